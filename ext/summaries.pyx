@@ -1,0 +1,237 @@
+"""Exact statistics of piecewise-linear densities: quantiles, HPD peaks and scores."""
+
+import numpy as np
+
+from libc.math cimport NAN, fabs, sqrt
+from libc.stdint cimport uint8_t
+
+from rows cimport row_mass_above, row_max
+
+# Rounding must not cut a plateau into many peaks, so densities this close count as tied.
+cdef float TIE = 1 - 1e-5
+
+
+cdef struct Density:
+    Py_ssize_t n
+    const double* z
+    const float* steps
+    const float* p
+    double* cdf
+
+
+cdef struct Peak:
+    double low, high, area, below
+
+
+cdef class Row:
+    """Owns the scratch space behind a Density."""
+
+    cdef Density density
+    cdef float[::1] steps
+    cdef double[::1] cdf
+
+    def __init__(self, const double[::1] z):
+        self.steps = np.diff(z).astype(np.float32)
+        self.cdf = np.zeros(z.shape[0])
+        self.density = Density(z.shape[0], &z[0], &self.steps[0], NULL, &self.cdf[0])
+
+
+cdef void load(Density* d, const float* p) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double total = 0
+    d.p = p
+    for i in range(d.n - 1):
+        total += <float> 0.5 * d.steps[i] * (p[i] + p[i + 1])
+        d.cdf[i + 1] = total
+
+
+cdef Py_ssize_t step_holding(const double* edges, Py_ssize_t n, double value) noexcept nogil:
+    cdef Py_ssize_t low = 0, high = n - 1, middle
+    while high - low > 1:
+        middle = (low + high) // 2
+        if edges[middle] < value:
+            low = middle
+        else:
+            high = middle
+    return low
+
+
+cdef inline double density_in(const Density* d, Py_ssize_t i, double z) noexcept nogil:
+    return d.p[i] + (<double> d.p[i + 1] - d.p[i]) * (z - d.z[i]) / (d.z[i + 1] - d.z[i])
+
+
+cdef inline double cdf_in(const Density* d, Py_ssize_t i, double z) noexcept nogil:
+    return d.cdf[i] + 0.5 * (z - d.z[i]) * (d.p[i] + density_in(d, i, z))
+
+
+cdef double quantile(const Density* d, double mass) noexcept nogil:
+    mass = min(max(mass, 1e-30), d.cdf[d.n - 1])
+    cdef Py_ssize_t i = step_holding(d.cdf, d.n, mass)
+    cdef double rest = mass - d.cdf[i], start = d.p[i]
+    cdef double slope = (d.p[i + 1] - start) / d.steps[i]
+    cdef double root = start + sqrt(max(start * start + 2 * slope * rest, 0))
+    return min(d.z[i] + 2 * rest / root, d.z[i + 1]) if root > 0 else d.z[i]
+
+
+cdef float hpd_level(const Density* d, float peak, double mass) noexcept nogil:
+    """The highest density whose upper region holds `mass`, by the Illinois method."""
+    # Below this level lies at most 1 - mass, whatever the shape.
+    cdef float low = min(<float> ((1 - mass) / (d.z[d.n - 1] - d.z[0])), peak), high = peak, level
+    cdef Py_ssize_t first = 0, last = d.n - 1
+    while first < last - 1 and d.p[first + 1] < low and d.p[first] < low:
+        first += 1
+    while last > first + 1 and d.p[last - 1] < low and d.p[last] < low:
+        last -= 1
+    cdef const float* p = d.p + first
+    cdef const float* steps = d.steps + first
+    cdef double excess_low = row_mass_above(p, steps, low, last - first) - mass
+    cdef double excess_high = row_mass_above(p, steps, high, last - first) - mass, excess
+    cdef int moved = 0, _attempt
+    if excess_high >= 0:
+        return high
+    for _attempt in range(60):
+        level = <float> ((low * excess_high - high * excess_low) / (excess_high - excess_low))
+        excess = row_mass_above(p, steps, level, last - first) - mass
+        if fabs(excess) < 2e-6:
+            return level
+        if excess > 0:
+            low, excess_low = level, excess
+            excess_high *= 0.5 if moved > 0 else 1
+            moved = 1
+        else:
+            high, excess_high = level, excess
+            excess_low *= 0.5 if moved < 0 else 1
+            moved = -1
+        if high - low < 2e-6 * high:
+            break
+    return low
+
+
+cdef inline double crossing(const Density* d, Py_ssize_t i, float level) noexcept nogil:
+    return d.z[i] + d.steps[i] * (<double> level - d.p[i]) / (<double> d.p[i + 1] - d.p[i])
+
+
+cdef void two_largest_peaks(const Density* d, float level, Peak* best) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    cdef Peak peak
+    best[0].area = best[1].area = 0
+    while True:
+        while i < d.n and d.p[i] < level:
+            i += 1
+        if i == d.n:
+            return
+        peak.low = crossing(d, i - 1, level) if i else d.z[0]
+        peak.below = cdf_in(d, i - 1, peak.low) if i else 0
+        while i < d.n and d.p[i] >= level:
+            i += 1
+        peak.high = crossing(d, i - 1, level) if i < d.n else d.z[i - 1]
+        peak.area = cdf_in(d, min(i, d.n - 1) - 1, peak.high) - peak.below
+        if peak.area > best[0].area:
+            best[1] = best[0]
+            best[0] = peak
+        elif peak.area > best[1].area:
+            best[1] = peak
+
+
+def summarise(
+    const float[:, ::1] p, const uint8_t[::1] present, const double[::1] z, double mass,
+    float[:, ::1] out,
+):
+    """Fill out[:, row]: median, low, high and area of two peaks; median, mode, l68, u68."""
+    cdef Row scratch = Row(z)
+    cdef Density* d = &scratch.density
+    cdef Peak peaks[2]
+    cdef Py_ssize_t row, rank, mode
+    cdef float highest
+    with nogil:
+        out[:, :] = NAN
+        for row in range(p.shape[0]):
+            if not present[row]:
+                continue
+            load(d, &p[row, 0])
+            highest = row_max(d.p, d.n)
+            two_largest_peaks(d, TIE * hpd_level(d, highest, mass), peaks)
+            for rank in range(2):
+                if peaks[rank].area > 0:
+                    out[4 * rank, row] = quantile(d, peaks[rank].below + peaks[rank].area / 2)
+                    out[4 * rank + 1, row] = peaks[rank].low
+                    out[4 * rank + 2, row] = peaks[rank].high
+                    out[4 * rank + 3, row] = peaks[rank].area
+            mode = 0
+            while mode < d.n - 1 and d.p[mode] < highest:
+                mode += 1
+            out[8, row] = quantile(d, 0.5)
+            out[9, row] = z[mode]
+            out[10, row] = quantile(d, 0.158655)
+            out[11, row] = quantile(d, 0.841345)
+
+
+def quantiles(
+    const float[:, ::1] p, const uint8_t[::1] present, const double[::1] z,
+    const double[:, :] masses, double[:, ::1] out,
+):
+    """The redshifts below which each row holds masses[row, :]."""
+    cdef Row scratch = Row(z)
+    cdef Py_ssize_t row, column
+    with nogil:
+        for row in range(p.shape[0]):
+            load(&scratch.density, &p[row, 0])
+            for column in range(out.shape[1]):
+                out[row, column] = (
+                    quantile(&scratch.density, masses[row, column]) if present[row] else NAN)
+
+
+cdef inline double squared_gap(
+    const Density* d, Py_ssize_t i, double low, double high, double target,
+) noexcept nogil:
+    """The integral of (cdf - target)^2 within a step: three Gauss nodes are exact for it."""
+    cdef double middle = (low + high) / 2, offset = 0.3872983346207417 * (high - low)
+    cdef double left = cdf_in(d, i, middle - offset) - target
+    cdef double centre = cdf_in(d, i, middle) - target
+    cdef double right = cdf_in(d, i, middle + offset) - target
+    return (high - low) * (5 * (left * left + right * right) + 8 * centre * centre) / 18
+
+
+cdef double crps(const Density* d, Py_ssize_t holder, double truth) noexcept nogil:
+    cdef double inside = min(max(truth, d.z[0]), d.z[d.n - 1])
+    cdef double total = fabs(truth - inside), target, gap
+    cdef Py_ssize_t i
+    for i in range(d.n - 1):
+        if i == holder:
+            total += squared_gap(d, i, d.z[i], inside, 0) + squared_gap(d, i, inside, d.z[i + 1], 1)
+            continue
+        target = i > holder
+        if d.cdf[i + 1] - d.cdf[i] < 1e-9:
+            gap = d.cdf[i] - target
+            total += gap * gap * d.steps[i]
+        else:
+            total += squared_gap(d, i, d.z[i], d.z[i + 1], target)
+    return total
+
+
+def score(
+    const float[:, ::1] p, const uint8_t[::1] present, const double[::1] z,
+    const double[::1] truth, double[:, ::1] out,
+):
+    """Fill out[:, row] with the density, credible level, and if out has room PIT and CRPS."""
+    cdef Row scratch = Row(z)
+    cdef Density* d = &scratch.density
+    cdef Py_ssize_t row, i
+    cdef double true_z, density
+    cdef bint on_grid
+    with nogil:
+        out[:, :] = NAN
+        for row in range(p.shape[0]):
+            true_z = truth[row]
+            if not present[row] or true_z != true_z:
+                continue
+            d.p = &p[row, 0]
+            i = step_holding(d.z, d.n, true_z)
+            on_grid = d.z[0] <= true_z <= d.z[d.n - 1]
+            density = density_in(d, i, true_z) if on_grid else 0
+            out[0, row] = density
+            out[1, row] = min(row_mass_above(d.p, d.steps, <float> density, d.n - 1), 1)
+            if out.shape[0] > 2:
+                load(d, d.p)
+                out[2, row] = min(cdf_in(d, i, true_z), 1) if on_grid else true_z > d.z[0]
+                out[3, row] = crps(d, i, true_z)

@@ -1,0 +1,8 @@
+"""Hybrid photometric redshifts for surveys full of AGN.
+
+The public names are listed in __init__.pyi. They load on first use, so the command starts quickly.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,1 @@
+"""Compiled kernels; their sources are in ext/."""

@@ -1,0 +1,43 @@
+"""The errors that photzplug raises. Each message names the cause and, where it can, the fix."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class PhotzplugError(Exception):
+    """The base of every error that a user can put right."""
+
+
+class ConfigError(PhotzplugError):
+    """A configuration or an option is wrong."""
+
+
+class InputError(PhotzplugError):
+    """A catalogue or P(z) file is missing, damaged or unfit for the job."""
+
+
+class TooFewRowsError(InputError):
+    """There are too few rows to fit on. An estimator that raises this is left out."""
+
+
+class ModelError(PhotzplugError):
+    """A model file cannot be used."""
+
+
+class OutputError(PhotzplugError):
+    """An output cannot be written, or would replace something."""
+
+
+class PluginError(PhotzplugError):
+    """A plugin is missing, broken, or returned something that its contract forbids."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to `name`, or else lists them."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    if nearest := get_close_matches(name.casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    names = list(by_folded.values())
+    if not names:
+        return "There are none to choose from."
+    return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."

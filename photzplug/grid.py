@@ -1,0 +1,50 @@
+"""The redshift grid."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from photzplug.errors import InputError
+from photzplug.limits import MAX_GRID_NODES
+
+
+class Grid:
+    """Increasing redshift nodes `z` and their trapezoid `weights`.
+
+    A density on a grid is linear between the nodes and zero outside them.
+    """
+
+    def __init__(self, z: ArrayLike) -> None:
+        self.z = np.array(z, dtype=np.float64)
+        if self.z.ndim != 1 or not 2 <= len(self.z) <= MAX_GRID_NODES:
+            raise InputError(
+                f"a redshift grid is a list of 2 to {MAX_GRID_NODES:,} nodes, "
+                f"but this one has shape {self.z.shape}"
+            )
+        if not (np.isfinite(self.z).all() and (np.diff(self.z) > 0).all()):
+            raise InputError("the nodes of a redshift grid must be finite and increasing")
+        self.cell_edges = np.r_[self.z[0], (self.z[1:] + self.z[:-1]) / 2, self.z[-1]]
+        self.weights = np.diff(self.cell_edges).astype(np.float32)
+        self._hash = hash(float(self.z.sum()))
+
+    @classmethod
+    def uniform(cls, z_min: float = 0.0, z_max: float = 7.0, step: float = 0.01) -> Grid:
+        """Equal steps from `z_min` to the node nearest `z_max`."""
+        return cls(np.round(z_min + step * np.arange(round((z_max - z_min) / step) + 1), 12))
+
+    @property
+    def z_range(self) -> tuple[float, float]:
+        return float(self.z[0]), float(self.z[-1])
+
+    def __len__(self) -> int:
+        return len(self.z)
+
+    def __eq__(self, other: object) -> bool:
+        return self is other or (isinstance(other, Grid) and np.array_equal(self.z, other.z))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    def __repr__(self) -> str:
+        return f"Grid({len(self)} nodes from {self.z[0]:g} to {self.z[-1]:g})"

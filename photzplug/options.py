@@ -1,0 +1,78 @@
+"""Checking users' settings against typed dataclasses, with messages that name the key."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from photzplug.errors import ConfigError, suggest
+
+T = TypeVar("T")
+
+
+def parse(cls: type[T], settings: Any, where: str, folder: Path | None = None) -> T:
+    """Build the dataclass `cls` from a table of settings found at the key path `where`.
+
+    Keys may be in any letter case. Fields that are paths are taken as relative to `folder`.
+    """
+    prefix = f"{where}: " if where else ""
+    if not isinstance(settings, Mapping):
+        raise ConfigError(f"{prefix}expected a table of settings, but got {settings!r}")
+    known = [field.name for field in dataclasses.fields(cls)] if has_options(cls) else []
+    settings = match_keys(settings, known, where)
+    if not known:
+        return cls()
+    try:
+        parsed = _adapter(cls).validate_python(settings)
+    except ValidationError as error:
+        raise ConfigError(prefix + _describe(error)) from None
+    for name in known:
+        if folder is not None and isinstance(path := getattr(parsed, name), Path):
+            object.__setattr__(parsed, name, (folder / path.expanduser()).absolute())
+    return parsed
+
+
+def dump(options: Any) -> dict[str, Any]:
+    """The JSON form of a dataclass, which `parse` takes back."""
+    cls = type(options)
+    return _adapter(cls).dump_python(options, mode="json") if has_options(cls) else {}
+
+
+def has_options(cls: Any) -> Any:
+    return dataclasses.is_dataclass(cls)
+
+
+def match_keys(settings: Mapping[str, Any], known: list[str], where: str) -> dict[str, Any]:
+    """The settings under the known spelling of each key; an unknown key is an error."""
+    prefix = f"{where}: " if where else ""
+    spellings = {name.casefold(): name for name in known}
+    matched = {}
+    for key, value in settings.items():
+        name = key if key in known else spellings.get(key.casefold())
+        if name is None:
+            raise ConfigError(f"{prefix}unknown key {key!r}. {suggest(key, known)}")
+        if name in matched:
+            raise ConfigError(f"{prefix}the key {name!r} is given twice")
+        matched[name] = value
+    return matched
+
+
+@cache
+def _adapter(cls: type) -> TypeAdapter[Any]:
+    return TypeAdapter(cls)
+
+
+def _describe(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    key = problem["loc"][0] if problem["loc"] else None
+    message = problem["msg"].removeprefix("Value error, ")
+    if key is None:
+        return message
+    if problem["type"] == "missing" and len(problem["loc"]) == 1:
+        return f"the key {key!r} is required"
+    return f"{key} = {problem['input']!r} is not allowed: {message[0].lower()}{message[1:]}"
