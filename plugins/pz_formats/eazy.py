@@ -1,0 +1,139 @@
+"""The binary output of EAZY (Brammer, van Dokkum & Coppi 2008)."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from photzplug import Grid, InputError, PzFormat, PzReader, limits
+
+from . import text
+from .files import companion, grid_of, head, reading, refuse_companion, require_nodes, require_rows
+from .gridded import GridReader
+from .stored import RawArray, whole
+
+DOUBLE = np.dtype("<f8")
+SKIPPED, SINGULAR = -99.0, -99.9
+
+
+@dataclass(frozen=True)
+class Eazy(PzFormat):
+    """EAZY's binary .pz file, with its .zout and .tempfilt."""
+
+    name = "eazy"
+
+    zout: Path | None = None
+    tempfilt: Path | None = None
+
+    @classmethod
+    def identify(cls, path: Path) -> bool:
+        start = head(path, 8)
+        if _is_companion(path) or len(start) < 8:
+            return bool(start) and _is_companion(path)
+        n_nodes, n_rows = struct.unpack("<2i", start)
+        # There is no magic number, so only its name can vouch for a damaged file.
+        return _has_layout(path, n_nodes, n_rows, n_rows) or (path.suffix == ".pz" and 0 in start)
+
+    def open(self, path: Path) -> PzReader:
+        if _is_companion(path):
+            per_object = [path.parent] if any(path.parent.glob(f"{path.stem}_*.pz")) else []
+            instead = [path.with_suffix(".pz"), *per_object]
+            refuse_companion(path, f"EAZY's {path.suffix} file", instead, "the run's .pz file")
+        n_nodes, n_rows = _integers(path, 0, 2)
+        require_nodes(path, n_nodes)
+        zout = companion(path, [self.zout or path.with_suffix(".zout")], "the ids", "zout")
+        tempfilt = companion(
+            path, [self.tempfilt or path.with_suffix(".tempfilt")], "the grid", "tempfilt"
+        )
+        listed = text.scan(zout, columns=[2])
+        require_rows(path, n_rows, zout, len(listed.ids))
+        (z_best,) = listed.columns
+        scale, param = chi2_scale(path.with_suffix(".param"))
+        return GridReader(
+            _chi2(path, n_nodes, written=z_best != SINGULAR),
+            _read_grid(tempfilt, path, n_nodes, n_rows),
+            listed.ids,
+            [path, zout, tempfilt, *param],
+            "EAZY binary chi-square",
+            quantity="chi2",
+            likelihood=True,
+            failed=z_best <= SKIPPED,
+            chi2_scale=scale,
+        )
+
+
+def chi2_scale(param: Path) -> tuple[float, list[Path]]:
+    """The run's CHI2_SCALE, and the file that it came from if there is one."""
+    for line in head(param, text.BLOCK_BYTES).splitlines():
+        if (fields := line.split())[:1] == [b"CHI2_SCALE"]:
+            with reading(param):
+                scale = float(b"".join(fields[1:2]))
+            if not 0 < scale < np.inf:
+                raise InputError(f"{param}: CHI2_SCALE is {scale:g}, but it must be positive")
+            return scale, [param]
+    return 1.0, []
+
+
+@dataclass(frozen=True)
+class _Gapped:
+    """Chi-square rows where EAZY wrote none for some sources. Those get another's, but failed."""
+
+    stored: RawArray
+    gaps: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.stored.shape[0] + len(self.gaps), self.stored.shape[1]
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return self.stored[np.maximum(rows - np.searchsorted(self.gaps, rows, "right"), 0)]
+
+
+def _chi2(path: Path, n_nodes: int, written: np.ndarray) -> RawArray | _Gapped:
+    n_rows, n_written = len(written), int(written.sum())
+    if _has_layout(path, n_nodes, n_rows, n_rows):
+        return RawArray(path, 8, DOUBLE, (n_rows, n_nodes))
+    if _has_layout(path, n_nodes, n_rows, n_written):
+        return _Gapped(RawArray(path, 8, DOUBLE, (n_written, n_nodes)), np.flatnonzero(~written))
+    raise InputError(
+        f"{path} is truncated or damaged: its {path.stat().st_size:,} bytes do not fit "
+        f"{n_rows:,} rows of {n_nodes:,} nodes"
+    )
+
+
+def _has_layout(path: Path, n_nodes: int, n_rows: int, n_written: int) -> bool:
+    """Whether the size is that of the chi-square rows, with or without a prior after them."""
+    if not (2 <= n_nodes <= limits.MAX_GRID_NODES and n_written > 0):
+        return False
+    end = 8 + 8 * n_written * n_nodes
+    extra = path.stat().st_size - end
+    if extra < 4:
+        return extra == 0
+    (n_magnitudes,) = _integers(path, end, 1)
+    return n_magnitudes > 0 and extra == 4 + 8 * n_magnitudes * (1 + n_nodes) + 4 * n_rows
+
+
+def _read_grid(tempfilt: Path, path: Path, n_nodes: int, n_rows: int) -> Grid:
+    n_filters, n_templates, its_nodes, its_rows = _integers(tempfilt, 0, 4)
+    if (its_nodes, its_rows) != (n_nodes, n_rows) or min(n_filters, n_templates) < 1:
+        raise InputError(
+            f"{path} has {n_rows:,} rows of {n_nodes:,} nodes, but {tempfilt} is for "
+            f"{its_rows:,} of {its_nodes:,}: it is damaged, or they come from different runs"
+        )
+    offset = 16 + 8 * n_filters * (n_nodes * n_templates + 1)
+    return grid_of(tempfilt, whole(RawArray(tempfilt, offset, DOUBLE, (n_nodes,))))
+
+
+def _integers(path: Path, offset: int, count: int) -> list[int]:
+    return whole(RawArray(path, offset, np.dtype("<i4"), (count,))).tolist()
+
+
+def _is_companion(path: Path) -> bool:
+    if path.suffix == ".param":
+        return b"Z_STEP_TYPE" in head(path, 1 << 16)
+    if path.suffix == ".zout":
+        return b"z_m1" in head(path, 1 << 10) or path.with_suffix(".pz").exists()
+    return path.suffix in (".tempfilt", ".zbin", ".coeff", ".temp_sed")
