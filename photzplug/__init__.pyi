@@ -1,4 +1,6 @@
 from . import limits as limits
+from .catalog import find_column as find_column
+from .catalog import open_table as open_table
 from .contracts import CatalogFormat as CatalogFormat
 from .contracts import Combiner as Combiner
 from .contracts import Estimator as Estimator
@@ -29,6 +31,8 @@ from .grid import Grid as Grid
 from .hookspecs import hookimpl as hookimpl
 from .ids import as_ids as as_ids
 from .pdfs import PDFs as PDFs
+from .sky import SkyIndex as SkyIndex
+from .sky import match_sky as match_sky
 from .sources import GALAXY as GALAXY
 from .sources import Cell as Cell
 from .sources import Sources as Sources

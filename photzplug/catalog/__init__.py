@@ -1,0 +1,8 @@
+"""Reading catalogues: from a table as people have it to `Sources`."""
+
+from photzplug.catalog.reader import Catalog
+from photzplug.catalog.spec import CatalogSpec
+from photzplug.catalog.tables import describe_table, find_column, open_table
+from photzplug.catalog.tally import Tally
+
+__all__ = ["Catalog", "CatalogSpec", "Tally", "describe_table", "find_column", "open_table"]

@@ -1,0 +1,131 @@
+"""One band of one table: its columns, and its scale once the file's units have been heard."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from photzplug.catalog import units
+from photzplug.catalog.cells import Cells
+from photzplug.catalog.spec import BandSpec
+from photzplug.catalog.tables import find_column
+from photzplug.contracts import TableReader
+from photzplug.errors import ConfigError, InputError
+from photzplug.sources import AB_ZERO_POINT, MAGS_PER_LN_FLUX
+
+# AB minus Vega, for bands whose name leaves no doubt about the instrument.
+VEGA_OFFSETS = {"w1": 2.699, "w2": 3.339, "w3": 5.174, "w4": 6.620}
+VEGA_OFFSETS |= {"ch1": 2.79, "ch2": 3.26, "ch3": 3.73, "ch4": 4.40}
+SDSS_SOFTENING = {"u": 1.4e-10, "g": 0.9e-10, "r": 1.2e-10, "i": 1.8e-10, "z": 7.4e-10}
+
+
+@dataclass(frozen=True)
+class Band:
+    """`scale` is the microjansky in one unit of flux, or at magnitude 0.
+
+    `error_scale` brings the errors to the unit of the values. `softening` is that of asinh
+    magnitudes, and 0 for all else.
+    """
+
+    name: str
+    spec: BandSpec
+    value: str
+    error: str | None
+    dust: str | None
+    scale: float
+    error_scale: float
+    softening: float
+
+    @classmethod
+    def find(cls, name: str, spec: BandSpec, table: TableReader, ebv: str | None, of: str) -> Band:
+        where = f"{of}: band {name!r}"
+        value = find_column(table, spec.value, where)
+        error = spec.err if isinstance(spec.err, str) else spec.ivar
+        error = error and find_column(table, error, where)
+        dust = spec.extinction if isinstance(spec.extinction, str) else spec.transmission
+        dust = dust or (ebv if spec.extinction else None)
+        dust = dust and find_column(table, dust, where)
+
+        unit = table.units.get(value, "")
+        error_unit = table.units.get(error, "") if error and not spec.ivar else ""
+        for column, stated in ((value, unit), (error, error_unit)):
+            if stated and (units.microjansky(stated) if spec.mag else units.is_magnitude(stated)):
+                raise InputError(
+                    f"{where} is configured as a {'magnitude' if spec.mag else 'flux'}, but the "
+                    f"file gives column {column!r} in {stated}. Correct the band's settings"
+                )
+        if spec.mag:
+            scale, softening = _magnitude_scale(name, spec, unit, where)
+            error_scale = 1e-3 if error_unit == "mmag" else 1.0
+        else:
+            scale, softening = _flux_scale(spec, unit or error_unit, where), 0.0
+            error_scale = (units.microjansky(error_unit) or scale) / scale if error_unit else 1.0
+        return cls(name, spec, value, error, dust, scale, error_scale, softening)
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for column in (self.value, self.error, self.dust) if column]
+
+    def dust_correction(self, cells: Cells) -> np.ndarray:
+        """The factor that undoes Galactic extinction, NaN where its column has no usable value."""
+        assert self.dust is not None
+        element = self.spec.element if cells.raw[self.dust].ndim > 1 else None
+        given = cells.numbers(self.dust, element).astype(np.float64)
+        if self.spec.transmission:
+            return 1 / np.where((given > 0) & (given < 1.001), given, np.nan)
+        coefficient = 1.0 if isinstance(self.spec.extinction, str) else self.spec.extinction
+        # Dust maps dip a little below zero; markers lie well outside these bounds.
+        dimming = np.where((given > -0.5) & (given < 90), given, np.nan) * coefficient
+        return np.exp(dimming / MAGS_PER_LN_FLUX)
+
+
+def flux_at(magnitude: float) -> float:
+    return 10 ** (0.4 * (AB_ZERO_POINT - magnitude))
+
+
+def _flux_scale(spec: BandSpec, unit: str, where: str) -> float:
+    stated = units.microjansky(unit) if unit else None
+    if spec.unit is not None:
+        configured, setting = units.microjansky(spec.unit), f"unit = {spec.unit!r}"
+    elif spec.zero_point is not None:
+        configured, setting = flux_at(spec.zero_point), f"zero_point = {spec.zero_point:g}"
+    else:
+        configured, setting = None, ""
+    if stated and configured and not math.isclose(stated, configured, rel_tol=0.005):
+        raise InputError(
+            f"{where} has {setting}, but the file gives column {spec.value!r} in {unit}. "
+            "Remove the setting, or correct whichever is wrong"
+        )
+    if scale := configured or stated:
+        return scale
+    cause = f"is in {unit!r}, which is not a flux per frequency" if unit else "has no unit"
+    raise ConfigError(
+        f'{where}: column {spec.value!r} {cause}. Give the band a `unit`, such as "uJy", '
+        "or its AB `zero_point`"
+    )
+
+
+def _magnitude_scale(name: str, spec: BandSpec, unit: str, where: str) -> tuple[float, float]:
+    stated = units.magnitude_system(unit)
+    system = spec.system or stated
+    if stated and (stated == "vega") != (system == "vega"):
+        raise InputError(
+            f"{where} has system = {system!r}, but the file gives column {spec.value!r} in "
+            f"{unit}. Remove the setting, or correct whichever is wrong"
+        )
+    if system == "vega":
+        offset = VEGA_OFFSETS.get(name.casefold()) if spec.vega_offset is None else spec.vega_offset
+        if offset is None:
+            raise ConfigError(
+                f'{where} is in Vega magnitudes: give system = "vega" and its `vega_offset`, '
+                "AB minus Vega"
+            )
+        return flux_at(offset), 0.0
+    if system == "asinh":
+        softening = spec.softening or SDSS_SOFTENING.get(name.casefold())
+        if softening is None:
+            raise ConfigError(f"{where} is in asinh magnitudes: give its `softening`, in maggies")
+        return flux_at(0), softening
+    return flux_at(0), 0.0

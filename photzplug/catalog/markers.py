@@ -1,0 +1,131 @@
+"""Telling measurements from the markers that surveys write in their place."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import IntEnum
+
+import numpy as np
+
+from photzplug.catalog.spec import BandSpec
+from photzplug.sources import Cell
+
+FAINTEST = 50.0  # no real magnitude is as faint
+BRIGHTEST_LIMIT = 10.0  # beside a non-detection, an "error" above this is a limiting magnitude
+_HUGE = 1e30
+NINES = (99, 99.9, 99.99, 99.999, 99.9999, 999, 999.9, 999.99, 999.999, 9999, 99999, 999999)
+_NEGATIVE_NINES = tuple(-marker for marker in NINES)
+
+
+class Reading(IntEnum):
+    """What a cell was taken for, and whether its value or its error said so."""
+
+    MEASURED = 0
+    ABSENT_BY_VALUE = 1
+    ABSENT_BY_ERROR = 2
+    UNDETECTED_BY_VALUE = 3  # the error column may hold the limit
+    UNDETECTED_BY_ERROR = 4  # no limit is known
+    LIMIT_BY_ERROR = 5  # the value is the limit
+
+
+STATE_OF = np.array([Cell.MEASURED] + [Cell.NOT_OBSERVED] * 2 + [Cell.UPPER_LIMIT] * 3, np.uint8)
+_OVERRIDES = {  # the last that applies wins
+    "err_upper_limit": Reading.LIMIT_BY_ERROR,
+    "err_non_detection": Reading.UNDETECTED_BY_ERROR,
+    "err_not_observed": Reading.ABSENT_BY_ERROR,
+    "non_detection": Reading.UNDETECTED_BY_VALUE,
+    "not_observed": Reading.ABSENT_BY_VALUE,
+}
+
+
+def classify(values: np.ndarray, errors: np.ndarray, bands: Sequence[BandSpec]) -> np.ndarray:
+    """The `Reading` of each cell. Arrays are (bands, rows), and all magnitudes or all fluxes."""
+    if bands[0].mag:
+        rules = _read_magnitudes
+        plain = (values > 0) & (values < FAINTEST) & (errors > 0) & (errors < NINES[0])
+    else:
+        rules = _read_fluxes
+        plain = (values > -NINES[0]) & (values < _HUGE) & (errors > 0) & (errors < _HUGE)
+        plain &= values != errors
+    readings = np.zeros(values.shape, np.uint8)
+    if len(odd := np.flatnonzero(~plain)):
+        readings.ravel()[odd] = rules(values.ravel()[odd], errors.ravel()[odd])
+    for row, band in enumerate(bands):
+        if band.measured:
+            real = _among(values[row], band.measured) | _among(errors[row], band.measured)
+            readings[row, real & np.isfinite(values[row] + errors[row]) & (errors[row] >= 0)] = 0
+        for key, reading in _OVERRIDES.items():
+            if markers := getattr(band, key):
+                _override(readings[row], values[row], errors[row], markers, reading)
+    return readings
+
+
+def _override(
+    readings: np.ndarray,
+    values: np.ndarray,
+    errors: np.ndarray,
+    markers: Sequence[float],
+    reading: Reading,
+) -> None:
+    if reading in (Reading.ABSENT_BY_VALUE, Reading.UNDETECTED_BY_VALUE):
+        readings[_among(values, markers)] = reading
+        return
+    marked = _among(errors, markers)
+    if reading != Reading.ABSENT_BY_ERROR:
+        marked &= readings != Reading.ABSENT_BY_VALUE
+    if reading == Reading.LIMIT_BY_ERROR:
+        marked &= readings != Reading.UNDETECTED_BY_VALUE
+    readings[marked] = reading
+
+
+def _read_magnitudes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    readings = np.zeros(len(values), np.uint8)
+    readings[errors == 0] = Reading.ABSENT_BY_ERROR
+    # AllWISE and 2MASS leave the error of a limit empty; others make it negative.
+    readings[~(errors >= 0)] = Reading.LIMIT_BY_ERROR
+    # Only the exact markers: the error of a very faint magnitude can really pass 99.
+    readings[_among(errors, NINES) | (errors >= _HUGE)] = Reading.UNDETECTED_BY_ERROR
+    readings[~((values > 0) & (values < FAINTEST))] = Reading.ABSENT_BY_VALUE
+    undetected = ((values >= FAINTEST) & (values < 100)) | (values == np.inf)
+    readings[undetected] = Reading.UNDETECTED_BY_VALUE
+    return readings
+
+
+def _read_fluxes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    readings = np.zeros(len(values), np.uint8)
+    readings[~((errors > 0) & (errors < _HUGE))] = Reading.ABSENT_BY_ERROR
+    readings[(errors < 0) & (values > 0)] = Reading.LIMIT_BY_ERROR
+    readings[(values == errors) & _among(errors, NINES)] = Reading.UNDETECTED_BY_ERROR
+    absent = ~(np.abs(values) < _HUGE) | _among(values, _NEGATIVE_NINES)
+    readings[absent] = Reading.ABSENT_BY_VALUE
+    return readings
+
+
+def _among(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:
+    """Compared in single precision, since a file may hold 99.9 in either."""
+    single, wanted = values.astype(np.float32), np.sort(np.array(markers, np.float32))
+    found = wanted.take(wanted.searchsorted(single), mode="clip") == single
+    return found | np.isnan(single) if np.isnan(wanted[-1]) else found
+
+
+def count_markers(
+    values: np.ndarray, errors: np.ndarray, readings: np.ndarray, band: BandSpec
+) -> dict[tuple[Cell, str], int]:
+    """How many of one band's cells were given each state, by the marker that decided it."""
+    totals = np.bincount(readings, minlength=len(Reading))
+    counts = {(Cell.MEASURED, ""): int(totals[Reading.MEASURED])}
+    known = {0, -1, -9, *NINES, *_NEGATIVE_NINES}.union(*(getattr(band, k) for k in _OVERRIDES))
+    named = {f"{marker:g}" for marker in known} | {"inf", "-inf"}
+    for reading in np.flatnonzero(totals[1:]) + 1:
+        by_value = reading in (Reading.ABSENT_BY_VALUE, Reading.UNDETECTED_BY_VALUE)
+        column = ("mag" if band.mag else "flux") if by_value else "ivar" if band.ivar else "err"
+        cells = (values if by_value else errors)[readings == reading]
+        for marker, count in zip(*np.unique(cells, return_counts=True), strict=True):
+            text = f"{marker + 0.0:g}"
+            if np.isnan(marker):
+                text = "empty"
+            elif text not in named:  # or a column of negative errors would list every one
+                text = "negative" if marker < 0 else "too large"
+            key = (Cell(STATE_OF[reading]), f"{column} {text}")
+            counts[key] = counts.get(key, 0) + int(count)
+    return counts

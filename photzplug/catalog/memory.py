@@ -1,0 +1,122 @@
+"""Tables in memory. Each kind is known by its attributes, so its library is never imported here."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from photzplug.contracts import TableReader
+from photzplug.errors import InputError
+
+IN_MEMORY = "the table in memory"
+
+
+class MemoryTable(TableReader):
+    """An astropy Table, a DataFrame, an Arrow table, a structured array or a dict of arrays."""
+
+    def __init__(self, table: Any) -> None:
+        self._table = table
+        self.units: dict[str, str] = {}
+        if hasattr(type(table), "colnames"):
+            keys = self._adopt(table.columns)
+        elif hasattr(table, "iloc"):
+            if table.index.name is not None and table.index.name not in table.columns:
+                self._table = table = table.reset_index()
+            keys, self.n_rows = list(table.columns), len(table)
+        elif hasattr(table, "column_names"):
+            keys, self.n_rows = table.column_names, table.num_rows
+            for field in table.schema:
+                if unit := (field.metadata or {}).get(b"unit"):
+                    self.units[field.name] = unit.decode(errors="replace")
+        elif isinstance(table, Mapping):
+            keys = self._adopt(table)
+        elif isinstance(table, np.ndarray) and table.dtype.names:
+            keys = self._adopt({name: table[name] for name in table.dtype.names})
+        else:
+            raise InputError(
+                f"a {type(table).__name__} is not a table. Give a path, an astropy Table, "
+                "a DataFrame, an Arrow table, a structured array or a dict of arrays"
+            )
+        self.columns = [str(key) for key in keys]
+        self._keys = dict(zip(self.columns, keys, strict=True))
+
+    def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
+        return {name: _as_array(self._table[self._keys[name]], start, stop) for name in columns}
+
+    def _adopt(self, columns: Mapping[Any, Any]) -> list[Any]:
+        self._table = dict(columns)
+        self.n_rows = 0
+        for place, (key, values) in enumerate(self._table.items()):
+            if isinstance(values, str) or not hasattr(values, "__len__"):
+                raise InputError(f"{IN_MEMORY}: column {key!r} is one value, not an array")
+            if place and len(values) != self.n_rows:
+                raise InputError(
+                    f"{IN_MEMORY}: column {key!r} has {len(values):,} rows, "
+                    f"but those before it have {self.n_rows:,}"
+                )
+            self.n_rows = len(values)
+            if isinstance(values, list | tuple):
+                self._table[key] = np.asarray(values)
+            elif unit := str(getattr(values, "unit", None) or ""):
+                self.units[str(key)] = unit
+        return list(self._table)
+
+
+def _as_array(column: Any, start: int, stop: int) -> np.ndarray:
+    if hasattr(column, "iloc"):
+        values, empty = _from_pandas(column, start, stop)
+    elif hasattr(column, "null_count"):
+        values, empty = _from_arrow(column[start:stop])
+    else:
+        values, empty = np.asarray(getattr(column, "unmasked", column))[start:stop], None
+        if (mask := getattr(column, "mask", np.ma.nomask)) is not np.ma.nomask:
+            empty = np.asarray(mask)[start:stop]
+    if not values.dtype.isnative:
+        values = values.astype(values.dtype.newbyteorder("="))
+    if values.dtype.kind in "OT":
+        values, empty = _from_objects(values, empty)
+    return np.ma.array(values, mask=empty) if empty is not None and empty.any() else values
+
+
+def _from_pandas(series: Any, start: int, stop: int) -> tuple[np.ndarray, np.ndarray | None]:
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind != "O":
+        return series.to_numpy()[start:stop], None
+    series = series.iloc[start:stop]
+    plain = getattr(series.dtype, "numpy_dtype", np.dtype(object))
+    if plain.kind in "biuf":
+        # Left to itself, pandas sends integers that have gaps through floats.
+        return series.to_numpy(plain, na_value=plain.type(0)), series.isna().to_numpy()
+    return series.to_numpy(object), series.isna().to_numpy()
+
+
+def _from_arrow(column: Any) -> tuple[np.ndarray, np.ndarray | None]:
+    import pyarrow as pa
+
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(column.type.value_type)
+    empty = np.asarray(column.is_null()) if column.null_count else None
+    if pa.types.is_null(column.type) or pa.types.is_decimal(column.type):
+        column = column.cast("int64" if getattr(column.type, "scale", 1) == 0 else "float64")
+    if empty is not None and (pa.types.is_integer(column.type) or column.type == pa.bool_()):
+        column = column.fill_null(pa.scalar(0).cast(column.type))
+    values = column.to_numpy(zero_copy_only=False)
+    if values.dtype.kind == "O" and column.type in (pa.string(), pa.large_string()):
+        values = (values if empty is None else np.where(empty, "", values)).astype(str)
+    return values, empty
+
+
+def _from_objects(values: np.ndarray, empty: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    """Python objects as the plain type that they share."""
+    if empty is None:
+        empty = np.array([value is None for value in values.tolist()], bool)
+    try:
+        given = np.array(values[~empty].tolist())
+    except ValueError:  # lists of unequal lengths
+        return values, empty
+    if given.dtype.kind == "O" or not len(given):
+        given = given.astype(str)
+    plain = np.zeros((len(values), *given.shape[1:]), given.dtype)
+    plain[~empty] = given
+    return plain, np.broadcast_to(empty, plain.T.shape).T

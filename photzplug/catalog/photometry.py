@@ -1,0 +1,136 @@
+"""Turning a table's magnitudes and fluxes into microjansky, with a state for each cell."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from photzplug.catalog import markers
+from photzplug.catalog.bands import Band
+from photzplug.catalog.cells import Cells
+from photzplug.catalog.markers import Reading
+from photzplug.catalog.tally import Tally
+from photzplug.sources import MAGS_PER_LN_FLUX, Cell
+
+# How many sigma a limit stands for. One in the value column is usually a 95% limit, as in WISE;
+# one in the error column follows BPZ and Rubin's DC2.
+_SIGMA_OF_VALUE, _SIGMA_OF_ERROR = 2.0, 1.0
+
+
+class Photometry:
+    """Converts all magnitude bands at once, then all flux bands, so small chunks are cheap."""
+
+    def __init__(self, names: Sequence[str], present: Mapping[str, Band]) -> None:
+        self._names = list(names)
+        self._absent = [name for name in names if name not in present]
+        self.columns = [column for band in present.values() for column in band.columns]
+        magnitudes = [band for band in present.values() if band.spec.mag]
+        fluxes = [band for band in present.values() if band.spec.flux]
+        self._groups = [group for group in (magnitudes, fluxes) if group]
+
+    def read(self, cells: Cells, tally: Tally | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The flux, error and state of each row and band."""
+        shape = (cells.n_rows, len(self._names))
+        flux, error = np.full(shape, np.nan), np.full(shape, np.nan)
+        state = np.full(shape, Cell.NOT_OBSERVED, np.uint8)
+        if tally is not None:
+            tally.bands.update({name: {} for name in self._names})
+            for name in self._absent:
+                tally.count_cells(name, {(Cell.NOT_OBSERVED, "no column"): cells.n_rows})
+        for bands in self._groups:
+            places = [self._names.index(band.name) for band in bands]
+            with np.errstate(all="ignore"):  # markers overflow, and are then replaced
+                flux.T[places], error.T[places], state.T[places] = _convert(bands, cells, tally)
+        return flux, error, state
+
+
+def _convert(
+    bands: Sequence[Band], cells: Cells, tally: Tally | None
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    values, given = np.empty((2, len(bands), cells.n_rows))
+    for row, band in enumerate(bands):
+        values[row] = cells.numbers(band.value, band.spec.element)
+        given[row] = cells.numbers(band.error, band.spec.element) if band.error else band.spec.err
+    readings, errors = _classify(bands, values, given)
+
+    if bands[0].spec.mag:
+        flux, slope = _from_magnitudes(values, bands)
+        error = np.multiply(slope, errors, out=slope)
+    else:
+        flux, error = values.copy(), errors.copy()
+    state = markers.STATE_OF[readings]
+    if len(odd := np.flatnonzero(readings)):
+        reading = readings.ravel()[odd]
+        error.ravel()[odd] = _noise(bands, odd, reading, flux, errors)
+        flux.ravel()[odd] = np.where(state.ravel()[odd] == Cell.UPPER_LIMIT, 0.0, np.nan)
+    scales = np.array([[band.scale] for band in bands])
+    flux *= scales
+    error *= scales
+
+    for row, band in enumerate(bands):
+        counted: slice | np.ndarray = slice(None)
+        if band.dust:
+            correction = band.dust_correction(cells)
+            flux[row] *= correction
+            error[row] *= correction
+            counted = np.isfinite(correction)
+            state[row, ~counted] = Cell.NOT_OBSERVED
+        if tally is not None:
+            seen = (array[row, counted] for array in (values, given, readings))
+            counts = markers.count_markers(*seen, band.spec)
+            counts[Cell.NOT_OBSERVED, "no extinction"] = cells.n_rows - sum(counts.values())
+            tally.count_cells(band.name, counts)
+    return flux, error, state
+
+
+def _classify(
+    bands: Sequence[Band], values: np.ndarray, given: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each cell's reading, and its 1-sigma error in the unit of its value."""
+    inverse = [row for row, band in enumerate(bands) if band.spec.ivar]
+    errors = given * np.array([[band.error_scale] for band in bands])
+    if inverse:
+        errors[inverse] = given[inverse] ** -0.5
+        # A usable inverse variance is no marker, however large; no other says "upper limit".
+        usable = (errors[inverse] > 0) & (errors[inverse] < np.inf)
+        given = given.copy()
+        given[inverse] = np.where(usable, errors[inverse], 0)
+    return markers.classify(values, given, [band.spec for band in bands]), errors
+
+
+def _from_magnitudes(
+    magnitudes: np.ndarray, bands: Sequence[Band]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Fluxes in units of magnitude 0, and their change per magnitude."""
+    flux = np.exp(magnitudes * (-1 / MAGS_PER_LN_FLUX))
+    slope = flux * (1 / MAGS_PER_LN_FLUX)
+    for row, band in enumerate(bands):
+        if band.softening:  # 2b sinh(x) and 2b cosh(x) of Lupton et al. (1999), with b e^x = flux
+            mirror = band.softening**2 / flux[row]
+            flux[row] -= mirror
+            slope[row] += mirror / MAGS_PER_LN_FLUX
+    return flux, slope
+
+
+def _noise(
+    bands: Sequence[Band],
+    odd: np.ndarray,
+    reading: np.ndarray,
+    flux: np.ndarray,
+    errors: np.ndarray,
+) -> np.ndarray:
+    """The 1-sigma noise of the cells that are not measurements, or NaN if they do not give it."""
+    of_band = odd // flux.shape[1]
+    sigmas = np.array([band.spec.limit_sigma or _SIGMA_OF_VALUE for band in bands])
+    noise = np.where(reading == Reading.LIMIT_BY_ERROR, flux.ravel()[odd] / sigmas[of_band], np.nan)
+    undetected = np.flatnonzero(reading == Reading.UNDETECTED_BY_VALUE)
+    if len(undetected):
+        limit, of_band = errors.ravel()[odd[undetected]], of_band[undetected]
+        if bands[0].spec.mag:
+            limit[~((limit > markers.BRIGHTEST_LIMIT) & (limit < markers.FAINTEST))] = np.nan
+            limit = np.exp(-limit / MAGS_PER_LN_FLUX)
+            limit -= np.array([band.softening**2 for band in bands])[of_band] / limit
+        sigmas = np.array([band.spec.limit_sigma or _SIGMA_OF_ERROR for band in bands])
+        noise[undetected] = limit / sigmas[of_band]
+    return np.where((noise > 0) & (noise < np.inf), noise, np.nan)

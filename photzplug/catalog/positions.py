@@ -1,0 +1,63 @@
+"""A table's sky positions, in degrees."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from photzplug.catalog import units
+from photzplug.catalog.cells import Cells
+from photzplug.catalog.tables import find_column
+from photzplug.contracts import TableReader
+
+_USUAL_NAMES = (
+    ("ra", "dec"),
+    ("ra_deg", "dec_deg"),
+    ("radeg", "dedeg"),
+    ("raj2000", "dej2000"),
+    ("raj2000", "decj2000"),
+    ("ra_j2000", "dec_j2000"),
+    ("_raj2000", "_dej2000"),
+    ("ra_icrs", "de_icrs"),
+    ("alpha_j2000", "delta_j2000"),
+    ("alphawin_j2000", "deltawin_j2000"),
+    ("coord_ra", "coord_dec"),
+    ("ramean", "decmean"),
+    ("right_ascension", "declination"),
+    ("ra", "decl"),
+    ("ra", "de"),
+)
+
+
+@dataclass(frozen=True)
+class Positions:
+    columns: tuple[str, str]
+    degrees: tuple[float, float]
+
+    @classmethod
+    def find(
+        cls, table: TableReader, ra: str | None, dec: str | None, where: str
+    ) -> Positions | None:
+        """The named columns, or else a pair with the usual names that holds numbers."""
+        if ra is None and dec is None:
+            spellings = {column.casefold(): column for column in reversed(table.columns)}
+            for pair in _USUAL_NAMES:
+                if pair[0] in spellings and pair[1] in spellings:
+                    ra, dec = spellings[pair[0]], spellings[pair[1]]
+                    first = table.read([ra, dec], 0, min(table.n_rows, 1)).values()
+                    if all(cell.dtype.kind in "fiu" and cell.ndim == 1 for cell in first):
+                        break
+            else:
+                return None
+        ra, dec = find_column(table, ra or "ra", where), find_column(table, dec or "dec", where)
+        sizes = units.degrees(table.units.get(ra, "")), units.degrees(table.units.get(dec, ""))
+        return cls((ra, dec), sizes)
+
+    def read(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
+        """Right ascension and declination, NaN where the cells hold no place on the sky."""
+        ra = cells.floats(self.columns[0]) * self.degrees[0]
+        dec = cells.floats(self.columns[1]) * self.degrees[1]
+        nowhere = ~((np.abs(ra) <= 360) & (np.abs(dec) <= 90))
+        ra[nowhere] = dec[nowhere] = np.nan
+        return ra, dec

@@ -1,0 +1,209 @@
+"""A catalogue, read in chunks as `Sources`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from photzplug.catalog import tables
+from photzplug.catalog.bands import Band
+from photzplug.catalog.cells import Cells
+from photzplug.catalog.photometry import Photometry
+from photzplug.catalog.positions import Positions
+from photzplug.catalog.redshifts import OUTCOMES, JoinedRedshifts, RedshiftColumn
+from photzplug.catalog.spec import CatalogSpec, RedshiftSpec
+from photzplug.catalog.tables import find_column, has_column
+from photzplug.catalog.tally import Tally
+from photzplug.errors import ConfigError, InputError, suggest
+from photzplug.ids import as_ids, require_unique
+from photzplug.sources import Sources
+
+
+class Catalog:
+    """A path or a table in memory, with the settings that give it meaning. Threads may share it.
+
+    `columns` are wanted beyond the photometry. With `strict=False`, as when a model meets a new
+    catalogue, only the bands and `columns` must be there (and a file's ids). `absent_bands` are
+    taken as not observed. Without an id column, rows are numbered from `first_row`.
+    """
+
+    def __init__(
+        self,
+        source: Any,
+        spec: CatalogSpec,
+        columns: Iterable[str] = (),
+        *,
+        strict: bool = True,
+        first_row: int = 0,
+        absent_bands: Sequence[str] = (),
+    ) -> None:
+        path = tables.path_of(source)
+        self.name = tables.name_of(source)
+        self.files = [path.absolute()] if path else []
+        self.spec = spec
+        self._strict, self._first_row = strict, first_row
+        self._table = self._open(source)
+        self.n_rows = self._table.n_rows
+
+        self._id = None
+        if spec.id is not None and (path or self._wanted(spec.id)):
+            self._id = self._find(spec.id, "id")
+        self._id_dtype: np.dtype | None = None
+        self._photometry = Photometry(list(spec.bands), self._find_bands(absent_bands))
+        self._positions = None
+        if self._wanted(spec.ra, spec.dec):
+            self._positions = Positions.find(self._table, spec.ra, spec.dec, self.name)
+        self._exclusions = [
+            replace(cut, column=self._find(cut.column, "exclude"))
+            for cut in spec.exclude
+            if self._wanted(cut.column)
+        ]
+        self._extra = {name: self._find(name, "keep") for name in spec.keep if self._wanted(name)}
+        for name in columns:
+            if self._positions is None or name not in ("ra", "dec"):
+                self._extra[name] = find_column(self._table, name, self.name)
+        self._redshifts = self._find_redshifts(spec.z_spec) if spec.z_spec else None
+
+        self._needed = [*self._photometry.columns, *self._extra.values()]
+        self._needed += [cut.column for cut in self._exclusions]
+        self._needed += [self._id] if self._id else []
+        for part in (self._positions, self._redshifts):
+            self._needed += part.columns if part else ()
+
+    @property
+    def has_ids(self) -> bool:
+        return self._id is not None
+
+    @property
+    def has_positions(self) -> bool:
+        return self._positions is not None
+
+    def ids(self) -> np.ndarray:
+        """Every row's id, checked to be unique."""
+        if self._id is None:
+            return self._row_numbers(0, self.n_rows)
+        where = f"{self.name}, column {self._id!r}"
+        ids = as_ids(tables.read_column(self._table, self._id), where)
+        require_unique(ids, where)
+        self._id_dtype = ids.dtype
+        return ids
+
+    def z_spec(self, start: int, stop: int) -> np.ndarray:
+        """The `z_spec` that `read` would give, without reading the photometry."""
+        start, stop = self._clip(start, stop)
+        if self._redshifts is None:
+            return np.full(stop - start, np.nan)
+        return self._redshifts.read(self._cells(self._redshifts.columns, start, stop), start)[0]
+
+    def read(self, start: int, stop: int) -> Sources:
+        return self._read(start, stop, None)
+
+    def read_counted(self, start: int, stop: int) -> tuple[Sources, Tally]:
+        """The rows, and how their cells were read."""
+        tally = Tally()
+        return self._read(start, stop, tally), tally
+
+    def read_rows(self, rows: np.ndarray) -> Sources:
+        """The rows with the given increasing numbers, in memory that does not grow with the file."""
+        rows = np.asarray(rows, np.int64)
+        if not len(rows):
+            return self.read(0, 0)
+        groups = np.split(rows, np.flatnonzero(np.diff(rows // tables.SCAN_ROWS)) + 1)
+        parts = [self.read(int(g[0]), int(g[-1]) + 1)[g - g[0]] for g in groups]
+        return Sources.concatenate(parts)
+
+    def _read(self, start: int, stop: int, tally: Tally | None) -> Sources:
+        start, stop = self._clip(start, stop)
+        cells = self._cells(self._needed, start, stop)
+        flux, error, state = self._photometry.read(cells, tally)
+        excluded = np.zeros(cells.n_rows, bool)
+        for cut in self._exclusions:
+            excluded |= cells.passes(cut)
+        z_spec, outcomes = np.full(cells.n_rows, np.nan), np.empty(0, np.uint8)
+        if self._redshifts is not None:
+            z_spec, outcomes = self._redshifts.read(cells, start)
+        columns = {name: cells.raw[column] for name, column in self._extra.items()}
+        if self._positions is not None:
+            columns["ra"], columns["dec"] = self._positions.read(cells)
+        if tally is not None:
+            tally.rows, tally.excluded = cells.n_rows, int(excluded.sum())
+            counts = zip(OUTCOMES, np.bincount(outcomes).tolist(), strict=False)
+            tally.redshifts = {outcome: count for outcome, count in counts if count}
+        ids = self._chunk_ids(cells.raw[self._id]) if self._id else self._row_numbers(start, stop)
+        bands, reference = tuple(self.spec.bands), self.spec.reference_band
+        return Sources(ids, bands, reference, flux, error, state, z_spec, excluded, columns)
+
+    def _chunk_ids(self, values: np.ndarray) -> np.ndarray:
+        if values.dtype.kind == "i" and values.ndim == 1 and not np.ma.is_masked(values):
+            return np.array(values, np.int64)
+        # Whether text is taken for integers rests on every row, not on this chunk's.
+        dtype = self._id_dtype or self.ids().dtype
+        return as_ids(values, self.name).astype(dtype)
+
+    def _row_numbers(self, start: int, stop: int) -> np.ndarray:
+        return np.arange(self._first_row + start, self._first_row + stop, dtype=np.int64)
+
+    def _clip(self, start: int, stop: int) -> tuple[int, int]:
+        stop = min(stop, self.n_rows)
+        return min(start, stop), stop
+
+    def _cells(self, columns: Iterable[str], start: int, stop: int) -> Cells:
+        return Cells(self._table, self.name, columns, start, stop)
+
+    def _find(self, name: str, key: str) -> str:
+        return find_column(self._table, name, f"{self.name}: {key}")
+
+    def _wanted(self, *names: str | None) -> bool:
+        """Whether to look for columns that a new catalogue may do without."""
+        return self._strict or all(has_column(self._table, name) for name in names if name)
+
+    def _open(self, source: Any) -> tables.TableReader:
+        try:
+            return tables.open_table(source, self.spec.catalog_format, self.spec.catalog_options)
+        except (ConfigError, InputError):
+            if self._strict or not (self.spec.catalog_format or self.spec.catalog_options):
+                raise
+        # The settings were for the training catalogue, and this one is stored another way.
+        return tables.open_table(source)
+
+    def _find_bands(self, absent: Sequence[str]) -> dict[str, Band]:
+        for name in absent:
+            if name not in self.spec.bands:
+                raise ConfigError(f"there is no band {name!r}. {suggest(name, self.spec.bands)}")
+        wanted = {name: band for name, band in self.spec.bands.items() if name not in absent}
+        if not self._strict:
+            lacking = [n for n, band in wanted.items() if not has_column(self._table, band.value)]
+            if lacking:
+                listed = ", ".join(f"{name} (column {wanted[name].value!r})" for name in lacking)
+                raise InputError(
+                    f"{self.name} lacks the model's band{'s' * (len(lacking) > 1)} {listed}. "
+                    "Rename the columns to match, or declare the bands absent"
+                )
+        return {
+            name: Band.find(name, band, self._table, self.spec.ebv, self.name)
+            for name, band in wanted.items()
+        }
+
+    def _find_redshifts(self, spec: RedshiftSpec) -> RedshiftColumn | JoinedRedshifts | None:
+        if spec.catalog is None:
+            wanted = self._wanted(spec.column, *(cut.column for cut in spec.quality))
+            return RedshiftColumn(self._table, spec, self.name) if wanted else None
+        joinable = self.has_ids if spec.id else self.has_positions
+        if not self._strict and not (joinable and spec.catalog.exists()):
+            return None
+        key = "`id`" if spec.id else "`ra` and `dec`"
+        if not joinable:
+            raise ConfigError(f"{self.name}: to join redshifts from {spec.catalog}, set its {key}")
+        joined = JoinedRedshifts(spec, self.ids, self._sky())
+        if self._strict and not joined.n_matched:
+            raise InputError(f"no row of {spec.catalog} matches one of {self.name} by {key}")
+        self.files.append(spec.catalog)
+        return joined
+
+    def _sky(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        assert self._positions is not None
+        for span in tables.spans(self.n_rows):
+            yield self._positions.read(self._cells(self._positions.columns, *span))

@@ -1,0 +1,81 @@
+"""Counts of how a catalogue's cells were read, so that a run can say what it assumed."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from photzplug.sources import Cell
+
+
+@dataclass
+class Tally:
+    """`bands[band][state][marker]` and `redshifts[outcome]` are counts. Tallies of chunks add up.
+
+    The states are "measured" (whose marker is ""), "upper limit" and "not observed".
+    """
+
+    rows: int = 0
+    excluded: int = 0
+    bands: dict[str, dict[str, dict[str, int]]] = field(default_factory=dict)
+    redshifts: dict[str, int] = field(default_factory=dict)
+
+    def count_cells(self, band: str, counts: Mapping[tuple[Cell, str], int]) -> None:
+        for (state, marker), count in counts.items():
+            if count:
+                self._add(band, _label(state), marker, count)
+
+    def cells(self, band: str, state: Cell) -> int:
+        """How many of a band's cells have this state."""
+        return sum(self.bands[band].get(_label(state), {}).values())
+
+    def __add__(self, other: Tally) -> Tally:
+        redshifts = dict(Counter(self.redshifts) + Counter(other.redshifts))
+        rows, excluded = self.rows + other.rows, self.excluded + other.excluded
+        total = Tally(rows, excluded, deepcopy(self.bands), redshifts)
+        for band, states in other.bands.items():
+            for state, counts in states.items():
+                for marker, count in counts.items():
+                    total._add(band, state, marker, count)
+        return total
+
+    def to_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_dict(cls, counts: Mapping[str, Any]) -> Tally:
+        return cls(**deepcopy(dict(counts)))
+
+    def lines(self) -> list[str]:
+        """A line for each band that has markers, one for the rest, and one for the redshifts."""
+        whole = [band for band in self.bands if self.cells(band, Cell.MEASURED) == self.rows]
+        lines = [f"{', '.join(whole)}: all {self.rows:,} measured"] if whole else []
+        for band, states in self.bands.items():
+            if band not in whole:
+                parts = [_describe(s, states[s]) for s in map(_label, Cell) if s in states]
+                lines.append(f"{band}: {', '.join(parts)}")
+        if self.redshifts:
+            outcomes = sorted(self.redshifts.items(), key=lambda it: (it[0] != "usable", it[0]))
+            lines.append("z_spec: " + ", ".join(f"{count:,} {what}" for what, count in outcomes))
+        if self.excluded:
+            lines.append(f"excluded from training: {self.excluded:,}")
+        return lines
+
+    def _add(self, band: str, state: str, marker: str, count: int) -> None:
+        counts = self.bands.setdefault(band, {}).setdefault(state, {})
+        counts[marker] = counts.get(marker, 0) + count
+
+
+def _label(state: Cell) -> str:
+    return state.name.lower().replace("_", " ")
+
+
+def _describe(state: str, counts: Mapping[str, int]) -> str:
+    if len(counts) > 1:
+        causes = ", ".join(f"{count:,} by {marker}" for marker, count in sorted(counts.items()))
+    else:
+        causes = next(iter(counts))
+    return f"{sum(counts.values()):,} {state}" + (f" ({causes})" if causes else "")

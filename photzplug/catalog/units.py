@@ -1,0 +1,57 @@
+"""What the units that catalogues state come to in microjansky, magnitudes and degrees."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+
+from photzplug.sources import AB_ZERO_POINT
+
+_NANOMAGGY = 10 ** (0.4 * (AB_ZERO_POINT - 22.5))
+# Spellings that astropy does not know, or does not tie to a flux.
+_MICROJANSKY_IN = {
+    r"(u|mu|\u03bc|micro)[ -]?(jy|janskys?)": 1.0,
+    r"(n|nano)[ -]?(jy|janskys?)": 1e-3,
+    r"milli[ -]?(jy|janskys?)|mjy": 1e3,
+    r"jy|janskys?": 1e6,
+    r"nano[ -]?magg(y|ies?)|nmgy": _NANOMAGGY,
+    r"magg(y|ies?)|mgy": _NANOMAGGY * 1e9,
+}
+
+
+@lru_cache(maxsize=256)
+def microjansky(unit: str) -> float | None:
+    """The size of a unit of flux per frequency, or None for any other unit."""
+    unit = re.sub(r"\s*/\s*beam|[ .]beam-1", "", unit.strip(), flags=re.IGNORECASE)
+    for spelling, size in _MICROJANSKY_IN.items():
+        if unit != "MJy" and re.fullmatch(spelling, unit.casefold()):
+            return size
+    return None if is_magnitude(unit) else _convert(unit, "uJy")
+
+
+def is_magnitude(unit: str) -> bool:
+    return "mag" in unit.casefold().replace("magg", "")
+
+
+def magnitude_system(unit: str) -> str | None:
+    """The system that a unit such as "mag(AB)" names."""
+    found = re.search("vega|ab", unit.casefold()) if is_magnitude(unit) else None
+    return found[0] if found else None
+
+
+@lru_cache(maxsize=256)
+def degrees(unit: str) -> float:
+    """The size of a unit of angle. Any other unit is taken for degrees."""
+    unit = unit.strip().casefold().removesuffix("s")
+    if unit in ("", "deg", "degree"):
+        return 1.0
+    return 15.0 if unit in ("h", "hr", "hour") else _convert(unit, "deg") or 1.0
+
+
+def _convert(unit: str, target: str) -> float | None:
+    from astropy import units
+
+    try:
+        return float(units.Unit(unit, parse_strict="silent").to(target))
+    except (ValueError, TypeError):
+        return None

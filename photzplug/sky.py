@@ -1,0 +1,58 @@
+"""Matching positions on the sky."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from photzplug.ids import NO_MATCH
+
+_ARCSEC = np.pi / (180 * 3600)
+
+
+class SkyIndex:
+    """Finds the nearest of a list of positions, in degrees. Threads may share it.
+
+    A position that is masked, NaN or off the sphere (a marker such as -999) matches nothing.
+    """
+
+    def __init__(self, ra: ArrayLike, dec: ArrayLike) -> None:
+        from scipy.spatial import KDTree
+
+        usable, vectors = _unit_vectors(ra, dec)
+        self._rows = np.flatnonzero(usable)
+        self._tree = KDTree(vectors, balanced_tree=False)
+
+    def match(self, ra: ArrayLike, dec: ArrayLike, radius_arcsec: float) -> np.ndarray:
+        """For each position, the row of the nearest one within the radius, or -1."""
+        return self.nearest(ra, dec, radius_arcsec)[0]
+
+    def nearest(
+        self, ra: ArrayLike, dec: ArrayLike, radius_arcsec: float
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows that `match` gives, and the separations in arcseconds (NaN for no match)."""
+        usable, vectors = _unit_vectors(ra, dec)
+        # The tree's bound is exclusive, so it is widened by a rounding error.
+        reach = 2 * np.sin(min(radius_arcsec * _ARCSEC, np.pi) / 2) + 1e-15
+        chords, places = self._tree.query(vectors, distance_upper_bound=reach)
+        found = np.isfinite(chords)
+        matched = np.flatnonzero(usable)[found]
+        rows, separations = np.full(len(usable), NO_MATCH), np.full(len(usable), np.nan)
+        rows[matched] = self._rows[places[found]]
+        separations[matched] = 2 * np.arcsin(np.minimum(chords[found] / 2, 1)) / _ARCSEC
+        return rows, separations
+
+
+def match_sky(
+    ra: ArrayLike, dec: ArrayLike, other_ra: ArrayLike, other_dec: ArrayLike, radius_arcsec: float
+) -> np.ndarray:
+    """For each position in degrees, the row of the nearest other one within the radius, or -1."""
+    return SkyIndex(other_ra, other_dec).match(ra, dec, radius_arcsec)
+
+
+def _unit_vectors(ra: ArrayLike, dec: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+    ra, dec = (np.ma.array(angle, np.float64, ndmin=1).filled(np.nan) for angle in (ra, dec))
+    usable = (np.abs(ra) <= 360) & (np.abs(dec) <= 90)
+    ra, dec = np.radians(ra[usable]), np.radians(dec[usable])
+    across = np.cos(dec)
+    return usable, np.column_stack([across * np.cos(ra), across * np.sin(ra), np.sin(dec)])
