@@ -1,0 +1,231 @@
+"""Gaussian basis functions on one block of rows.
+
+A block holds one quantity per line and BLOCK rows along it, so every loop runs across rows.
+Line 0 of `x` is all ones, and `size` counts it. A basis is ln phi = sum_t c_t x_a x_b, over the
+terms t = (a, b) with b <= a in row-major order. Diagonal bases keep only b = 0 and b = a.
+"""
+
+from cython cimport floating
+from libc.math cimport exp, log
+from libc.string cimport memcpy
+from scipy.linalg.cython_blas cimport dgemv
+
+from blas cimport gemm
+
+
+cdef extern from "simd.h" nogil:
+    # As a return type, this has the function compiled once for each width of vector.
+    ctypedef void vectorised "CLONES void"
+    float fast_exp(float x)
+
+
+cdef enum:
+    BLOCK = 128
+
+
+cdef inline floating exponential(floating x) noexcept nogil:
+    if floating is float:
+        return fast_exp(x)
+    else:
+        return exp(x)
+
+
+cdef inline Py_ssize_t term(Py_ssize_t a, Py_ssize_t b) noexcept nogil:
+    return a * (a + 1) // 2 + b if b <= a else b * (b + 1) // 2 + a
+
+
+cdef inline bint is_diagonal(Py_ssize_t size, Py_ssize_t n_terms) noexcept nogil:
+    return n_terms < term(size, 0)
+
+
+cdef inline vectorised expand(
+    const floating* x, Py_ssize_t size, Py_ssize_t n_terms, floating* terms
+) noexcept nogil:
+    cdef Py_ssize_t a, b, i
+    cdef bint diagonal = is_diagonal(size, n_terms)
+    for a in range(size):
+        for b in range(a + 1):
+            if not diagonal or b == 0 or b == a:
+                for i in range(BLOCK):
+                    terms[i] = x[a * BLOCK + i] * x[b * BLOCK + i]
+                terms += BLOCK
+
+
+cdef inline vectorised exponentiate(floating* values, Py_ssize_t n) noexcept nogil:
+    """ln phi to phi. Rounding can leave ln phi above 0; the floor keeps products from underflow."""
+    cdef Py_ssize_t i
+    cdef floating least = -30 if floating is float else -200, zero = 0, value, power
+    for i in range(n):
+        value = values[i]
+        power = value if value > least else least
+        power = exponential(power if power < zero else zero)
+        values[i] = power if value > least else zero
+
+
+cdef inline vectorised blur_diagonal(
+    const double* x, const double* sigma, Py_ssize_t size, const double* c,
+    bint want_terms, double* terms, double* q, double* determinant,
+) noexcept nogil:
+    """`blur_full` for a diagonal basis, whose features are independent."""
+    cdef Py_ssize_t a, i
+    cdef double linear, curvature, variance, slope, pivot
+    for i in range(BLOCK):
+        q[i], determinant[i], terms[i] = -2 * c[0], 1, 1
+    for a in range(1, size):
+        linear, curvature = -c[2 * a - 1], -2 * c[2 * a]
+        x, sigma, terms = x + BLOCK, sigma + BLOCK, terms + BLOCK
+        for i in range(BLOCK):
+            pivot = 1 + sigma[i] * sigma[i] * curvature
+            variance = sigma[i] * sigma[i] / pivot
+            slope = linear + curvature * x[i]
+            q[i] += (linear + slope) * x[i] - variance * slope * slope
+            determinant[i] *= pivot
+            terms[i], terms[BLOCK + i] = x[i] - variance * slope, variance
+        if want_terms:
+            for i in range(BLOCK):
+                terms[BLOCK + i] += terms[i] * terms[i]
+        terms += BLOCK
+
+
+cdef inline vectorised sweep(
+    double* matrix, Py_ssize_t size, bint invert, double* determinant
+) noexcept nogil:
+    """Turn the packed [[q, u'], [u, M]] into q - u'M^-1 u and, if `invert`, M^-1 u and -M^-1."""
+    cdef Py_ssize_t k, a, b, i
+    cdef double[BLOCK] inverse, ratio
+    cdef double* line
+    cdef double* other
+    for i in range(BLOCK):
+        determinant[i] = 1
+    for k in range(size - 1, 0, -1):
+        line = matrix + term(k, k) * BLOCK
+        for i in range(BLOCK):
+            determinant[i] *= line[i]
+            inverse[i] = 1 / line[i]
+            line[i] = -inverse[i]
+        # Going downwards, no later line needs the entry (a, k) that this one replaces.
+        for a in range((size if invert else k) - 1, -1, -1):
+            if a == k:
+                continue
+            line = matrix + term(a, k) * BLOCK
+            for i in range(BLOCK):
+                ratio[i] = line[i] * inverse[i]
+            for b in range(a + 1):
+                if b != k:
+                    line, other = matrix + term(a, b) * BLOCK, matrix + term(b, k) * BLOCK
+                    for i in range(BLOCK):
+                        line[i] -= ratio[i] * other[i]
+            if invert:
+                memcpy(matrix + term(a, k) * BLOCK, &ratio[0], BLOCK * sizeof(double))
+
+
+cdef inline vectorised blur_full(
+    const double* x, const double* sigma, Py_ssize_t size, const double* c,
+    bint want_terms, double* terms, double* q, double* determinant,
+) noexcept nogil:
+    """One basis averaged over Normal(x, sigma^2), which is exp(-q/2) / sqrt(determinant).
+
+    With A its curvature, the matrix to invert is M = I + sigma A sigma, which is never singular.
+    If `want_terms`, `terms` gets their means under the product of the noise and the basis.
+    """
+    cdef Py_ssize_t a, b, i
+    cdef double[BLOCK] slope
+    cdef double entry, unit
+    cdef double* line
+    for i in range(BLOCK):
+        terms[i] = 0
+    for a in range(size):
+        for i in range(BLOCK):
+            slope[i] = 0
+        for b in range(size):
+            entry, unit = -(1 + (a == b)) * c[term(a, b)], a == b
+            for i in range(BLOCK):
+                slope[i] += entry * x[b * BLOCK + i]
+            if 0 < b <= a:
+                line = terms + term(a, b) * BLOCK
+                for i in range(BLOCK):
+                    line[i] = unit + entry * sigma[a * BLOCK + i] * sigma[b * BLOCK + i]
+        for i in range(BLOCK):
+            terms[i] += slope[i] * x[a * BLOCK + i]
+        if a:
+            line = terms + term(a, 0) * BLOCK
+            for i in range(BLOCK):
+                line[i] = slope[i] * sigma[a * BLOCK + i]
+    sweep(terms, size, want_terms, determinant)
+    memcpy(q, terms, BLOCK * sizeof(double))
+    if want_terms:
+        swept_to_terms(x, sigma, size, terms)
+
+
+cdef inline vectorised swept_to_terms(
+    const double* x, const double* sigma, Py_ssize_t size, double* terms
+) noexcept nogil:
+    cdef Py_ssize_t a, b, i
+    cdef double* line
+    cdef double* first
+    cdef double* second
+    for i in range(BLOCK):
+        terms[i] = 1
+    for a in range(1, size):
+        first = terms + term(a, 0) * BLOCK
+        for i in range(BLOCK):
+            first[i] = x[a * BLOCK + i] - sigma[a * BLOCK + i] * first[i]
+        for b in range(1, a + 1):
+            line, second = terms + term(a, b) * BLOCK, terms + term(b, 0) * BLOCK
+            for i in range(BLOCK):
+                line[i] = (
+                    first[i] * second[i] - sigma[a * BLOCK + i] * sigma[b * BLOCK + i] * line[i]
+                )
+
+
+cdef inline void blur(
+    const double* x, const double* sigma, int size, const double* c, int n_terms,
+    bint want_terms, double* terms, double* q, double* determinant,
+) noexcept nogil:
+    if is_diagonal(size, n_terms):
+        blur_diagonal(x, sigma, size, c, want_terms, terms, q, determinant)
+    else:
+        blur_full(x, sigma, size, c, want_terms, terms, q, determinant)
+
+
+cdef inline void block_log_values(
+    const floating* x, const floating* sigma, int size, const floating* coefficients,
+    int n_basis, int n_terms, floating* terms, floating* out,
+) noexcept nogil:
+    """out[basis, row] = ln phi. `sigma` is NULL for exact rows; noise needs double precision."""
+    cdef Py_ssize_t j, i
+    cdef double[BLOCK] q, determinant
+    if sigma == NULL:
+        expand(x, size, n_terms, terms)
+        gemm(False, False, n_basis, BLOCK, n_terms, <floating> 1, coefficients, n_terms,
+             terms, BLOCK, <floating> 0, out, BLOCK)
+    elif floating is double:
+        for j in range(n_basis):
+            blur(x, sigma, size, coefficients + j * n_terms, n_terms, False, terms, q, determinant)
+            for i in range(BLOCK):
+                out[j * BLOCK + i] = -0.5 * (q[i] + log(determinant[i]))
+
+
+cdef inline void block_add_moments(
+    const floating* x, const floating* sigma, int size, const floating* coefficients,
+    int n_basis, int n_terms, const floating* pulls, floating* terms, floating* moments,
+) noexcept nogil:
+    """Given pulls[basis, row] = dL/dln phi, add dL/dcoefficients to `moments`."""
+    cdef Py_ssize_t j
+    cdef double[BLOCK] q, determinant
+    if sigma == NULL:
+        expand(x, size, n_terms, terms)
+        gemm(False, True, n_basis, n_terms, BLOCK, <floating> 1, pulls, BLOCK,
+             terms, BLOCK, <floating> 1, moments, n_terms)
+    elif floating is double:
+        for j in range(n_basis):
+            blur(x, sigma, size, coefficients + j * n_terms, n_terms, True, terms, q, determinant)
+            add_products(terms, n_terms, pulls + j * BLOCK, moments + j * n_terms)
+
+
+cdef inline void add_products(
+    const double* lines, int n_lines, const double* factors, double* sums
+) noexcept nogil:
+    cdef int n = BLOCK, step = 1
+    cdef double one = 1
+    dgemv(b"T", &n, &n_lines, &one, <double*> lines, &n, <double*> factors, &step, &one, sums, &step)

@@ -1,0 +1,210 @@
+"""GPz's two passes over the training rows, and its prediction.
+
+Training arrays are packed in blocks (see basis.pxd). The rows of a block lack the same features,
+and `pattern[block]` picks their `coefficients`. Padding rows have a weight of zero.
+"""
+
+import numpy as np
+
+from cython cimport floating
+from libc.math cimport sqrt
+from libc.stdint cimport int32_t
+from scipy.linalg.cython_blas cimport dsyrk
+
+from basis cimport (
+    BLOCK, block_add_moments, block_log_values, exponential, exponentiate, vectorised,
+)
+from blas cimport gemm
+
+BLOCK_ROWS = BLOCK
+
+
+cdef object scratch(Py_ssize_t n_lines, size_t item_size):
+    """Zeroed lines that start on a cache line: split vector loads would halve the speed."""
+    cdef Py_ssize_t n_bytes = n_lines * BLOCK * item_size
+    cdef unsigned char[::1] raw = np.zeros(n_bytes + 64, np.uint8)
+    cdef Py_ssize_t start = -<size_t> &raw[0] % 64
+    return raw.base[start : start + n_bytes].view(f"f{item_size}").reshape(n_lines, BLOCK)
+
+
+def log_values(
+    const double[:, :, ::1] x, const double[:, :, ::1] sigma, const double[:, ::1] coefficients,
+    double[:, :, ::1] out,
+):
+    """out[block, basis, row] = ln phi, averaged over the noise unless `sigma` is None."""
+    cdef int n_basis = coefficients.shape[0], n_terms = coefficients.shape[1]
+    cdef double[:, ::1] terms = scratch(n_terms, sizeof(double))
+    cdef bint noisy = sigma is not None
+    cdef Py_ssize_t k
+    with nogil:
+        for k in range(x.shape[0]):
+            block_log_values(
+                &x[k, 0, 0], &sigma[k, 0, 0] if noisy else <const double*> NULL, x.shape[1],
+                &coefficients[0, 0], n_basis, n_terms, &terms[0, 0], &out[k, 0, 0])
+
+
+cdef vectorised weigh_rows(
+    const floating* phi, Py_ssize_t n_basis, const floating* v, floating b, const floating* y,
+    const floating* weights, floating* precision, double* scaled, double* log_noise,
+) noexcept nogil:
+    """scaled = sqrt(precision) [phi; y], where precision = weight / noise variance."""
+    cdef Py_ssize_t j, i
+    cdef floating[BLOCK] s
+    cdef double[BLOCK] root
+    for i in range(BLOCK):
+        s[i] = 0
+    for j in range(n_basis):
+        for i in range(BLOCK):
+            s[i] += v[j] * phi[j * BLOCK + i]
+    for i in range(BLOCK):
+        s[i] += b
+        precision[i] = weights[i] * exponential(-s[i])
+    for i in range(BLOCK):
+        log_noise[i] += weights[i] * s[i]
+        root[i] = sqrt(precision[i])
+        scaled[n_basis * BLOCK + i] = root[i] * y[i]
+    for j in range(n_basis):
+        for i in range(BLOCK):
+            scaled[j * BLOCK + i] = root[i] * phi[j * BLOCK + i]
+
+
+def forward(
+    const floating[:, :, ::1] x, const floating[:, :, ::1] sigma, const int32_t[::1] pattern,
+    const floating[:, :, ::1] coefficients, const floating[::1] v, double b,
+    const floating[:, ::1] y, const floating[:, ::1] weights,
+    floating[:, :, ::1] phi, floating[:, ::1] precision, double[:, ::1] gram,
+):
+    """Fill `phi` and `precision`, and return the weighted sum of ln(noise variance).
+
+    The lower triangle of `gram` gains [phi, y]' precision [phi, y]. That is in double precision
+    whatever the rest, since broad bases make it nearly singular.
+    """
+    cdef int n_basis = coefficients.shape[1], n_terms = coefficients.shape[2]
+    cdef int n_lines = n_basis + 1, n = BLOCK
+    cdef floating[:, ::1] terms = scratch(n_terms, sizeof(floating))
+    cdef double[:, ::1] scaled = scratch(n_lines, sizeof(double))
+    cdef double[BLOCK] log_noise
+    cdef double one = 1, total = 0
+    cdef bint noisy = sigma is not None
+    cdef Py_ssize_t k, i
+    with nogil:
+        for i in range(BLOCK):
+            log_noise[i] = 0
+        for k in range(x.shape[0]):
+            block_log_values(
+                &x[k, 0, 0], &sigma[k, 0, 0] if noisy else <const floating*> NULL, x.shape[1],
+                &coefficients[pattern[k], 0, 0], n_basis, n_terms, &terms[0, 0], &phi[k, 0, 0])
+            exponentiate(&phi[k, 0, 0], n_basis * BLOCK)
+            weigh_rows(&phi[k, 0, 0], n_basis, &v[0], <floating> b, &y[k, 0], &weights[k, 0],
+                       &precision[k, 0], &scaled[0, 0], &log_noise[0])
+            dsyrk(b"U", b"T", &n_lines, &n, &one, &scaled[0, 0], &n, &one, &gram[0, 0], &n_lines)
+        for i in range(BLOCK):
+            total += log_noise[i]
+    return total
+
+
+cdef vectorised read_out(
+    const floating* phi, int n_basis, const floating* readout, floating* lines, floating* variance
+) noexcept nogil:
+    """lines = [K; w; v] phi, and variance = phi' K phi."""
+    cdef Py_ssize_t j, i
+    gemm(False, False, n_basis + 2, BLOCK, n_basis, <floating> 1, readout, n_basis,
+         phi, BLOCK, <floating> 0, lines, BLOCK)
+    for i in range(BLOCK):
+        variance[i] = 0
+    for j in range(n_basis):
+        for i in range(BLOCK):
+            variance[i] += lines[j * BLOCK + i] * phi[j * BLOCK + i]
+
+
+cdef vectorised pull_on_bases(
+    const floating* phi, int n_basis, const floating* readout, const floating* y,
+    const floating* weights, const floating* precision, floating* pulls, floating* noise_slopes,
+) noexcept nogil:
+    """pulls = dL/dln phi. Each row adds its dL/dv, and then dL/db, to the `noise_slopes` lines."""
+    cdef Py_ssize_t j, i
+    cdef floating[BLOCK] residual, slope
+    cdef floating w, v, half = 0.5
+    read_out(phi, n_basis, readout, pulls, &slope[0])
+    for i in range(BLOCK):
+        residual[i] = pulls[n_basis * BLOCK + i] - y[i]
+        slope[i] = half * (precision[i] * (residual[i] * residual[i] + slope[i]) - weights[i])
+        noise_slopes[n_basis * BLOCK + i] += slope[i]
+    for j in range(n_basis):
+        w, v = readout[n_basis * n_basis + j], readout[(n_basis + 1) * n_basis + j]
+        for i in range(BLOCK):
+            noise_slopes[i] += slope[i] * phi[i]
+            pulls[i] = phi[i] * (slope[i] * v - precision[i] * (pulls[i] + residual[i] * w))
+        phi, pulls, noise_slopes = phi + BLOCK, pulls + BLOCK, noise_slopes + BLOCK
+
+
+def backward(
+    const floating[:, :, ::1] x, const floating[:, :, ::1] sigma, const int32_t[::1] pattern,
+    const floating[:, :, ::1] coefficients, const floating[:, ::1] readout,
+    const floating[:, ::1] y, const floating[:, ::1] weights,
+    const floating[:, :, ::1] phi, const floating[:, ::1] precision, floating[:, :, ::1] moments,
+):
+    """Add dL/dcoefficients to `moments`, and return the data's part of dL/dv, then dL/db.
+
+    `readout` stacks K, w and v. `phi` and `precision` are as `forward` left them.
+    """
+    cdef int n_basis = coefficients.shape[1], n_terms = coefficients.shape[2]
+    cdef floating[:, ::1] terms = scratch(n_terms, sizeof(floating))
+    cdef floating[:, ::1] pulls = scratch(n_basis + 2, sizeof(floating))
+    cdef floating[:, ::1] noise_slopes = scratch(n_basis + 1, sizeof(floating))
+    cdef bint noisy = sigma is not None
+    cdef Py_ssize_t k
+    with nogil:
+        for k in range(x.shape[0]):
+            pull_on_bases(&phi[k, 0, 0], n_basis, &readout[0, 0], &y[k, 0], &weights[k, 0],
+                          &precision[k, 0], &pulls[0, 0], &noise_slopes[0, 0])
+            block_add_moments(
+                &x[k, 0, 0], &sigma[k, 0, 0] if noisy else <const floating*> NULL, x.shape[1],
+                &coefficients[pattern[k], 0, 0], n_basis, n_terms, &pulls[0, 0], &terms[0, 0],
+                &moments[pattern[k], 0, 0])
+    return noise_slopes.base.sum(axis=1, dtype=np.float64)
+
+
+cdef vectorised write_predictions(
+    const floating* lines, const floating* variance, const floating* first_feature, double y0,
+    floating b, Py_ssize_t n, double* mean, double* density, double* noise,
+) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        # The rotation spreads a NaN in any feature to the first, and this passes it to the mean.
+        mean[i] = y0 + lines[i] + (first_feature[i] - first_feature[i])
+        density[i] = variance[i] if variance[i] > 0 else 0
+        noise[i] = exponential(b + lines[BLOCK + i])
+
+
+def predict(
+    const double[:, ::1] features, const double[::1] offset, const double[::1] inverse_scale,
+    const floating[:, ::1] rotation, const floating[:, ::1] coefficients,
+    const floating[:, ::1] readout, double y0, double b, double[:, ::1] out,
+):
+    """out = mean, density variance and noise variance. An incomplete row gets a NaN mean."""
+    cdef int n_basis = coefficients.shape[0], n_terms = coefficients.shape[1]
+    cdef int n_features = features.shape[1]
+    cdef floating[:, ::1] standard = scratch(n_features, sizeof(floating))
+    cdef floating[:, ::1] x = scratch(n_features + 1, sizeof(floating))
+    cdef floating[:, ::1] terms = scratch(n_terms, sizeof(floating))
+    cdef floating[:, ::1] phi = scratch(n_basis, sizeof(floating))
+    cdef floating[:, ::1] lines = scratch(n_basis + 2, sizeof(floating))
+    cdef floating[BLOCK] variance
+    cdef Py_ssize_t start = 0, n, a, i
+    with nogil:
+        x[0, :] = 1
+        while start < features.shape[0]:
+            n = min(<Py_ssize_t> BLOCK, features.shape[0] - start)
+            for a in range(n_features):
+                for i in range(n):
+                    standard[a, i] = (features[start + i, a] - offset[a]) * inverse_scale[a]
+            gemm(False, False, n_features, BLOCK, n_features, <floating> 1, &rotation[0, 0],
+                 n_features, &standard[0, 0], BLOCK, <floating> 0, &x[1, 0], BLOCK)
+            block_log_values(&x[0, 0], <const floating*> NULL, n_features + 1, &coefficients[0, 0],
+                             n_basis, n_terms, &terms[0, 0], &phi[0, 0])
+            exponentiate(&phi[0, 0], n_basis * BLOCK)
+            read_out(&phi[0, 0], n_basis, &readout[0, 0], &lines[0, 0], &variance[0])
+            write_predictions(&lines[n_basis, 0], &variance[0], &x[1, 0], y0, <floating> b, n,
+                              &out[0, start], &out[1, start], &out[2, start])
+            start += BLOCK

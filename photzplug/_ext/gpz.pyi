@@ -1,0 +1,41 @@
+from numpy import ndarray
+
+BLOCK_ROWS: int
+
+def log_values(x: ndarray, sigma: ndarray | None, coefficients: ndarray, out: ndarray) -> None: ...
+def forward(
+    x: ndarray,
+    sigma: ndarray | None,
+    pattern: ndarray,
+    coefficients: ndarray,
+    v: ndarray,
+    b: float,
+    y: ndarray,
+    weights: ndarray,
+    phi: ndarray,
+    precision: ndarray,
+    gram: ndarray,
+) -> float: ...
+def backward(
+    x: ndarray,
+    sigma: ndarray | None,
+    pattern: ndarray,
+    coefficients: ndarray,
+    readout: ndarray,
+    y: ndarray,
+    weights: ndarray,
+    phi: ndarray,
+    precision: ndarray,
+    moments: ndarray,
+) -> ndarray: ...
+def predict(
+    features: ndarray,
+    offset: ndarray,
+    inverse_scale: ndarray,
+    rotation: ndarray,
+    coefficients: ndarray,
+    readout: ndarray,
+    y0: float,
+    b: float,
+    out: ndarray,
+) -> None: ...

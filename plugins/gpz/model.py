@@ -1,0 +1,99 @@
+"""A trained GPz model and its predictions."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from photzplug._ext import gpz as kernels
+from photzplug.plugins.gpz import forms
+from photzplug.plugins.gpz.uncertain import average_over_inputs
+
+
+class Prediction(NamedTuple):
+    """A Gaussian per row. Its variance has a term for each thing that is not known."""
+
+    mean: np.ndarray
+    density_variance: np.ndarray  # from the sparseness of the training rows nearby
+    noise_variance: np.ndarray  # from the scatter of redshifts at these features
+    input_variance: np.ndarray  # from noisy or missing features
+
+    @property
+    def sigma(self) -> np.ndarray:
+        return np.sqrt(self.density_variance + self.noise_variance + self.input_variance)
+
+
+@dataclass(frozen=True, eq=False)
+class GPzModel:
+    """z ~ Normal(z_mean + phi.w, exp(b + phi.v)), where w has the covariance `w_covariance`.
+
+    phi_j = exp(-|shapes_j (x - centres_j)|^2 / 2), for x = rotation (features - offset) / scale.
+    `shares` weight the bases as a mixture that describes x, from which missing features are drawn.
+    """
+
+    offset: np.ndarray
+    scale: np.ndarray
+    rotation: np.ndarray
+    centres: np.ndarray
+    shapes: np.ndarray
+    shares: np.ndarray
+    z_mean: float
+    w: np.ndarray
+    w_covariance: np.ndarray
+    v: np.ndarray
+    b: float
+    single_precision: bool
+
+    def predict(self, features: np.ndarray, errors: np.ndarray | None = None) -> Prediction:
+        """Average over the features that are not finite, and over any 1-sigma `errors`."""
+        terms = np.zeros((4, len(features)))
+        if errors is None:
+            self._predict_exact(np.ascontiguousarray(features, dtype=np.float64), terms)
+            rows = np.flatnonzero(np.isnan(terms[0]))
+        else:
+            rows = np.arange(len(features))
+        if len(rows):
+            terms[:, rows] = self._predict_uncertain(features[rows], errors)
+        return Prediction(*terms)
+
+    def _predict_exact(self, features: np.ndarray, out: np.ndarray) -> None:
+        coefficients = forms.pack(forms.square(forms.roots_of(self.centres, self.shapes, None)))
+        rotation, coefficients, readout = (
+            np.ascontiguousarray(array, dtype=np.float32 if self.single_precision else np.float64)
+            for array in (self.rotation, coefficients, [*self.w_covariance, self.w, self.v])
+        )
+        offset, inverse_scale = np.ascontiguousarray(self.offset), 1 / self.scale
+        kernels.predict(
+            features, offset, inverse_scale, rotation, coefficients, readout,
+            self.z_mean, self.b, out,
+        )  # fmt: skip
+
+    def _predict_uncertain(self, features: np.ndarray, errors: np.ndarray | None) -> Prediction:
+        x, sigma = standardise(features, errors, self.offset, self.scale)
+        bases = forms.square(forms.roots_of(self.centres, self.shapes, self.rotation))
+        linear = np.array([self.w, self.v])
+        quadratic = np.array(
+            [self.w_covariance, np.outer(self.w, self.w), np.outer(self.v, self.v)]
+        )
+        mean, log_noise, density, mean_squared, log_noise_squared = average_over_inputs(
+            bases, self.shares, x, sigma, linear, quadratic
+        )
+        return Prediction(
+            self.z_mean + mean,
+            np.maximum(density, 0),
+            np.exp(self.b + log_noise) * (1 + np.maximum(log_noise_squared - log_noise**2, 0) / 2),
+            np.maximum(mean_squared - mean**2, 0),
+        )
+
+
+def standardise(
+    features: np.ndarray, errors: np.ndarray | None, offset: np.ndarray, scale: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Both are NaN where the feature is not finite, or its error is negative or not finite."""
+    known = np.isfinite(features)
+    if errors is not None:
+        known &= np.isfinite(errors) & (errors >= 0)
+    x = np.where(known, (features - offset) / scale, np.nan)
+    return x, None if errors is None else np.where(known, errors / scale, np.nan)

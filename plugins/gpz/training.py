@@ -1,0 +1,112 @@
+"""Fitting GPz to plain arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from photzplug import InputError
+from photzplug.plugins.gpz import forms, whitening
+from photzplug.plugins.gpz.lbfgs import descend
+from photzplug.plugins.gpz.model import GPzModel, standardise
+from photzplug.plugins.gpz.objective import Evaluation, Objective
+from photzplug.plugins.gpz.parameters import Covariance, Layout, Parameters
+from photzplug.plugins.gpz.uncertain import fit_shares
+
+
+@dataclass(frozen=True)
+class Settings:
+    n_basis: int = 25
+    covariance: Covariance = "VC"
+    heteroscedastic: bool = True
+    decorrelate: bool = True
+    max_iter: int = 200
+    patience: int = 50
+
+
+def train(
+    features: np.ndarray,
+    errors: np.ndarray | None,
+    z: np.ndarray,
+    weights: np.ndarray,
+    validation: np.ndarray,
+    settings: Settings,
+    rng: np.random.Generator,
+) -> tuple[GPzModel, int]:
+    """The model that best predicts the `validation` rows, and the number of iterations run.
+
+    NaN marks a missing feature. `errors`, if given, are 1-sigma input noise. Rows of zero weight
+    are ignored. With no validation rows, the last model is kept.
+    """
+    fitted, validation = ~validation & (weights > 0), validation & (weights > 0)
+    offset, scale = whitening.standardisation(features[fitted])
+    (z_mean,), (z_scale,) = whitening.standardisation(z[fitted, None])
+    x, sigma = standardise(features, errors, offset, scale)
+    y = (z - z_mean) / z_scale
+
+    filled, covariance = whitening.fill_missing(x[fitted])
+    spreads, axes = whitening.principal_axes(covariance)
+    rotation = axes / spreads[:, None] if settings.decorrelate else np.eye(len(axes))
+    layout = Layout(settings.covariance, settings.n_basis, len(axes), settings.heteroscedastic)
+    centres = rng.uniform(-(3**0.5), 3**0.5, (layout.n_basis, len(axes))) * spreads @ axes
+    start = layout.pack(_starting_parameters(filled @ rotation.T, centres @ rotation.T))
+
+    # Single precision needs rotated rows. Noise and gaps belong to the features as given.
+    exact = sigma is None and not np.isnan(x).any()
+
+    def objective(rows: np.ndarray) -> Objective:
+        if exact:
+            rotated = x[rows] @ rotation.T
+            return Objective(layout, rotated, None, y[rows], weights[rows], dtype=np.float32)
+        noise = None if sigma is None else sigma[rows]
+        turn = rotation if settings.decorrelate else None
+        return Objective(layout, x[rows], noise, y[rows], weights[rows], turn)
+
+    judge = objective(validation) if validation.any() else None
+    with np.errstate(all="ignore"):  # a trial step may overflow; it is then shortened
+        best, n_iter = _optimise(objective(fitted), judge, start, settings)
+
+    found = layout.unpack(best.point)
+    bases = forms.square(forms.roots_of(found.centres, found.shapes, rotation))
+    model = GPzModel(
+        offset=offset,
+        scale=scale,
+        rotation=rotation,
+        centres=found.centres,
+        shapes=found.shapes,
+        shares=fit_shares(bases, x[fitted], None if sigma is None else sigma[fitted]),
+        z_mean=float(z_mean),
+        w=best.w * z_scale,
+        w_covariance=best.w_covariance * z_scale**2,
+        v=found.v,
+        b=float(found.b + 2 * np.log(z_scale)),
+        single_precision=exact,
+    )
+    return model, n_iter
+
+
+def _starting_parameters(x: np.ndarray, centres: np.ndarray) -> Parameters:
+    """Round bases that overlap widely, for targets of unit variance."""
+    m, d = centres.shape
+    mean_square_distance = x.var(axis=0).sum() + ((centres - x.mean(axis=0)) ** 2).sum(axis=1)
+    inverse_widths = np.sqrt(m ** (1 / d) / (2 * mean_square_distance))
+    zeros = np.zeros(m)
+    return Parameters(centres, inverse_widths[:, None, None] * np.eye(d), zeros, 0.0, zeros, zeros)
+
+
+def _optimise(
+    objective: Objective, judge: Objective | None, start: np.ndarray, settings: Settings
+) -> tuple[Evaluation, int]:
+    best = objective(start)
+    if best is None:
+        raise InputError("GPz cannot start: the features, errors or weights are too extreme")
+    best_score, best_iter, n_iter = np.inf, 0, 0
+    for n_iter, current in enumerate(islice(descend(objective, best), settings.max_iter), 1):
+        score = current.loss if judge is None else judge.score(current)
+        if score < best_score:
+            best, best_score, best_iter = current, score, n_iter
+        elif n_iter - best_iter >= settings.patience:
+            break
+    return best, n_iter
