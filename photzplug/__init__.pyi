@@ -36,3 +36,4 @@ from .sky import match_sky as match_sky
 from .sources import GALAXY as GALAXY
 from .sources import Cell as Cell
 from .sources import Sources as Sources
+from .versions import OUTPUT_FORMAT_VERSION as OUTPUT_FORMAT_VERSION

@@ -54,7 +54,13 @@ class Training:
 
 
 class Estimator(Plugin, ABC):
-    """Learns P(z) from sources with spectra."""
+    """Learns P(z) from sources with spectra.
+
+    One that is `pretrained` learns nothing here: it is fitted once, on no rows, and is treated like
+    a file from a trained code. `bands_` and `notes_`, if it sets them, are shown to the user.
+    """
+
+    pretrained: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, training: Training) -> None:
@@ -154,7 +160,8 @@ class PzReader(ABC):
 
     `ids` are int64 or text, or None if the file has none. `kind` is "trained" if the code that
     wrote the file may have learned from spectra. `files` are all that it reads, companions too.
-    `description` tells the user, in a few words, what the file was taken to be.
+    `description` tells the user, in a few words, what the file was taken to be. `out_of_fold` is
+    set if the file itself vouches that no row's P(z) saw that row's spectroscopic redshift.
     """
 
     ids: np.ndarray | None
@@ -162,6 +169,7 @@ class PzReader(ABC):
     kind: MemberKind
     files: Sequence[Path]
     description: str
+    out_of_fold: bool = False
 
     @abstractmethod
     def read(self, rows: np.ndarray) -> Densities:
