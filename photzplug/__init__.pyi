@@ -1,6 +1,10 @@
 from . import limits as limits
 from .catalog import find_column as find_column
 from .catalog import open_table as open_table
+from .catalog.cuts import Cut as Cut
+from .catalog.filters import find_filter as find_filter
+from .catalog.positions import read_positions as read_positions
+from .catalog.values import is_marker as is_marker
 from .contracts import CatalogFormat as CatalogFormat
 from .contracts import Combiner as Combiner
 from .contracts import Estimator as Estimator

@@ -8,13 +8,12 @@ from enum import IntEnum
 import numpy as np
 
 from photzplug.catalog.spec import BandSpec
+from photzplug.catalog.values import NEGATIVE_NINES, NINES, among
 from photzplug.sources import Cell
 
 FAINTEST = 50.0  # no real magnitude is as faint
 BRIGHTEST_LIMIT = 10.0  # beside a non-detection, an "error" above this is a limiting magnitude
 _HUGE = 1e30
-NINES = (99, 99.9, 99.99, 99.999, 99.9999, 999, 999.9, 999.99, 999.999, 9999, 99999, 999999)
-_NEGATIVE_NINES = tuple(-marker for marker in NINES)
 
 
 class Reading(IntEnum):
@@ -52,7 +51,7 @@ def classify(values: np.ndarray, errors: np.ndarray, bands: Sequence[BandSpec]) 
         readings.ravel()[odd] = rules(values.ravel()[odd], errors.ravel()[odd])
     for row, band in enumerate(bands):
         if band.measured:
-            real = _among(values[row], band.measured) | _among(errors[row], band.measured)
+            real = among(values[row], band.measured) | among(errors[row], band.measured)
             readings[row, real & np.isfinite(values[row] + errors[row]) & (errors[row] >= 0)] = 0
         for key, reading in _OVERRIDES.items():
             if markers := getattr(band, key):
@@ -68,9 +67,9 @@ def _override(
     reading: Reading,
 ) -> None:
     if reading in (Reading.ABSENT_BY_VALUE, Reading.UNDETECTED_BY_VALUE):
-        readings[_among(values, markers)] = reading
+        readings[among(values, markers)] = reading
         return
-    marked = _among(errors, markers)
+    marked = among(errors, markers)
     if reading != Reading.ABSENT_BY_ERROR:
         marked &= readings != Reading.ABSENT_BY_VALUE
     if reading == Reading.LIMIT_BY_ERROR:
@@ -84,7 +83,7 @@ def _read_magnitudes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
     # AllWISE and 2MASS leave the error of a limit empty; others make it negative.
     readings[~(errors >= 0)] = Reading.LIMIT_BY_ERROR
     # Only the exact markers: the error of a very faint magnitude can really pass 99.
-    readings[_among(errors, NINES) | (errors >= _HUGE)] = Reading.UNDETECTED_BY_ERROR
+    readings[among(errors, NINES) | (errors >= _HUGE)] = Reading.UNDETECTED_BY_ERROR
     readings[~((values > 0) & (values < FAINTEST))] = Reading.ABSENT_BY_VALUE
     undetected = ((values >= FAINTEST) & (values < 100)) | (values == np.inf)
     readings[undetected] = Reading.UNDETECTED_BY_VALUE
@@ -95,17 +94,10 @@ def _read_fluxes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
     readings = np.zeros(len(values), np.uint8)
     readings[~((errors > 0) & (errors < _HUGE))] = Reading.ABSENT_BY_ERROR
     readings[(errors < 0) & (values > 0)] = Reading.LIMIT_BY_ERROR
-    readings[(values == errors) & _among(errors, NINES)] = Reading.UNDETECTED_BY_ERROR
-    absent = ~(np.abs(values) < _HUGE) | _among(values, _NEGATIVE_NINES)
+    readings[(values == errors) & among(errors, NINES)] = Reading.UNDETECTED_BY_ERROR
+    absent = ~(np.abs(values) < _HUGE) | among(values, NEGATIVE_NINES)
     readings[absent] = Reading.ABSENT_BY_VALUE
     return readings
-
-
-def _among(values: np.ndarray, markers: Sequence[float]) -> np.ndarray:
-    """Compared in single precision, since a file may hold 99.9 in either."""
-    single, wanted = values.astype(np.float32), np.sort(np.array(markers, np.float32))
-    found = wanted.take(wanted.searchsorted(single), mode="clip") == single
-    return found | np.isnan(single) if np.isnan(wanted[-1]) else found
 
 
 def count_markers(
@@ -114,7 +106,7 @@ def count_markers(
     """How many of one band's cells were given each state, by the marker that decided it."""
     totals = np.bincount(readings, minlength=len(Reading))
     counts = {(Cell.MEASURED, ""): int(totals[Reading.MEASURED])}
-    known = {0, -1, -9, *NINES, *_NEGATIVE_NINES}.union(*(getattr(band, k) for k in _OVERRIDES))
+    known = {0, -1, -9, *NINES, *NEGATIVE_NINES}.union(*(getattr(band, k) for k in _OVERRIDES))
     named = {f"{marker:g}" for marker in known} | {"inf", "-inf"}
     for reading in np.flatnonzero(totals[1:]) + 1:
         by_value = reading in (Reading.ABSENT_BY_VALUE, Reading.UNDETECTED_BY_VALUE)

@@ -77,8 +77,8 @@ def _convert(
             counted = np.isfinite(correction)
             state[row, ~counted] = Cell.NOT_OBSERVED
         if tally is not None:
-            seen = (array[row, counted] for array in (values, given, readings))
-            counts = markers.count_markers(*seen, band.spec)
+            seen = row, counted
+            counts = markers.count_markers(values[seen], given[seen], readings[seen], band.spec)
             counts[Cell.NOT_OBSERVED, "no extinction"] = cells.n_rows - sum(counts.values())
             tally.count_cells(band.name, counts)
     return flux, error, state

@@ -10,6 +10,7 @@ from photzplug.catalog import units
 from photzplug.catalog.cells import Cells
 from photzplug.catalog.tables import find_column
 from photzplug.contracts import TableReader
+from photzplug.errors import InputError
 
 _USUAL_NAMES = (
     ("ra", "dec"),
@@ -61,3 +62,13 @@ class Positions:
         nowhere = ~((np.abs(ra) <= 360) & (np.abs(dec) <= 90))
         ra[nowhere] = dec[nowhere] = np.nan
         return ra, dec
+
+
+def read_positions(
+    table: TableReader, ra: str | None, dec: str | None, where: str
+) -> tuple[np.ndarray, np.ndarray]:
+    """Every row's position in degrees. Unnamed columns are sought by their usual names."""
+    positions = Positions.find(table, ra, dec, where)
+    if positions is None:
+        raise InputError(f"{where}: found no positions in degrees; name the `ra` and `dec` columns")
+    return positions.read(Cells(table, where, positions.columns, 0, table.n_rows))

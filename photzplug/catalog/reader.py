@@ -107,7 +107,7 @@ class Catalog:
         return self._read(start, stop, tally), tally
 
     def read_rows(self, rows: np.ndarray) -> Sources:
-        """The rows with the given increasing numbers, in memory that does not grow with the file."""
+        """The rows with these increasing numbers, in memory that does not grow with the file."""
         rows = np.asarray(rows, np.int64)
         if not len(rows):
             return self.read(0, 0)

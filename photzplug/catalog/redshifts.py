@@ -8,7 +8,7 @@ from dataclasses import replace
 import numpy as np
 
 from photzplug.catalog.cells import Cells
-from photzplug.catalog.positions import Positions
+from photzplug.catalog.positions import read_positions
 from photzplug.catalog.spec import RedshiftSpec
 from photzplug.catalog.tables import find_column, open_table
 from photzplug.contracts import TableReader
@@ -40,7 +40,7 @@ class RedshiftColumn:
         z = cells.floats(self._column)
         outcomes = np.zeros(len(z), np.uint8)
         for cut in self._cuts:
-            outcomes[~cells.passes(cut)] = POOR
+            outcomes[~cells.passes(cut, surely=True)] = POOR
         outcomes[z < LOWEST] = TOO_LOW
         outcomes[~((z > -0.1) & (z < HIGHEST))] = NONE
         if len(high := np.flatnonzero((z > 9.8) & (z < 10))):
@@ -100,10 +100,7 @@ def _match_sky(
     table: TableReader, spec: RedshiftSpec, name: str, sky: Sky
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each spectrum's nearest source, so that a neighbour never shares its redshift."""
-    positions = Positions.find(table, spec.ra, spec.dec, f"{name}: z_spec")
-    if positions is None:
-        raise InputError(f"{name} has no positions: give z_spec an `id`, or its `ra` and `dec`")
-    their_ra, their_dec = positions.read(Cells(table, name, positions.columns, 0, table.n_rows))
+    their_ra, their_dec = read_positions(table, spec.ra, spec.dec, f"{name}: z_spec")
     spectra = SkyIndex(their_ra, their_dec)
     radius = spec.radius_arcsec or _DEFAULT_RADIUS_ARCSEC
     near, start = [], 0

@@ -12,12 +12,9 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from photzplug import limits, options
+from photzplug.catalog.cuts import Cut, as_list
 from photzplug.catalog.units import microjansky
 from photzplug.errors import ConfigError, suggest
-
-
-def _as_list(value: Any) -> Any:
-    return value if isinstance(value, list | tuple) else [value]
 
 
 def _lower(value: Any) -> Any:
@@ -26,7 +23,7 @@ def _lower(value: Any) -> Any:
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Magnitude = Annotated[float, Field(gt=-100, lt=100)]
-Markers = Annotated[tuple[float, ...], BeforeValidator(_as_list)]
+Markers = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 
 
 @dataclass(frozen=True)
@@ -83,21 +80,6 @@ class BandSpec:
 
 
 @dataclass(frozen=True)
-class Cut:
-    """A test of one column. With no bounds and no values, it asks for true or non-zero."""
-
-    column: str
-    min: float | None = None
-    max: float | None = None
-    values: Annotated[tuple[int | float | str, ...], BeforeValidator(_as_list)] | None = None
-
-    def __post_init__(self) -> None:
-        words = any(isinstance(value, str) for value in self.values or ())
-        if words and (self.min is not None or self.max is not None):
-            raise ValueError("`min` and `max` do not go with `values` that are text")
-
-
-@dataclass(frozen=True)
 class RedshiftSpec:
     """Where the spectroscopic redshifts are: in the catalogue, or in a second one."""
 
@@ -131,7 +113,7 @@ class CatalogSpec:
     bands: dict[str, BandSpec] = field(default_factory=dict)
     ra: str | None = None
     dec: str | None = None
-    keep: Annotated[tuple[str, ...], BeforeValidator(_as_list)] = ()
+    keep: Annotated[tuple[str, ...], BeforeValidator(as_list)] = ()
     exclude: tuple[Cut, ...] = ()
     ebv: str | None = None
     catalog_format: str | None = None
@@ -198,7 +180,7 @@ def _parse_redshifts(settings: Any, folder: Path | None) -> RedshiftSpec | None:
 
 
 def _parse_cuts(cuts: Any, where: str) -> tuple[Cut, ...]:
-    return tuple(options.parse(Cut, _with_column(cut), where) for cut in _as_list(cuts))
+    return tuple(options.parse(Cut, _with_column(cut), where) for cut in as_list(cuts))
 
 
 def _with_column(settings: Any) -> Any:

@@ -1,0 +1,62 @@
+"""The bands that photzplug knows by name."""
+
+from __future__ import annotations
+
+import re
+from functools import lru_cache
+from typing import NamedTuple
+
+
+class Filter(NamedTuple):
+    """A band's usual name, and its rough centre and width in microns."""
+
+    name: str
+    wavelength: float
+    width: float
+
+
+_FILTERS = {
+    "fuv": (0.153, 0.027), "nuv": (0.230, 0.073), "u": (0.36, 0.06), "b": (0.44, 0.09),
+    "bw": (0.42, 0.128), "g": (0.475, 0.14), "v": (0.55, 0.09), "r": (0.63, 0.14),
+    "vis": (0.72, 0.35), "i": (0.77, 0.14), "z": (0.90, 0.12), "y": (1.0, 0.1),
+    "j": (1.25, 0.16), "h": (1.65, 0.29), "ks": (2.15, 0.3), "k": (2.2, 0.34),
+    "w1": (3.37, 0.66), "ch1": (3.55, 0.75), "ch2": (4.49, 1.02), "w2": (4.62, 1.04),
+    "ch3": (5.73, 1.43), "ch4": (7.87, 2.91), "w3": (12.1, 5.51), "w4": (22.2, 4.1),
+    "mips24": (23.7, 5.3), "mips70": (71.4, 19.0), "mips160": (156.0, 35.0),
+}  # fmt: skip
+_SPELLINGS = {
+    r"(?:irac|ch|i)_?(?:ch)?([1-4])": r"ch\1",
+    r"(?:irac_?|ch)?3[._p]?6(?:um)?": "ch1",
+    r"(?:irac_?|ch)?4[._p]?5(?:um)?": "ch2",
+    r"(?:irac_?|ch)?5[._p]?8(?:um)?": "ch3",
+    r"(?:irac_?|ch)?8[._p]?0(?:um)?": "ch4",
+    r"wise_?([1-4])": r"w\1",
+    r"mips_?(24|70|160)(?:um)?|(24|70|160)um": r"mips\1\2",
+    r"(?:irim|hsc|des|sdss|lsst|ps1|vista)([ugrizyjhk]|ks)": r"\1",
+    r"([ri])c|([ugriz])p": r"\1\2",
+}
+_WEBB = {"277w", "356w", "444w", "322w2", "560w", "770w"}
+_WEBB |= {"250m", "300m", "335m", "360m", "410m", "430m", "460m", "480m"}
+_WIDTHS = {"w2": 0.7, "w": 0.25, "lp": 0.15, "m": 0.1, "n": 0.015}  # as shares of the centre
+
+
+@lru_cache(maxsize=1024)
+def find_filter(band: str) -> Filter | None:
+    """The filter that a name such as "g", "i_lsst", "IRAC1" or "F814W" stands for."""
+    band = band.casefold()
+    for word in (band, *re.split(r"[\s_-]+", band)):
+        for spelling, usual in _SPELLINGS.items():
+            if found := re.fullmatch(spelling, word):
+                word = found.expand(usual)
+        if word in _FILTERS:
+            return Filter(word, *_FILTERS[word])
+        if found := re.fullmatch(r"f(\d{3,4})(w2|w|lp|m|n)", word):
+            centre = _space_telescope_centre(found[1], found[2], band)
+            return Filter(word, centre, centre * _WIDTHS[found[2]])
+    return None
+
+
+def _space_telescope_centre(digits: str, kind: str, band: str) -> float:
+    """Hubble's optical filters count nanometres; its infrared ones and Webb's, tens of them."""
+    webb = digits + kind in _WEBB or "nircam" in band or "miri" in band
+    return int(digits) / (100 if webb or int(digits) <= 212 or len(digits) == 4 else 1000)

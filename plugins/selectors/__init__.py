@@ -1,0 +1,12 @@
+"""The built-in ways to pick out a population."""
+
+from photzplug import Selector, hookimpl
+
+from .infrared import Donley, Stern2005, Stern2012
+from .listed import Column, Crossmatch
+from .xray import Xray
+
+
+@hookimpl
+def photzplug_selectors() -> list[type[Selector]]:
+    return [Column, Crossmatch, Donley, Stern2005, Stern2012, Xray]

@@ -1,0 +1,91 @@
+"""AGN by their mid-infrared colours. A source must be detected in every band that a cut uses."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from photzplug import ConfigError, Selector, Sources, find_filter
+
+IRAC = ("ch1", "ch2", "ch3", "ch4")
+_IRAC_VEGA_JANSKY = np.array([280.9, 179.7, 115.0, 64.13])
+_WISE_AB_MINUS_VEGA = np.array([2.699, 3.339])
+
+FourBands = Annotated[tuple[str, ...], Field(min_length=4, max_length=4)]
+TwoBands = Annotated[tuple[str, ...], Field(min_length=2, max_length=2)]
+
+
+@dataclass
+class Donley(Selector):
+    """Infrared AGN by the IRAC colours of Donley et al. (2012).
+
+    `bands` are those at 3.6, 4.5, 5.8 and 8.0 microns; by default they are told by their names.
+    """
+
+    name = "donley"
+    bands: FourBands | None = None
+
+    def select(self, sources: Sources) -> np.ndarray:
+        f36, f45, f58, f80 = _fluxes(sources, _places(sources, self.bands, IRAC)).T
+        x, y = np.log10(f58 / f36), np.log10(f80 / f45)
+        rising = (f36 < f45) & (f45 < f58) & (f58 < f80)
+        return (x >= 0.08) & (y >= 0.15) & (np.abs(y - 1.21 * x) <= 0.27) & rising
+
+
+@dataclass
+class Stern2005(Selector):
+    """Infrared AGN in the IRAC wedge of Stern et al. (2005).
+
+    `bands` are those at 3.6, 4.5, 5.8 and 8.0 microns; by default they are told by their names.
+    """
+
+    name = "stern2005"
+    bands: FourBands | None = None
+
+    def select(self, sources: Sources) -> np.ndarray:
+        jansky = 1e-6 * _fluxes(sources, _places(sources, self.bands, IRAC))
+        m36, m45, m58, m80 = -2.5 * np.log10(jansky / _IRAC_VEGA_JANSKY).T
+        x, y = m58 - m80, m36 - m45
+        return (x > 0.6) & (y > 0.2 * x + 0.18) & (y > 2.5 * x - 3.5)
+
+
+@dataclass
+class Stern2012(Selector):
+    """Infrared AGN with W1 - W2 >= 0.8 in Vega magnitudes (Stern et al. 2012).
+
+    The cut holds only where W2 is well detected: brighter than `faintest_w2` (AB; the default is
+    the paper's 15.05 in Vega) and with a signal-to-noise ratio of `min_snr`.
+    """
+
+    name = "stern2012"
+    bands: TwoBands | None = None
+    faintest_w2: float = 18.389
+    min_snr: Annotated[float, Field(ge=0)] = 5.0
+
+    def select(self, sources: Sources) -> np.ndarray:
+        places = _places(sources, self.bands, ("w1", "w2"))
+        ab = sources.magnitudes[:, places]
+        w1, w2 = (ab - _WISE_AB_MINUS_VEGA).T
+        clear = sources.flux[:, places[1]] >= self.min_snr * sources.error[:, places[1]]
+        return (w1 - w2 >= 0.8) & (ab[:, 1] <= self.faintest_w2) & clear
+
+
+def _fluxes(sources: Sources, places: list[int]) -> np.ndarray:
+    return np.where(sources.detected[:, places], sources.flux[:, places], np.nan)
+
+
+def _places(sources: Sources, given: Sequence[str] | None, filters: Sequence[str]) -> list[int]:
+    """The bands that were given, or else those that are named after the filters."""
+    if given is not None:
+        return sources.band_indices(given)
+    known = [(found := find_filter(band)) and found.name for band in sources.bands]
+    if any(known.count(name) != 1 for name in filters):
+        raise ConfigError(
+            f"cannot tell which of the bands ({', '.join(sources.bands)}) are "
+            f"{', '.join(filters)}; give the selector its `bands`, in that order"
+        )
+    return [known.index(name) for name in filters]
