@@ -234,4 +234,5 @@ def score(
             if out.shape[0] > 2:
                 load(d, d.p)
                 out[2, row] = min(cdf_in(d, i, true_z), 1) if on_grid else true_z > d.z[0]
+            if out.shape[0] > 3:
                 out[3, row] = crps(d, i, true_z)

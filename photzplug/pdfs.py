@@ -147,6 +147,20 @@ class PDFs:
         summaries.quantiles(*self._kernel_arguments(), masses, redshifts)
         return redshifts
 
+    def probability(self, low: ArrayLike, high: ArrayLike) -> np.ndarray:
+        """P(low < z < high) for each row. The limits are shared, or one per row."""
+        below_low, below_high = (self._scores(z, 3)[2] for z in (low, high))
+        return np.maximum(below_high - below_low, 0)
+
+    def draw(self, n_draws: int = 1, seed: int | np.random.Generator = 0) -> np.ndarray:
+        """Random redshifts of shape (rows, n_draws), NaN for absent rows."""
+        return self.quantiles(np.random.default_rng(seed).random((len(self), n_draws)))
+
+    def stack(self, weights: ArrayLike = 1.0) -> np.ndarray:
+        """The weighted sum of the rows: n(z) on the grid, in sources per unit redshift."""
+        factors = np.broadcast_to(weights, len(self)).astype(np.float32)
+        return np.einsum("i,ij->j", factors, self.density().values, dtype=np.float64)
+
     def credible_levels(self, z: ArrayLike) -> np.ndarray:
         """The probability in the region where each row is at least as dense as at its `z`."""
         return self._scores(z, 2)[1]
