@@ -93,13 +93,12 @@ CLONES static float to_gradient(float *restrict out, const float *restrict y, fl
     return loss * per_row;
 }
 
-/* Updates Adam's moments with `scale` times the gradient, which becomes the step's direction. */
+/* Updates Adam's moments with the gradient, which becomes the step's direction. */
 CLONES static void adam_direction(float *restrict gradient, float *restrict first,
-                                  float *restrict second, float scale, float first_rate,
-                                  float second_rate, ptrdiff_t n) {
+                                  float *restrict second, float first_rate, float second_rate,
+                                  ptrdiff_t n) {
     for (ptrdiff_t i = 0; i < n; i++) {
-        float g = scale * gradient[i];
-        g = fabsf(g) > 1e-12f ? g : 1e-12f; /* no denormals */
+        float g = fabsf(gradient[i]) > 1e-12f ? gradient[i] : 1e-12f; /* no denormals */
         first[i] += first_rate * (g - first[i]);
         second[i] += second_rate * (g * g - second[i]);
         gradient[i] = smaller(larger(first[i] / (sqrtf(second[i]) + 1e-7f), -1.0f), 1.0f);

@@ -19,8 +19,8 @@ cdef extern from "mixture.h" nogil:
         float* out, const float* y, float* share, Py_ssize_t k, Py_ssize_t rank, float min_sigma,
         Py_ssize_t n)
     void adam_direction(
-        float* gradient, float* first, float* second, float scale, float first_rate,
-        float second_rate, Py_ssize_t n)
+        float* gradient, float* first, float* second, float first_rate, float second_rate,
+        Py_ssize_t n)
     void orthonormalise(float* q, Py_ssize_t n)
 
 
@@ -42,6 +42,9 @@ cdef inline void product(
     gemm(transpose_a, transpose_b, rows, columns, inner, <float> 1,
          <float*> a, rows if transpose_a else inner, <float*> b, inner if transpose_b else columns,
          keep, c, columns)
+
+
+include "mixture_optimiser.pxi"
 
 
 cdef class Network:
@@ -66,13 +69,16 @@ cdef class Network:
     ):
         if not (0 < depth <= MAX_LAYERS - 2 and 0 < batch <= MAX_BATCH):
             raise ValueError("the network's depth or batch size is out of range")
+        if min(n_features, width, n_bases, rank) < 1:
+            raise ValueError("the network's sizes must be positive")
         self.n_features, self.depth, self.n_bases, self.rank = n_features, depth, n_bases, rank
         self.min_sigma, self.batch = min_sigma, batch
         # The table's rows: each hidden layer with a 1 after it, the features, the outputs.
         self.first_feature = depth * (width + 1)
         one, out = self.first_feature - 1, self.first_feature + n_features
         spans = [(one, n_features + 1, 0, width)]
-        spans += [((i - 1) * (width + 1), width + 1, i * (width + 1), width) for i in range(1, depth)]
+        for i in range(1, depth):
+            spans += [((i - 1) * (width + 1), width + 1, i * (width + 1), width)]
         spans += [(one - width, width + 1 + n_features, out, 3 * n_bases)]
         spans += [(one, n_features + 1, out + 3 * n_bases, rank * n_bases)]
         self.shapes = []
@@ -85,6 +91,11 @@ cdef class Network:
         self.errors = np.empty((self.first_feature, batch), np.float32)
         self.share = np.empty((n_bases, batch), np.float32)
         self.y = np.empty(batch, np.float32)
+
+    cdef check(self, Py_ssize_t n_parameters, Py_ssize_t n_features):
+        # Parameters may come from a file, and the loops have no bounds checks.
+        if n_parameters != self.size or n_features != self.n_features:
+            raise ValueError("the parameters or features do not fit the network's shape")
 
     cdef inline void load(self, int column, const float* row) noexcept nogil:
         cdef int feature
@@ -109,21 +120,29 @@ cdef class Network:
         cdef int i, n = self.batch, width = self.layers[0].n_out
         cdef Layer layer
         cdef float* error
+        cdef float* earlier
         cdef float loss = to_gradient(self.forward(parameters), &self.y[0], &self.share[0, 0],
                                       self.n_bases, self.rank, self.min_sigma, n)
         for i in range(self.depth + 1, -1, -1):
             layer = self.layers[i]
-            error = &self.errors[layer.target, 0] if i < self.depth else &self.values[layer.target, 0]
+            if i < self.depth:
+                error = &self.errors[layer.target, 0]
+            else:
+                error = &self.values[layer.target, 0]
             product(False, True, layer.n_out, layer.n_in, n, error, &self.values[layer.source, 0],
                     0, gradient + layer.start)
             if 0 < i <= self.depth:
-                gemm(True, False, width, n, layer.n_out, <float> 1, <float*> parameters + layer.start,
-                     layer.n_in, error, n, <float> 0, &self.errors[layer.source, 0], n)
-                row_multiply(&self.errors[layer.source, 0], &self.slopes[layer.source, 0], width * n)
+                earlier = &self.errors[layer.source, 0]
+                gemm(True, False, width, n, layer.n_out, <float> 1,
+                     <float*> parameters + layer.start, layer.n_in, error, n, <float> 0, earlier, n)
+                row_multiply(earlier, &self.slopes[layer.source, 0], width * n)
         return loss
 
     def loss(self, const float[::1] parameters, const float[:, ::1] x, const float[::1] y):
         """The mean of -ln p(y | x) - ln sqrt(2 pi) over exactly one batch, and its gradient."""
+        self.check(parameters.shape[0], x.shape[1])
+        if not x.shape[0] == y.shape[0] == self.batch:
+            raise ValueError(f"expected one batch of {self.batch} rows")
         cdef float[::1] gradient = np.empty(self.size, np.float32)
         self.y[:] = y
         for row in range(self.batch):
@@ -132,12 +151,11 @@ cdef class Network:
 
     def train(
         self, float[::1] parameters, const float[:, ::1] x, const float[::1] y,
-        const int32_t[::1] rows, const float[::1] jitter, float rate, float decay, rng, int sides=3, int every=16,
+        const int32_t[::1] rows, const float[::1] jitter, float rate, float decay, rng,
     ):
-        """Take one step, in place, for each batch of `rows`. Features get noise of size `jitter`."""
+        """Take a step, in place, for each batch of `rows`. Features get noise of size `jitter`."""
+        self.check(parameters.shape[0], x.shape[1])
         cdef Optimiser optimiser = Optimiser(self.shapes)
-        optimiser.sides = sides
-        optimiser.every = every
         cdef float[::1] gradient = np.empty(self.size, np.float32)
         cdef float[::1] noise = rng.standard_normal(NOISE_OFFSETS + self.batch, np.float32)
         cdef uint64_t state = rng.integers(2**63)
@@ -151,6 +169,7 @@ cdef class Network:
                     self.load(i, &x[row, 0])
                     self.y[i] = y[row]
                 for i in range(self.n_features):
+                    # A random stretch of one table of noise is far cheaper than fresh draws.
                     state = state * 6364136223846793005ULL + 1442695040888963407ULL
                     add_scaled(&self.values[self.first_feature + i, 0],
                                &noise[(state >> 33) % NOISE_OFFSETS], jitter[i], self.batch)
@@ -160,6 +179,7 @@ cdef class Network:
 
     def predict(self, const float[:, ::1] members, const float[:, ::1] x):
         """Weights, means and sigmas, of shape (3, rows, members * bases)."""
+        self.check(members.shape[1], x.shape[1])
         cdef int k = self.n_bases, member, i, j, part, count
         result = np.empty((3, x.shape[0], members.shape[0] * k), np.float32)
         cdef float[:, :, ::1] parts = result
@@ -176,128 +196,7 @@ cdef class Network:
                     for part in range(3):
                         for i in range(count):
                             for j in range(k):
-                                parts[part, start + i, member * k + j] = out[(part * k + j) * self.batch + i]
+                                parts[part, start + i, member * k + j] = out[j * self.batch + i]
+                        out += k * self.batch
                 start += count
         return result
-
-
-cdef struct Block:
-    int rows, columns, start
-    float* left  # axes, one to a row, and after them the gradients' second moment
-    float* right
-
-
-cdef class Optimiser:
-    """Adam along the principal axes of each matrix's gradients (SOAP: Vyas et al. 2024)."""
-
-    cdef Block blocks[MAX_LAYERS]
-    cdef int n_blocks, size, count, sides, every
-    cdef float[::1] first, second, scratch
-    cdef list memory
-
-    def __init__(self, shapes):
-        cdef float[:, :, ::1] left, right
-        self.memory = []
-        for rows, columns in shapes:
-            if not rows:
-                continue
-            left, right = [np.stack([np.eye(n), np.zeros((n, n))]).astype(np.float32) for n in (rows, columns)]
-            self.memory += [left, right]
-            self.blocks[self.n_blocks] = Block(rows, columns, self.size, &left[0, 0, 0], &right[0, 0, 0])
-            self.n_blocks += 1
-            self.size += rows * columns
-        self.first, self.second = np.zeros((2, self.size), np.float32)
-        self.scratch = np.empty(np.max(shapes) ** 2, np.float32)
-
-    cdef void rotate(self, Block block, float* matrix, bint back) noexcept nogil:
-        cdef int m = block.rows, n = block.columns
-        if self.sides == 0:
-            return
-        product(False, not back, m, n, n, matrix, block.right, 0, &self.scratch[0])
-        if self.sides == 1:
-            memcpy(matrix, &self.scratch[0], m * n * sizeof(float))
-            return
-        product(back, False, m, n, m, block.left, &self.scratch[0], 0, matrix)
-
-    cdef void turn_axes(self, float* axes, int n) noexcept nogil:
-        """One step of orthogonal iteration towards the second moment's eigenvectors."""
-        cdef float* moment = axes + n * n
-        cdef float trace = 1e-12
-        cdef int i
-        for i in range(n):
-            trace += moment[i * n + i]
-        memcpy(&self.scratch[0], axes, n * n * sizeof(float))
-        # The ridge keeps the axes independent where the gradients span too few directions.
-        product(False, False, n, n, n, &self.scratch[0], moment, 1e-4 * trace, axes)
-        orthonormalise(axes, n)
-
-    cdef void step(self, float* parameters, float* gradient, float rate, float decay) noexcept nogil:
-        cdef int i, m, n
-        cdef Block block
-        cdef float* g
-        cdef float norm = sqrt(row_dot(gradient, gradient, self.size))
-        cdef float scale = 2 / max(norm, 2)
-        self.count += 1
-        cdef bint early = self.count <= 8
-        for i in range(self.size):
-            gradient[i] *= scale
-            parameters[i] *= 1 - rate * decay
-        for i in range(self.n_blocks):
-            block = self.blocks[i]
-            m, n, g = block.rows, block.columns, gradient + block.start
-            if self.sides and (early or self.count % 4 == 0):
-                if self.sides > 1:
-                    product(False, True, m, m, n, g, g, 0.95, block.left + m * m)
-                product(True, False, n, n, m, g, g, 0.95, block.right + n * n)
-            if self.sides and (early or self.count % self.every == 0):
-                self.rotate(block, &self.first[block.start], True)
-                if self.sides > 1:
-                    self.turn_axes(block.left, m)
-                self.turn_axes(block.right, n)
-                self.rotate(block, &self.first[block.start], False)
-            self.rotate(block, g, False)
-            adam_direction(g, &self.first[block.start], &self.second[block.start], 1,
-                           max(0.1, 1.0 / self.count), max(0.02, 1.0 / self.count), m * n)
-            self.rotate(block, g, True)
-        add_scaled(parameters, gradient, -rate, self.size)
-
-
-def denoise(float[:, ::1] x, const float[:, ::1] variance, const double[:, ::1] covariance):
-    """Replace each row by its expectation under a centred Gaussian, given noise of `variance`.
-
-    Cells whose variance is not finite are unknown, and are filled from the others.
-    """
-    cdef Py_ssize_t row, a, b, c, n, d = x.shape[1]
-    cdef double[:, ::1] factor = np.empty((d, d))
-    cdef double[::1] solution = np.empty(d)
-    cdef Py_ssize_t[::1] known = np.empty(d, np.intp)
-    cdef double total
-    with nogil:
-        for row in range(x.shape[0]):
-            n = 0
-            for a in range(d):
-                if variance[row, a] < 1e30:
-                    known[n] = a
-                    n += 1
-            # Cholesky's factor, with reciprocals on its diagonal, and the forward substitution.
-            for a in range(n):
-                for b in range(a + 1):
-                    total = covariance[known[a], known[b]]
-                    for c in range(b):
-                        total -= factor[a, c] * factor[b, c]
-                    if b < a:
-                        factor[a, b] = total * factor[b, b]
-                factor[a, a] = 1 / sqrt(total + variance[row, known[a]])
-                total = x[row, known[a]]
-                for c in range(a):
-                    total -= factor[a, c] * solution[c]
-                solution[a] = total * factor[a, a]
-            for a in range(n - 1, -1, -1):
-                solution[a] *= factor[a, a]
-                for c in range(a):
-                    solution[c] -= factor[a, c] * solution[a]
-            for a in range(d):
-                total = 0
-                for b in range(n):
-                    total += covariance[a, known[b]] * solution[b]
-                x[row, a] = total

@@ -1,46 +1,118 @@
-"""Training and evaluating the ensemble."""
+"""Sizing, training and evaluating an ensemble of mixture networks on plain arrays."""
 
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from photzplug._ext.mixture import Network
 
-H: dict[str, Any] = {}
+RANK = 2  # of each basis function's G
+PREDICTION_BATCH = 32
 
 
-def fit_ensemble(x, y, weights, n_rows, jitter, rng):
-    g = H.get
-    centre, scale = float(y.mean()), float(y.std()) or 1.0
-    y = ((y - centre) / scale).astype(np.float32)
-    shape = [x.shape[1], g("width", 48), g("depth", 2), g("k", 8), g("rank", 2), 0.002 / scale]
-    batch = g("batch", 128 if n_rows < 5000 else 256)
-    steps = g("steps", int(10 * n_rows**0.55))
-    network = Network(*shape, batch)
-    members = []
-    total = np.cumsum(weights)
-    for _ in range(g("members", 4)):
-        n = steps * batch
-        counts = np.diff(np.floor(total * (n / total[-1]) + rng.random()), prepend=0).astype(int)
-        rows = rng.permutation(np.repeat(np.arange(len(y), dtype=np.int32), counts))
-        k, rank, width = shape[3], shape[4], shape[1]
-        *hidden, head, bases = (rng.standard_normal(s) / np.sqrt(s[1]) for s in network.shapes)
-        hidden[0] *= g("init", 1.0)
-        centres = rows[:k][np.argsort(y[rows[:k]])]
-        head *= 0.05
-        head[k : 2 * k, width] = y[centres]
-        head[2 * k :, width] = -0.7
-        bases *= g("binit", 0.5)
-        bases[:, 0] = -(bases[:, 1:] * np.tile(x[centres], (rank, 1))).sum(axis=1)
-        parameters = np.concatenate([m.ravel() for m in (*hidden, head, bases)], dtype=np.float32)
-        noise = (jitter * g("jitter", 4 / np.sqrt(n_rows))).astype(np.float32)
-        rate = g("rate", 0.01)
-        network.train(parameters, x, y, rows, noise, rate, g("decay", 2.0) / (rate * steps), rng, g("sides", 3), g("every", 16))
-        members.append(parameters)
-    return {"shape": shape, "members": np.array(members), "centre": centre, "scale": scale}
+@dataclass(frozen=True)
+class Plan:
+    """The size of an ensemble and of its training."""
+
+    n_members: int
+    n_bases: int
+    n_steps: int
+    width: int
+    depth: int
+    batch: int
+    rate: float
+    decay: float
+    jitter: float
+    n_examples: int
+
+    @classmethod
+    def for_weights(cls, weights: np.ndarray, **chosen: int | None) -> Plan:
+        """The plan for rows with these weights. Sizes in `chosen` that are not None are kept."""
+        n = weights.sum() ** 2 / (weights**2).sum()
+        plan = cls(
+            n_members=6 if n < 5000 else 4,
+            n_bases=8,
+            n_steps=int(15 * n**0.5),
+            width=48,
+            depth=2,
+            batch=128 if n < 5000 else 256,
+            rate=0.02,
+            decay=2.0,
+            jitter=4 / n**0.5,
+            n_examples=int(np.clip(100_000, 3 * n, 40 * n).clip(max=1_000_000)),
+        )
+        return replace(plan, **{key: size for key, size in chosen.items() if size is not None})
 
 
-def predict_ensemble(ensemble, x):
-    weights, means, sigmas = Network(*ensemble["shape"], 64).predict(ensemble["members"], x)
-    scale = ensemble["scale"]
-    return weights / len(ensemble["members"]), ensemble["centre"] + scale * means, scale * sigmas
+def draw_rows(weights: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
+    """Row numbers, each as often as its weight asks, to within one."""
+    total = np.cumsum(weights, dtype=np.float64)
+    return np.searchsorted(total, (np.arange(size) + rng.random()) * (total[-1] / size), "right")
+
+
+@dataclass(frozen=True)
+class Ensemble:
+    """Networks of one `shape`, each with a row of `members`, that model (y - centre) / scale."""
+
+    shape: dict[str, Any]
+    members: np.ndarray
+    centre: float
+    scale: float
+
+    @classmethod
+    def fit(
+        cls,
+        x: np.ndarray,
+        y: np.ndarray,
+        jitter: np.ndarray,
+        min_sigma: float,
+        plan: Plan,
+        rng: np.random.Generator,
+    ) -> Ensemble:
+        """Learn from examples of equal weight. `jitter` is each feature's share of the plan's."""
+        centre, scale = float(y.mean()), max(float(y.std()), min_sigma)
+        x = np.ascontiguousarray(x, np.float32)
+        y = ((y - centre) / scale).astype(np.float32)
+        shape: dict[str, Any] = {
+            "n_features": x.shape[1],
+            "width": plan.width,
+            "depth": plan.depth,
+            "n_bases": plan.n_bases,
+            "rank": RANK,
+            "min_sigma": min_sigma / scale,
+        }
+        network = Network(**shape, batch=plan.batch)
+        noise = (plan.jitter * jitter).astype(np.float32)
+        decay = plan.decay / (plan.rate * plan.n_steps)
+        members = np.empty((plan.n_members, network.size), np.float32)
+        for parameters in members:
+            seeds = rng.integers(len(y), size=plan.n_bases)
+            parameters[:] = _start(network, x[seeds], y[seeds], rng)
+            rows = np.resize(rng.permutation(len(y)).astype(np.int32), plan.n_steps * plan.batch)
+            network.train(parameters, x, y, rows, noise, plan.rate, decay, rng)
+        return cls(shape, members, centre, scale)
+
+    def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The weights, means and sigmas of all members' components, each (rows, components)."""
+        network = Network(**self.shape, batch=PREDICTION_BATCH)
+        weights, means, sigmas = network.predict(self.members, np.ascontiguousarray(x, np.float32))
+        weights /= len(self.members)
+        means *= self.scale
+        means += self.centre
+        sigmas *= self.scale
+        return weights, means, sigmas
+
+
+def _start(network: Network, x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Random parameters, with a broad component and its basis function centred on each row."""
+    *hidden, head, bases = (rng.standard_normal(s) / np.sqrt(s[1]) for s in network.shapes)
+    n_bases, bias = len(y), len(hidden[-1])
+    head *= 0.05
+    head[n_bases : 2 * n_bases, bias] = y
+    head[2 * n_bases :, bias] = np.log(0.5)
+    bases *= 0.5
+    bases[:, 0] = -(bases[:, 1:] * np.tile(x, (RANK, 1))).sum(axis=1)
+    return np.concatenate([matrix.ravel() for matrix in (*hidden, head, bases)])

@@ -1,0 +1,3 @@
+import numpy as np
+
+def denoise(x: np.ndarray, variance: np.ndarray, covariance: np.ndarray) -> None: ...

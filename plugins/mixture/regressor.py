@@ -1,0 +1,97 @@
+"""The mixture ensemble on plain arrays, with scikit-learn's conventions."""
+
+from __future__ import annotations
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import Tags, check_random_state, check_scalar
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+
+from photzplug import Mixture
+from photzplug.plugins.mixture.ensemble import Ensemble, Plan, draw_rows
+from photzplug.plugins.mixture.scaling import Scaling
+
+MIN_SIGMA = 0.005  # of the targets' standard deviation
+HIDDEN = 0.1  # the share of examples that lose one feature
+_CHECKS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+
+
+class MixtureRegressor(RegressorMixin, BaseEstimator):
+    """p(y | X) as a sum of Gaussians in y. A feature of NaN is unknown.
+
+    `n_members`, `n_bases` (Gaussians per member) and `n_steps` (per member) follow from the
+    number of rows unless they are given.
+    """
+
+    def __init__(
+        self,
+        n_members: int | None = None,
+        n_bases: int | None = None,
+        n_steps: int | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.n_members = n_members
+        self.n_bases = n_bases
+        self.n_steps = n_steps
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        sizes = {name: getattr(self, name) for name in ("n_members", "n_bases", "n_steps")}
+        for name, size in sizes.items():
+            if size is not None:
+                check_scalar(size, name, Integral, min_val=1)
+        x, target = validate_data(self, X, y, y_numeric=True, **_CHECKS)
+        weights = _checked_weights(sample_weight, len(x))
+        seed = None if self.random_state is None else check_random_state(self.random_state).bytes(8)
+        rng = np.random.default_rng(seed and list(seed))
+
+        plan = Plan.for_weights(weights, **sizes)
+        self.scaling_ = Scaling.fit(x[weights > 0])
+        rows = draw_rows(weights, plan.n_examples, rng)
+        x, target = x[rows], target[rows].astype(np.float64)
+        hidden = np.flatnonzero(rng.random(len(x)) < HIDDEN)
+        x[hidden, rng.integers(x.shape[1], size=len(hidden))] = np.nan
+        jitter = np.repeat([1.0, 0.0], x.shape[1])
+        min_sigma = MIN_SIGMA * (float(target.std()) or 1.0)
+        self.ensemble_ = Ensemble.fit(self._encode(x), target, jitter, min_sigma, plan, rng)
+        return self
+
+    def predict_mixture(self, X: ArrayLike) -> Mixture:
+        """The whole distribution: weights, means and sigmas of shape (rows, components)."""
+        return Mixture(*self._components(X))
+
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """The mean of each row's distribution and, if asked, its standard deviation."""
+        weights, means, sigmas = (part.astype(np.float64) for part in self._components(X))
+        mean = np.average(means, axis=1, weights=weights)
+        if not return_std:
+            return mean
+        spread = sigmas**2 + (means - mean[:, None]) ** 2
+        return mean, np.sqrt(np.average(spread, axis=1, weights=weights))
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _components(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        check_is_fitted(self)
+        return self.ensemble_.predict(self._encode(validate_data(self, X, reset=False, **_CHECKS)))
+
+    def _encode(self, x: np.ndarray) -> np.ndarray:
+        return np.concatenate([self.scaling_.apply(x), np.isnan(x)], axis=1, dtype=np.float32)
+
+
+def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows")
+    if (weights < 0).any() or not weights.any():
+        raise ValueError("sample weights must not be negative, nor all zero")
+    return np.asarray(weights)
