@@ -1,0 +1,46 @@
+"""Writes chi-square rows in the layout of an EAZY binary run."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from photzplug.grid import Grid
+
+HEADER = "# id z_spec z_a z_m1 chi_a\n# simulated by photzplug in the layout of EAZY\n"
+
+
+def write_eazy(path: Path, ids: np.ndarray, grid: Grid, blocks: Iterable[np.ndarray]) -> None:
+    """Write `path` (a .pz file) and its .zout and .tempfilt. A row of zeros is a failed fit."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    start = 0
+    with path.open("wb") as pz, path.with_suffix(".zout").open("w", encoding="utf-8") as zout:
+        pz.write(struct.pack("<2i", len(grid), len(ids)))
+        zout.write(HEADER)
+        for chi2 in blocks:
+            pz.write(np.ascontiguousarray(chi2, "<f8").data)
+            columns = (ids[start : start + len(chi2)], *_best_fits(grid, chi2))
+            rows = zip(*(column.tolist() for column in columns), strict=True)
+            zout.writelines("{} -1 {:.3f} {:.3f} {:.4g}\n".format(*row) for row in rows)
+            start += len(chi2)
+    if start != len(ids):
+        raise ValueError(f"{start:,} rows of chi-square were given for {len(ids):,} ids")
+    _write_tempfilt(path.with_suffix(".tempfilt"), grid, len(ids))
+
+
+def _best_fits(grid: Grid, chi2: np.ndarray) -> np.ndarray:
+    least = chi2.min(axis=1)
+    likelihood = np.exp(np.maximum(least[:, None] - chi2, -160) / 2, dtype=np.float32)
+    mean = likelihood @ (grid.weights * grid.z).astype(np.float32) / (likelihood @ grid.weights)
+    return np.where(chi2.any(axis=1), [grid.z[chi2.argmin(axis=1)], mean, least], -99)
+
+
+def _write_tempfilt(path: Path, grid: Grid, n_rows: int) -> None:
+    """Readers need only the grid, so the file has one blank filter and one blank template."""
+    with path.open("wb") as file:
+        file.write(struct.pack("<4i", 1, 1, len(grid), n_rows))
+        file.write(bytes(8 * (len(grid) + 1)) + grid.z.astype("<f8").tobytes())
+        file.truncate(file.tell() + 2 * 8 * n_rows)

@@ -1,0 +1,70 @@
+"""Puts a simulated field on disk, as a survey team would have it."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from photzplug.demo.eazy import write_eazy
+from photzplug.demo.fitting import FIT_GRID, LIBRARIES, chi_square
+from photzplug.demo.survey import simulate
+
+BLOCK_ROWS = 1000
+
+CONFIGURATION = """\
+# A SIMULATED field: cartoon galaxies and AGN, made by `photzplug demo`.
+# To use it for your own field, change the paths and the column names.
+# truth.fits holds every source's redshift, for `photzplug evaluate`; a run never reads it.
+
+catalog = "catalog.fits"  # paths are relative to this file
+id = "id"
+z_spec = "z_spec"         # -99 where there is no spectrum
+reference_band = "i"      # the prior and the calibration depend on this magnitude
+
+# -99 marks a band that was not observed. A magnitude of 99 is a non-detection,
+# and its error is then the 1-sigma limit.
+[bands]
+u = { mag = "u_mag", err = "u_magerr" }
+g = { mag = "g_mag", err = "g_magerr" }
+r = { mag = "r_mag", err = "r_magerr" }
+i = { mag = "i_mag", err = "i_magerr" }
+z = { mag = "z_mag", err = "z_magerr" }
+ch1 = { flux = "ch1_flux", err = "ch1_fluxerr", unit = "uJy" }
+ch2 = { flux = "ch2_flux", err = "ch2_fluxerr", unit = "uJy" }
+ch3 = { flux = "ch3_flux", err = "ch3_fluxerr", unit = "uJy" }
+ch4 = { flux = "ch4_flux", err = "ch4_fluxerr", unit = "uJy" }
+
+# Populations may overlap. Sources in none of them are "galaxy".
+[populations]
+optical_agn = { selector = "column", column = "is_quasar" }
+ir_agn = { selector = "donley" }
+
+# Template fits from another code, here in EAZY's binary format.
+[external]
+stellar = "stellar/photz.pz"  # galaxy templates, and no AGN
+active = "active/photz.pz"    # AGN templates, and few galaxies
+
+# Lets the report show the scores against radio flux and luminosity.
+[radio]
+flux = "radio_flux"  # mJy
+frequency_mhz = 1400
+"""
+
+
+def write_field(folder: Path, n_rows: int = 4000, seed: int = 0) -> Path:
+    """Write a catalogue, its true redshifts, template fits and field.toml. Return the last."""
+    from astropy.table import Table
+
+    folder.mkdir(parents=True, exist_ok=True)
+    field = simulate(n_rows, seed)
+    ids = field.catalog["id"]
+    tables = {"catalog": field.catalog, "truth": {"id": ids, "z_true": field.z_true}}
+    for name, columns in tables.items():
+        table = Table(columns, meta={"COMMENT": ["Simulated by photzplug: not real data"]})
+        table.write(folder / f"{name}.fits", overwrite=True)
+    blocks = [slice(start, start + BLOCK_ROWS) for start in range(0, n_rows, BLOCK_ROWS)]
+    for library in LIBRARIES:
+        fits = (chi_square(field.flux[rows], field.error[rows], library) for rows in blocks)
+        write_eazy(folder / library / "photz.pz", ids, FIT_GRID, fits)
+    path = folder / "field.toml"
+    path.write_text(CONFIGURATION, encoding="utf-8")
+    return path
