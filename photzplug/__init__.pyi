@@ -4,6 +4,7 @@ from .catalog import open_table as open_table
 from .catalog.cuts import Cut as Cut
 from .catalog.filters import find_filter as find_filter
 from .catalog.positions import read_positions as read_positions
+from .catalog.values import BLANK_WORDS as BLANK_WORDS
 from .catalog.values import is_marker as is_marker
 from .contracts import CatalogFormat as CatalogFormat
 from .contracts import Combiner as Combiner
@@ -21,7 +22,9 @@ from .contracts import Training as Training
 from .contracts import Weighting as Weighting
 from .densities import Densities as Densities
 from .densities import Gaussians as Gaussians
+from .densities import Histograms as Histograms
 from .densities import Mixture as Mixture
+from .densities import Quantiles as Quantiles
 from .densities import Samples as Samples
 from .errors import ConfigError as ConfigError
 from .errors import InputError as InputError
@@ -37,7 +40,9 @@ from .ids import as_ids as as_ids
 from .pdfs import PDFs as PDFs
 from .sky import SkyIndex as SkyIndex
 from .sky import match_sky as match_sky
+from .sources import AB_ZERO_POINT as AB_ZERO_POINT
 from .sources import GALAXY as GALAXY
+from .sources import MAGS_PER_LN_FLUX as MAGS_PER_LN_FLUX
 from .sources import Cell as Cell
 from .sources import Sources as Sources
 from .versions import OUTPUT_FORMAT_VERSION as OUTPUT_FORMAT_VERSION
