@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from photzplug import limits
 from photzplug.contracts import TableReader
 from photzplug.errors import InputError
 
@@ -43,7 +44,13 @@ class MemoryTable(TableReader):
         self._keys = dict(zip(self.columns, keys, strict=True))
 
     def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
-        return {name: _as_array(self._table[self._keys[name]], start, stop) for name in columns}
+        cells = {}
+        for name in columns:
+            try:
+                cells[name] = _as_array(self._table[self._keys[name]], start, stop)
+            except ValueError as error:
+                raise InputError(f"column {name!r} cannot be read: {error}") from error
+        return cells
 
     def _adopt(self, columns: Mapping[Any, Any]) -> list[Any]:
         self._table = dict(columns)
@@ -103,7 +110,8 @@ def _from_arrow(column: Any) -> tuple[np.ndarray, np.ndarray | None]:
         column = column.fill_null(pa.scalar(0).cast(column.type))
     values = column.to_numpy(zero_copy_only=False)
     if values.dtype.kind == "O" and column.type in (pa.string(), pa.large_string()):
-        values = (values if empty is None else np.where(empty, "", values)).astype(str)
+        values = values if empty is None else np.where(empty, "", values)
+        values = values.astype(f"U{_width(values.tolist())}")
     return values, empty
 
 
@@ -111,8 +119,10 @@ def _from_objects(values: np.ndarray, empty: np.ndarray | None) -> tuple[np.ndar
     """Python objects as the plain type that they share."""
     if empty is None:
         empty = np.array([value is None for value in values.tolist()], bool)
+    objects = values[~empty].tolist()
+    _width([cell for cell in objects if isinstance(cell, str | bytes)])
     try:
-        given = np.array(values[~empty].tolist())
+        given = np.array(objects)
     except ValueError:  # lists of unequal lengths
         return values, empty
     if given.dtype.kind == "O" or not len(given):
@@ -120,3 +130,11 @@ def _from_objects(values: np.ndarray, empty: np.ndarray | None) -> tuple[np.ndar
     plain = np.zeros((len(values), *given.shape[1:]), given.dtype)
     plain[~empty] = given
     return plain, np.broadcast_to(empty, plain.T.shape).T
+
+
+def _width(texts: list[Any]) -> int:
+    """The longest text's length. NumPy pads every cell to it, so it is limited."""
+    width = max(map(len, texts), default=0)
+    if width > limits.MAX_TEXT_CELL:
+        raise ValueError(f"a cell has {width:,} characters; the limit is {limits.MAX_TEXT_CELL:,}")
+    return width or 1

@@ -10,7 +10,7 @@ from photzplug.errors import InputError
 
 NINES = (99, 99.9, 99.99, 99.999, 99.9999, 999, 999.9, 999.99, 999.999, 9999, 99999, 999999)
 NEGATIVE_NINES = (*(-marker for marker in NINES), -9999.9, -9999.99, -9999999, -999999999)
-_BLANK = ("", "-", "--", "---", "...", "na", "n/a", "#n/a", "null", "none", "indef")
+BLANK_WORDS = ("", "-", "--", "---", "...", "na", "n/a", "#n/a", "null", "none", "indef")
 _PLAIN = "Write a plain number, such as 1234.5, or leave the cell empty"
 
 
@@ -39,7 +39,7 @@ def as_numbers(
         if isinstance(cells, np.ma.MaskedArray):
             return np.where(np.ma.getmaskarray(cells), np.nan, cells.data)
         return cells
-    known = {**dict.fromkeys(_BLANK, np.nan), **(meanings or {})}
+    known = {**dict.fromkeys(BLANK_WORDS, np.nan), **(meanings or {})}
     numbers = np.empty(len(cells))
     for row, word in enumerate(as_words(cells).tolist()):
         try:

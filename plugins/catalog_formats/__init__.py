@@ -3,8 +3,12 @@
 from photzplug import CatalogFormat, hookimpl
 
 from .fits import Fits
+from .hdf5 import Hdf5
+from .parquet import Parquet
+from .text import Ecsv, Text
+from .votable import VoTable
 
 
 @hookimpl
 def photzplug_catalog_formats() -> list[type[CatalogFormat]]:
-    return [Fits]
+    return [Ecsv, Fits, Hdf5, Parquet, Text, VoTable]

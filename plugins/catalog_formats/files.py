@@ -7,35 +7,32 @@ import zlib
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from photzplug import InputError, PhotzplugError
+from photzplug import InputError
 
 _GZIP = b"\x1f\x8b"
-_STEP = 1 << 20
-_BOOKMARK_EVERY = 4 * _STEP
+_PACKED_STEP, _STEP = 1 << 15, 1 << 18
+_BOOKMARK_EVERY = 8 << 20
+_RECENT = 16  # more bookmarks are kept where the latest reads ended
 
 
 def first_bytes(path: Path, count: int) -> bytes:
     """The start of a file's content, or nothing if it has none that can be read."""
     if not path.is_file():
         return b""
-    with path.open("rb") as file:
-        head = file.read(count + 1024)
-    if head.startswith(_GZIP):
-        try:
-            return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head, count)
-        except zlib.error:
-            return b""
-    return head[:count]
+    try:
+        with path.open("rb") as file:
+            head = file.read(count + 1024)
+        return _decoder().decompress(head, count) if head.startswith(_GZIP) else head[:count]
+    except (OSError, zlib.error):
+        return b""
 
 
 def starts_with(path: Path, signature: bytes) -> bool:
-    try:
-        return first_bytes(path, len(signature)) == signature
-    except OSError:
-        return False
+    return first_bytes(path, len(signature)) == signature
 
 
 @contextmanager
@@ -43,11 +40,19 @@ def blaming(path: Path, format: str) -> Iterator[None]:
     """Libraries raise errors of every kind on a damaged file. Report them as the file's fault."""
     try:
         yield
-    except PhotzplugError:
-        raise
+    except InputError as error:
+        if str(path) in str(error):
+            raise
+        raise InputError(f"{path}: {error}") from error
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
         raise InputError(f"{path} is damaged, cut short or not {format}: {cause}") from error
+
+
+class _Bookmark(NamedTuple):
+    start: int  # in the content
+    position: int  # in the file
+    decoder: Any
 
 
 class Content:
@@ -57,11 +62,12 @@ class Content:
         self.path = path
         with path.open("rb") as file:
             self._zipped = file.read(2) == _GZIP
-        self._bookmarks: list[tuple[int, int, Any]] = []
+        self._bookmarks: list[_Bookmark] = []
+        self._recent: list[_Bookmark] = []
         self.size = self._measure() if self._zipped else path.stat().st_size
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_bookmarks": []}
+        return {**vars(self), "_bookmarks": [], "_recent": []}
 
     def read(self, offset: int, count: int) -> bytes:
         """`count` bytes, or as many as lie before the end."""
@@ -79,37 +85,43 @@ class Content:
 
     def _measure(self) -> int:
         with blaming(self.path, "gzip"):
-            return max((start + len(piece) for start, piece in self._pieces(0)), default=0)
+            return max((mark.start + len(piece) for mark, piece in self._pieces(0)), default=0)
 
     def _inflate(self, offset: int, count: int) -> bytes:
         parts = []
-        for start, piece in self._pieces(offset):
-            parts.append(piece[max(offset - start, 0) : offset + count - start])
-            if start + len(piece) >= offset + count:
+        for mark, piece in self._pieces(offset):
+            parts.append(piece[max(offset - mark.start, 0) : offset + count - mark.start])
+            if mark.start + len(piece) >= offset + count:
+                self._recent = [mark, *self._recent[:_RECENT]]
                 break
         return b"".join(parts)
 
-    def _pieces(self, offset: int) -> Iterator[tuple[int, bytes]]:
+    def _pieces(self, offset: int) -> Iterator[tuple[_Bookmark, bytes]]:
         """Inflated pieces and where each starts, from the last bookmark before `offset`."""
-        bookmarks = self._bookmarks
-        place = bisect_right(bookmarks, offset, key=lambda bookmark: bookmark[0])
-        start, position, saved = bookmarks[place - 1] if place else (0, 0, None)
-        decoder = saved.copy() if saved else None
+        bookmarks, by_start = self._bookmarks, attrgetter("start")
+        earlier = bookmarks[: bisect_right(bookmarks, offset, key=by_start)][-1:]
+        earlier += [mark for mark in self._recent if mark.start <= offset]
+        mark = max(earlier, key=by_start, default=_Bookmark(0, 0, None))
         with self.path.open("rb") as file:
             while True:
-                file.seek(position)
-                packed = file.read(_STEP // 4)
-                if decoder is None or decoder.eof:  # a file may hold several members
-                    if not packed.startswith(_GZIP):
-                        return
-                    decoder = zlib.decompressobj(zlib.MAX_WBITS | 16)
+                file.seek(mark.position)
+                packed = file.read(_PACKED_STEP)
+                if mark.decoder is None and not packed.startswith(_GZIP):
+                    return
+                decoder = mark.decoder.copy() if mark.decoder else _decoder()
                 piece = decoder.decompress(packed, _STEP)
                 if not (packed or piece or decoder.eof):
                     raise gzip.BadGzipFile("the compressed data end early")
+                yield mark, piece
                 left = decoder.unused_data if decoder.eof else decoder.unconsumed_tail
-                position += len(packed) - len(left)
-                yield start, piece
-                start += len(piece)
-                if start >= (bookmarks[-1][0] if bookmarks else 0) + _BOOKMARK_EVERY:
-                    saved = decoder.copy()
-                    bookmarks = self._bookmarks = [*bookmarks, (start, position, saved)]
+                position = mark.position + len(packed) - len(left)
+                # Another member may follow the one that has ended.
+                mark = _Bookmark(
+                    mark.start + len(piece), position, None if decoder.eof else decoder
+                )
+                if mark.start >= (bookmarks[-1].start if bookmarks else 0) + _BOOKMARK_EVERY:
+                    bookmarks = self._bookmarks = [*bookmarks, mark]
+
+
+def _decoder() -> Any:
+    return zlib.decompressobj(zlib.MAX_WBITS | 16)

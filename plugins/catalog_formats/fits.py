@@ -180,7 +180,9 @@ def _walk(content: Content) -> Iterator[tuple[Any, int]]:
     offset = 0
     while content.read(offset, 8) in (b"SIMPLE  ", b"XTENSION"):
         text = _header_text(content, offset)
-        header = Header.fromstring(text)
+        # Only cards with values matter, and astropy prints warnings about odd ones.
+        cards = (text[at : at + _CARD] for at in range(0, len(text), _CARD))
+        header = Header.fromstring(b"".join(card for card in cards if card[8:10] == b"= "))
         offset += len(text)
         axes = [_count(header, f"NAXIS{n + 1}") for n in range(_count(header, "NAXIS", 999))]
         heap = _count(header, "PCOUNT") if "PCOUNT" in header else 0

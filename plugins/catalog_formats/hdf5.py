@@ -1,0 +1,123 @@
+"""Tables in HDF5: a compound dataset, or a group with one dataset for each column."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from photzplug import CatalogFormat, InputError, TableReader, open_table, suggest
+
+from .astropy_header import parse_header, units_in
+from .files import blaming, starts_with
+
+_ASTROPY_HEADER = ".__table_column_meta__"
+_MOST_COMPRESSION = 2000  # deflate reaches about 1000
+
+
+@dataclass
+class Hdf5(CatalogFormat):
+    """An HDF5 compound dataset, or group of columns.
+
+    `path` is its place in the file, and is needed only if there are several tables.
+    """
+
+    name = "hdf5"
+    path: str | None = None
+
+    @classmethod
+    def identify(cls, path: Path) -> bool:
+        return starts_with(path, b"\x89HDF\r\n\x1a\n")
+
+    def open(self, path: Path) -> TableReader:
+        import h5py
+
+        with blaming(path, "HDF5"), h5py.File(path, "r") as file:
+            return Hdf5Table(path, file[self._choose(path, _find_tables(file))])
+
+    def _choose(self, path: Path, tables: dict[str, tuple[int, int]]) -> str:
+        if self.path is not None:
+            wanted = "/" + self.path.strip("/")
+            if wanted not in tables:
+                raise InputError(f"{path} has no table at {wanted!r}. {suggest(wanted, tables)}")
+            return wanted
+        # Settings are often stored beside a table, as lone arrays or as one row.
+        large = [name for name, shape in tables.items() if min(shape) > 1] or list(tables)
+        if not large:
+            raise InputError(f"{path} is an HDF5 file with no table in it")
+        if len(large) > 1:
+            raise InputError(
+                f"{path} holds several tables ({', '.join(large[:10])}). Choose one, as in "
+                f'catalog_options = {{ path = "{large[0]}" }}'
+            )
+        return large[0]
+
+
+class Hdf5Table(TableReader):
+    def __init__(self, path: Path, node: Any) -> None:
+        if "pandas_type" in node.attrs or "pandas_type" in node.parent.attrs:
+            raise InputError(f"{path} is in pandas' own HDF5 layout; save it with to_parquet")
+        self._path, self._node = path, node.name
+        self._is_compound = hasattr(node, "dtype")
+        datasets = {"": node} if self._is_compound else _columns_of(node)
+        self.columns = list(node.dtype.names if self._is_compound else datasets)
+        self.n_rows = len(next(iter(datasets.values())))
+        self.units = {name: unit for name, data in datasets.items() if (unit := _unit(data))}
+        for data in datasets.values():
+            claimed = math.prod(data.shape) * data.dtype.itemsize
+            if claimed > _MOST_COMPRESSION * path.stat().st_size and not data.is_virtual:
+                raise ValueError(f"{data.name} claims {claimed:,} bytes, more than the file holds")
+        if (described := node.file.get(node.name + _ASTROPY_HEADER)) is not None:
+            self.units = units_in(parse_header(line.decode() for line in described[:]))
+
+    def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
+        import h5py
+
+        names = list(dict.fromkeys(columns))
+        with blaming(self._path, "HDF5"), h5py.File(self._path, "r") as file:
+            node = file[self._node]
+            if self._is_compound and names:
+                rows = node.fields(names)[start:stop]
+            else:
+                rows = {name: node[name][start:stop] for name in names}
+            return open_table(rows).read(names, 0, stop - start)
+
+
+def _find_tables(file: Any) -> dict[str, tuple[int, int]]:
+    """The number of rows and columns of each table, by its path."""
+    import h5py
+
+    tables = {}
+
+    def note(_: str, node: Any) -> None:
+        if isinstance(node, h5py.Dataset) and node.dtype.names and node.ndim == 1:
+            tables[node.name] = len(node), len(node.dtype.names)
+        elif isinstance(node, h5py.Group) and (columns := _columns_of(node)):
+            tables[node.name] = len(next(iter(columns.values()))), len(columns)
+
+    note("/", file)
+    file.visititems(note)
+    return tables
+
+
+def _columns_of(group: Any) -> dict[str, Any]:
+    """The plain datasets that share the commonest length."""
+    arrays = {
+        name: node
+        for name, node in group.items()
+        if getattr(node, "shape", None) and not (node.dtype.names or name.endswith(_ASTROPY_HEADER))
+    }
+    lengths = Counter(len(node) for node in arrays.values())
+    n_rows = max(lengths, key=lambda length: (length > 1, lengths[length], length), default=0)
+    return {name: node for name, node in arrays.items() if len(node) == n_rows}
+
+
+def _unit(dataset: Any) -> str:
+    unit = dataset.attrs.get("unit", dataset.attrs.get("units"))
+    unit = unit.decode(errors="replace") if isinstance(unit, bytes) else unit
+    return unit if isinstance(unit, str) else ""

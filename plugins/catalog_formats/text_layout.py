@@ -1,0 +1,218 @@
+"""Working out a text table's delimiter and column names from its first lines."""
+
+from __future__ import annotations
+
+import codecs
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from photzplug import BLANK_WORDS, InputError, limits
+
+from .files import Content
+
+_DELIMITERS = (",", "\t", ";", "|", " ")
+_HEAD_BYTES = 1 << 20
+_SAMPLE_ROWS, _SAMPLE_BYTES = 100, 1 << 17
+_NUMBER = re.compile(
+    r"[-+\u2212]?((\d++[.,]?\d*+|[.,]\d++)([ed][-+]?\d++)?|nan|inf|infinity)", re.I
+)
+_DECIMAL_COMMA = re.compile(r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?\d++,\d++(e[-+]?\d+)?", re.I)
+_UNIT = re.compile(
+    r"[\[(]?((ab|vega|m)? ?mags?(\(\w+\))?|\w{0,5}jy(/beam)?|(nano)?maggies"
+    r"|deg|degrees?|arcsec)[\])]?|\[.*\]|\(.*\)",
+    re.I,
+)
+_SEXTRACTOR = re.compile(r"\s*#\s*(\d{1,4})\s+(\S+)[^\[]*(?:\[(.*)\]\s*)?")
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`delimiter` is " " for any run of white space. The rows start at the byte `offset`."""
+
+    names: list[str]
+    units: dict[str, str]
+    delimiter: str
+    decimal: str
+    offset: int
+
+
+class Line(NamedTuple):
+    text: str
+    start: int
+    end: int
+
+    @property
+    def is_comment(self) -> bool:
+        return self.text.lstrip().startswith("#")
+
+    def cells(self, delimiter: str) -> list[str]:
+        text = self.text.lstrip().lstrip("#") if self.is_comment else self.text
+        text = text.replace("\t", " ").strip() if delimiter == " " else text
+        try:
+            cells = next(csv.reader([text], delimiter=delimiter, skipinitialspace=True))
+        except csv.Error:
+            return [text]
+        return [cell.strip() for cell in cells]
+
+
+def head_lines(content: Content) -> Iterator[Line]:
+    """The comments at the top of the file, and enough rows to judge it by."""
+    head = content.read(0, _HEAD_BYTES)
+    start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
+    raw = head[start:].splitlines(keepends=True)
+    n_rows = n_bytes = 0
+    for text in raw if len(head) == content.size else raw[:-1]:
+        line = Line(text.decode(errors="replace").rstrip("\r\n"), start, start + len(text))
+        yield line
+        start = line.end
+        if line.text.strip(" \t,;") and not line.is_comment:
+            n_rows, n_bytes = n_rows + 1, n_bytes + len(text)
+        if n_rows > _SAMPLE_ROWS or (n_bytes > _SAMPLE_BYTES and n_rows > 3):
+            return
+
+
+def find_layout(content: Content, delimiter: str | None, decimal: str | None) -> Layout:
+    """The layout under which most cells are numbers, among those that have a header."""
+    lines = [line for line in head_lines(content) if line.text.strip()]
+    if not lines:
+        raise InputError(f"{content.path}: its first {_HEAD_BYTES:,} bytes hold no line of text")
+    readings = [_Reading(lines, mark) for mark in ((delimiter,) if delimiter else _DELIMITERS)]
+    readings.sort(key=lambda reading: (-reading.n_numbers, -min(reading.width, 2)))
+    if readings[0].width > limits.MAX_TEXT_COLUMNS:
+        raise InputError(
+            f"{content.path} has {readings[0].width:,} columns, and the limit for text is "
+            f"{limits.MAX_TEXT_COLUMNS:,}"
+        )
+    for reading in readings:
+        plausible = reading.width > 1 and 2 * reading.n_numbers >= readings[0].n_numbers
+        if (plausible or reading is readings[0]) and (layout := reading.layout(decimal)):
+            return layout
+    raise InputError(
+        f"{content.path}: the rows have {readings[0].width} values, but no line above them has as "
+        "many column names. Add or correct the header"
+    )
+
+
+class _Reading:
+    """The top of a file as split by one delimiter."""
+
+    def __init__(self, lines: list[Line], delimiter: str) -> None:
+        self._delimiter, self._end = delimiter, lines[-1].end
+        split = [(line, line.cells(delimiter)) for line in lines]
+        self._comments = [(line, cells) for line, cells in split if line.is_comment]
+        self._rows = [(line, cells) for line, cells in split if any(cells) and not line.is_comment]
+        widths = Counter(len(cells) for _, cells in reversed(self._rows or self._comments))
+        numbered = Counter[int]()
+        for _, cells in self._rows:
+            numbered[len(cells)] += sum(map(_is_number, cells))
+        self.width = max(widths, key=lambda width: (numbered[width], widths[width]), default=0)
+        self.n_numbers = numbered[self.width]
+        self._full = [cells for _, cells in self._rows if len(cells) == self.width]
+        self._numeric = [
+            place
+            for place, cells in enumerate(zip(*self._full[len(self._full) // 2 :], strict=True))
+            if sum(map(_is_number, cells)) > sum(map(_is_word, cells))
+        ]
+
+    def layout(self, decimal: str | None) -> Layout | None:
+        header = self._header_row() or self._header_comment()
+        if header is None and self._rows and not self._numeric:
+            header = next((cells, {}, line.end) for line, cells in self._rows if self._fits(cells))
+        if header is None:
+            return None
+        given, units, offset = header
+        names = [*given, *[""] * self.width][: self.width]
+        names = [name or f"col{place + 1}" for place, name in enumerate(names)]
+        for line, cells in (row for row in self._rows if row[0].start >= offset):
+            if _are_units(cells) and len(cells) == self.width:
+                stated = zip(names, cells, strict=True)
+                units = {name: _bare(cell) for name, cell in stated if _is_word(cell)}
+            elif set(line.text) - set("-=|+:;, \t"):  # not a rule under the header
+                break
+            offset = line.end
+        return Layout(names, units, self._delimiter, decimal or self._decimal(), offset)
+
+    def _fits(self, cells: list[str]) -> bool:
+        """Whether there is a name for each column, allowing for a delimiter that ends lines."""
+        if len(cells) == self.width - 1:
+            return self._delimiter != " " and not any(row[-1] for row in self._full)
+        return len(cells) >= self.width and not any(cells[self.width :])
+
+    def _header_row(self) -> tuple[list[str], dict[str, str], int] | None:
+        """Of the lines above the data, the last with the most words over columns of numbers."""
+        best, most = None, 1
+        for line, cells in self._rows:
+            over = [cells[place] for place in self._numeric if place < len(cells)]
+            n_words, n_numbers = sum(map(_is_word, over)), sum(map(_is_number, over))
+            if len(cells) == self.width and n_numbers > n_words and (best or n_numbers > 1):
+                break
+            if self._fits(cells) and n_words >= max(most, n_numbers) and not _are_units(cells):
+                best, most = (cells, dict[str, str](), line.end), n_words
+        return best
+
+    def _header_comment(self) -> tuple[list[str], dict[str, str], int] | None:
+        first_row = next((line.start for line, row in self._rows if self._fits(row)), self._end)
+        above = [(line, cells) for line, cells in self._comments if line.start < first_row]
+        if listed := _listed_columns([line for line, _ in above], self.width):
+            return *listed, above[-1][0].end
+        fitting = [cells for _, cells in above if self._fits(cells) and any(map(_is_word, cells))]
+        headers = [cells for cells in fitting if not _are_units(cells)]
+        if not headers:
+            return None
+        names = max(reversed(headers), key=_likeness_to_names)
+        stated = next(filter(_are_units, fitting), [])
+        units = {
+            name: _bare(cell) for name, cell in zip(names, stated, strict=False) if _is_word(cell)
+        }
+        return names, units, above[-1][0].end
+
+    def _decimal(self) -> str:
+        """A comma only if some cell could not be a group of thousands, and none has a point."""
+        numbers = [cell for row in self._full for cell in row if _is_number(cell)]
+        commas = any(map(_DECIMAL_COMMA.fullmatch, numbers))
+        return "," if commas and not any("." in cell for cell in numbers) else "."
+
+
+def _listed_columns(comments: list[Line], width: int) -> tuple[list[str], dict[str, str]] | None:
+    """SExtractor's header: a line for each column, which gives its number, name and unit."""
+    listed = [found for line in comments if (found := _SEXTRACTOR.fullmatch(line.text[:500]))]
+    firsts = [int(found[1]) for found in listed]
+    if len(firsts) < 2 or firsts[0] != 1 or firsts != sorted(set(firsts)) or firsts[-1] > width:
+        return None
+    names: list[str] = []
+    units: dict[str, str] = {}
+    for found, first, following in zip(listed, firsts, [*firsts[1:], width + 1], strict=True):
+        for element in range(following - first):
+            names.append(f"{found[2]}_{element}" if element else found[2])
+            units |= {names[-1]: found[3]} if found[3] else {}
+    return names, units
+
+
+def _likeness_to_names(cells: Sequence[str]) -> int:
+    """Tells a header from a remark that happens to have as many words."""
+    typical = sum(
+        bool(re.search(r"(?i)_|[a-z]\d|mag|err|^(id|ra|dec|z)$", cell)) for cell in set(cells)
+    )
+    return typical - sum(_is_number(cell) or cell.endswith((":", ".", ",", "=")) for cell in cells)
+
+
+def _are_units(cells: Sequence[str]) -> bool:
+    words = [cell for cell in cells if _is_word(cell)]
+    n_units = sum(bool(_UNIT.fullmatch(word[:40])) for word in words)
+    return 2 * n_units > len(words) and not any(map(_is_number, cells))
+
+
+def _bare(unit: str) -> str:
+    return unit[1:-1] if unit[0] + unit[-1] in ("[]", "()") else unit
+
+
+def _is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None
+
+
+def _is_word(cell: str) -> bool:
+    return cell.lower() not in BLANK_WORDS and bool(cell.strip("-=")) and not _is_number(cell)

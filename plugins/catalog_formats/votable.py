@@ -1,0 +1,57 @@
+"""VOTables. astropy reads them whole, so their size is limited."""
+
+from __future__ import annotations
+
+import io
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from photzplug import CatalogFormat, InputError, TableReader, limits, open_table
+
+from .files import Content, blaming, first_bytes
+
+_MOST_PADDING = 100  # how much larger than the file its cells may be, once padded to full width
+
+
+@dataclass
+class VoTable(CatalogFormat):
+    """A VOTable, gzipped or not. `table` is the table's number, counted from 0."""
+
+    name = "votable"
+    table: int = 0
+
+    @classmethod
+    def identify(cls, path: Path) -> bool:
+        head = first_bytes(path, 8192).removeprefix(b"\xef\xbb\xbf").lstrip()
+        return head.startswith(b"<") and re.search(rb"<(\w+:)?VOTABLE", head) is not None
+
+    def open(self, path: Path) -> TableReader:
+        from astropy.io.votable import parse
+
+        content = Content(path)
+        if content.size > limits.MAX_VOTABLE_BYTES:
+            raise InputError(
+                f"{path} holds {content.size:,} bytes, and the limit for a VOTable is "
+                f"{limits.MAX_VOTABLE_BYTES:,}. Save it as FITS or Parquet"
+            )
+        xml = content.read(0, content.size)
+        with blaming(path, "a VOTable"):
+            _check(xml)
+            tables = list(parse(io.BytesIO(xml), verify="ignore").iter_tables())
+            if not 0 <= self.table < len(tables):
+                raise InputError(f"{path} has no table {self.table}: it holds {len(tables)}")
+            return open_table(tables[self.table].to_table(use_names_over_ids=True))
+
+
+def _check(xml: bytes) -> None:
+    """astropy would fetch any address that the file names, and allocate any size that it claims."""
+    if b"<!ENTITY" in xml or re.search(rb"<(\w+:)?STREAM\b[^<]*\bhref\s*=", xml):
+        raise ValueError("its data are not in the file itself")
+    claims = re.findall(rb"""\bnrows\s*=\s*["']\s*(\d+)""", xml)
+    n_rows = max([1, xml.count(b"TR>") // 2, *map(int, claims)])
+    sizes = re.findall(rb"""\barraysize\s*=\s*["']([^"']*)""", xml)
+    width = sum(math.prod(map(int, re.findall(rb"\d+", size))) for size in sizes)
+    if n_rows > len(xml) or n_rows * width > _MOST_PADDING * len(xml):
+        raise ValueError(f"it claims {n_rows:,} rows of {width or 1:,} or more values")
