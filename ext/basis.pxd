@@ -10,8 +10,6 @@ from libc.math cimport exp, log
 from libc.string cimport memcpy
 from scipy.linalg.cython_blas cimport dgemv
 
-from blas cimport gemm
-
 
 cdef extern from "simd.h" nogil:
     # As a return type, this has the function compiled once for each width of vector.
@@ -19,8 +17,25 @@ cdef extern from "simd.h" nogil:
     float fast_exp(float x)
 
 
-cdef enum:
-    BLOCK = 128
+cdef extern from "basis_products.h" nogil:
+    enum: BLOCK
+    Py_ssize_t dots_bytes(Py_ssize_t n_left, Py_ssize_t n_right)
+    void mix_lines_float(const float*, Py_ssize_t, const float*, Py_ssize_t, float*)
+    void mix_lines_double(const double*, Py_ssize_t, const double*, Py_ssize_t, double*)
+    void add_dots_float(const float*, Py_ssize_t, const float*, Py_ssize_t, bint, float*)
+    void add_dots_double(const double*, Py_ssize_t, const double*, Py_ssize_t, bint, double*)
+    void take_dots_float(float*, Py_ssize_t, Py_ssize_t, double*)
+    void take_dots_double(double*, Py_ssize_t, Py_ssize_t, double*)
+
+
+cdef inline void mix_lines(
+    const floating* factors, Py_ssize_t n_out, const floating* lines, Py_ssize_t n_lines,
+    floating* out,
+) noexcept nogil:
+    if floating is float:
+        mix_lines_float(factors, n_out, lines, n_lines, out)
+    else:
+        mix_lines_double(factors, n_out, lines, n_lines, out)
 
 
 cdef inline floating exponential(floating x) noexcept nogil:
@@ -197,8 +212,7 @@ cdef inline void block_log_values(
     cdef double[BLOCK] q, determinant
     if sigma == NULL:
         expand(x, size, n_terms, terms)
-        gemm(False, False, n_basis, BLOCK, n_terms, <floating> 1, coefficients, n_terms,
-             terms, BLOCK, <floating> 0, out, BLOCK)
+        mix_lines(coefficients, n_basis, terms, n_terms, out)
     elif floating is double:
         for j in range(n_basis):
             blur(x, sigma, size, coefficients + j * n_terms, n_terms, False, terms, q, determinant)
@@ -206,26 +220,35 @@ cdef inline void block_log_values(
                 out[j * BLOCK + i] = -0.5 * (q[i] + log(determinant[i]))
 
 
-cdef inline void block_add_moments(
-    const floating* x, const floating* sigma, int size, const floating* coefficients,
-    int n_basis, int n_terms, const floating* pulls, floating* terms, floating* moments,
+cdef inline void block_add_exact_moments(
+    const floating* x, int size, int n_basis, int n_terms, const floating* pulls, floating* terms,
+    floating* sums, double* moments,
+) noexcept nogil:
+    """Given pulls[basis, row] = dL/dln phi, add dL/dcoefficients to the running `sums`.
+
+    Unless `moments` is NULL, the totals are then moved there.
+    """
+    expand(x, size, n_terms, terms)
+    if floating is float:
+        add_dots_float(pulls, n_basis, terms, n_terms, False, sums)
+        if moments != NULL:
+            take_dots_float(sums, n_basis, n_terms, moments)
+    else:
+        add_dots_double(pulls, n_basis, terms, n_terms, False, sums)
+        if moments != NULL:
+            take_dots_double(sums, n_basis, n_terms, moments)
+
+
+cdef inline void block_add_noisy_moments(
+    const double* x, const double* sigma, int size, const double* coefficients,
+    int n_basis, int n_terms, const double* pulls, double* terms, double* moments,
 ) noexcept nogil:
     """Given pulls[basis, row] = dL/dln phi, add dL/dcoefficients to `moments`."""
     cdef Py_ssize_t j
-    cdef double[BLOCK] q, determinant
-    if sigma == NULL:
-        expand(x, size, n_terms, terms)
-        gemm(False, True, n_basis, n_terms, BLOCK, <floating> 1, pulls, BLOCK,
-             terms, BLOCK, <floating> 1, moments, n_terms)
-    elif floating is double:
-        for j in range(n_basis):
-            blur(x, sigma, size, coefficients + j * n_terms, n_terms, True, terms, q, determinant)
-            add_products(terms, n_terms, pulls + j * BLOCK, moments + j * n_terms)
-
-
-cdef inline void add_products(
-    const double* lines, int n_lines, const double* factors, double* sums
-) noexcept nogil:
     cdef int n = BLOCK, step = 1
     cdef double one = 1
-    dgemv(b"T", &n, &n_lines, &one, <double*> lines, &n, <double*> factors, &step, &one, sums, &step)
+    cdef double[BLOCK] q, determinant
+    for j in range(n_basis):
+        blur(x, sigma, size, coefficients + j * n_terms, n_terms, True, terms, q, determinant)
+        dgemv(b"T", &n, &n_terms, &one, terms, &n, <double*> pulls + j * BLOCK, &step, &one,
+              moments + j * n_terms, &step)

@@ -1,30 +1,33 @@
-"""GPz's two passes over the training rows, and its prediction.
+"""GPz's two passes over the training rows, its validation score and its prediction.
 
 Training arrays are packed in blocks (see basis.pxd). The rows of a block lack the same features,
-and `pattern[block]` picks their `coefficients`. Padding rows have a weight of zero.
+and `pattern[block]`, which never falls, picks their `coefficients`. Padding has a weight of zero.
 """
 
 import numpy as np
 
 from cython cimport floating
-from libc.math cimport sqrt
+from libc.math cimport exp, log, sqrt
 from libc.stdint cimport int32_t
-from scipy.linalg.cython_blas cimport dsyrk
 
 from basis cimport (
-    BLOCK, block_add_moments, block_log_values, exponential, exponentiate, vectorised,
+    BLOCK, add_dots_double, block_add_exact_moments, block_add_noisy_moments, block_log_values,
+    dots_bytes, exponential, exponentiate, mix_lines, take_dots_double, vectorised,
 )
-from blas cimport gemm
 
 BLOCK_ROWS = BLOCK
 
 
-cdef object scratch(Py_ssize_t n_lines, size_t item_size):
+cpdef object scratch(Py_ssize_t n_lines, size_t item_size):
     """Zeroed lines that start on a cache line: split vector loads would halve the speed."""
     cdef Py_ssize_t n_bytes = n_lines * BLOCK * item_size
     cdef unsigned char[::1] raw = np.zeros(n_bytes + 64, np.uint8)
     cdef Py_ssize_t start = -<size_t> &raw[0] % 64
     return raw.base[start : start + n_bytes].view(f"f{item_size}").reshape(n_lines, BLOCK)
+
+
+cdef object scratch_for_dots(Py_ssize_t n_left, Py_ssize_t n_right, size_t item_size):
+    return scratch(1 + dots_bytes(n_left, n_right) // (BLOCK * item_size), item_size)
 
 
 def log_values(
@@ -76,15 +79,16 @@ def forward(
 ):
     """Fill `phi` and `precision`, and return the weighted sum of ln(noise variance).
 
-    The lower triangle of `gram` gains [phi, y]' precision [phi, y]. That is in double precision
+    The lower triangle of `gram` gets [phi, y]' precision [phi, y]. That is in double precision
     whatever the rest, since broad bases make it nearly singular.
     """
     cdef int n_basis = coefficients.shape[1], n_terms = coefficients.shape[2]
-    cdef int n_lines = n_basis + 1, n = BLOCK
+    cdef int n_lines = n_basis + 1
     cdef floating[:, ::1] terms = scratch(n_terms, sizeof(floating))
     cdef double[:, ::1] scaled = scratch(n_lines, sizeof(double))
+    cdef double[:, ::1] sums = scratch_for_dots(n_lines, n_lines, sizeof(double))
     cdef double[BLOCK] log_noise
-    cdef double one = 1, total = 0
+    cdef double total = 0
     cdef bint noisy = sigma is not None
     cdef Py_ssize_t k, i
     with nogil:
@@ -97,7 +101,8 @@ def forward(
             exponentiate(&phi[k, 0, 0], n_basis * BLOCK)
             weigh_rows(&phi[k, 0, 0], n_basis, &v[0], <floating> b, &y[k, 0], &weights[k, 0],
                        &precision[k, 0], &scaled[0, 0], &log_noise[0])
-            dsyrk(b"U", b"T", &n_lines, &n, &one, &scaled[0, 0], &n, &one, &gram[0, 0], &n_lines)
+            add_dots_double(&scaled[0, 0], n_lines, &scaled[0, 0], n_lines, True, &sums[0, 0])
+        take_dots_double(&sums[0, 0], n_lines, n_lines, &gram[0, 0])
         for i in range(BLOCK):
             total += log_noise[i]
     return total
@@ -108,8 +113,7 @@ cdef vectorised read_out(
 ) noexcept nogil:
     """lines = [K; w; v] phi, and variance = phi' K phi."""
     cdef Py_ssize_t j, i
-    gemm(False, False, n_basis + 2, BLOCK, n_basis, <floating> 1, readout, n_basis,
-         phi, BLOCK, <floating> 0, lines, BLOCK)
+    mix_lines(readout, n_basis + 2, phi, n_basis, lines)
     for i in range(BLOCK):
         variance[i] = 0
     for j in range(n_basis):
@@ -142,9 +146,9 @@ def backward(
     const floating[:, :, ::1] x, const floating[:, :, ::1] sigma, const int32_t[::1] pattern,
     const floating[:, :, ::1] coefficients, const floating[:, ::1] readout,
     const floating[:, ::1] y, const floating[:, ::1] weights,
-    const floating[:, :, ::1] phi, const floating[:, ::1] precision, floating[:, :, ::1] moments,
+    const floating[:, :, ::1] phi, const floating[:, ::1] precision, double[:, :, ::1] moments,
 ):
-    """Add dL/dcoefficients to `moments`, and return the data's part of dL/dv, then dL/db.
+    """Put dL/dcoefficients in the zeroed `moments`, and return the data's part of dL/dv, then dL/db.
 
     `readout` stacks K, w and v. `phi` and `precision` are as `forward` left them.
     """
@@ -152,17 +156,52 @@ def backward(
     cdef floating[:, ::1] terms = scratch(n_terms, sizeof(floating))
     cdef floating[:, ::1] pulls = scratch(n_basis + 2, sizeof(floating))
     cdef floating[:, ::1] noise_slopes = scratch(n_basis + 1, sizeof(floating))
-    cdef bint noisy = sigma is not None
+    cdef floating[:, ::1] sums = scratch_for_dots(n_basis, n_terms, sizeof(floating))
+    cdef bint noisy = sigma is not None, ends_pattern
     cdef Py_ssize_t k
     with nogil:
         for k in range(x.shape[0]):
             pull_on_bases(&phi[k, 0, 0], n_basis, &readout[0, 0], &y[k, 0], &weights[k, 0],
                           &precision[k, 0], &pulls[0, 0], &noise_slopes[0, 0])
-            block_add_moments(
-                &x[k, 0, 0], &sigma[k, 0, 0] if noisy else <const floating*> NULL, x.shape[1],
-                &coefficients[pattern[k], 0, 0], n_basis, n_terms, &pulls[0, 0], &terms[0, 0],
-                &moments[pattern[k], 0, 0])
+            if not noisy:
+                ends_pattern = k + 1 == x.shape[0] or pattern[k + 1] != pattern[k]
+                block_add_exact_moments(
+                    &x[k, 0, 0], x.shape[1], n_basis, n_terms, &pulls[0, 0], &terms[0, 0],
+                    &sums[0, 0], &moments[pattern[k], 0, 0] if ends_pattern else <double*> NULL)
+            elif floating is double:
+                block_add_noisy_moments(
+                    &x[k, 0, 0], &sigma[k, 0, 0], x.shape[1], &coefficients[pattern[k], 0, 0],
+                    n_basis, n_terms, &pulls[0, 0], &terms[0, 0], &moments[pattern[k], 0, 0])
     return noise_slopes.base.sum(axis=1, dtype=np.float64)
+
+
+def deviance(
+    const floating[:, :, ::1] x, const floating[:, :, ::1] sigma, const int32_t[::1] pattern,
+    const floating[:, :, ::1] coefficients, const floating[:, ::1] readout, double b,
+    const floating[:, ::1] y, const floating[:, ::1] weights,
+):
+    """The weighted sum of residual^2 / variance + ln variance, for density plus noise variance."""
+    cdef int n_basis = coefficients.shape[1], n_terms = coefficients.shape[2]
+    cdef floating[:, ::1] terms = scratch(n_terms, sizeof(floating))
+    cdef floating[:, ::1] phi = scratch(n_basis, sizeof(floating))
+    cdef floating[:, ::1] lines = scratch(n_basis + 2, sizeof(floating))
+    cdef floating[BLOCK] density
+    cdef double variance, residual, total = 0
+    cdef bint noisy = sigma is not None
+    cdef Py_ssize_t k, i
+    with nogil:
+        for k in range(x.shape[0]):
+            block_log_values(
+                &x[k, 0, 0], &sigma[k, 0, 0] if noisy else <const floating*> NULL, x.shape[1],
+                &coefficients[pattern[k], 0, 0], n_basis, n_terms, &terms[0, 0], &phi[0, 0])
+            exponentiate(&phi[0, 0], n_basis * BLOCK)
+            read_out(&phi[0, 0], n_basis, &readout[0, 0], &lines[0, 0], &density[0])
+            for i in range(BLOCK):
+                if weights[k, i] > 0:
+                    residual = lines[n_basis, i] - y[k, i]
+                    variance = max(density[i], 0) + exp(b + lines[n_basis + 1, i])
+                    total += weights[k, i] * (residual * residual / variance + log(variance))
+    return total
 
 
 cdef vectorised write_predictions(
@@ -199,8 +238,7 @@ def predict(
             for a in range(n_features):
                 for i in range(n):
                     standard[a, i] = (features[start + i, a] - offset[a]) * inverse_scale[a]
-            gemm(False, False, n_features, BLOCK, n_features, <floating> 1, &rotation[0, 0],
-                 n_features, &standard[0, 0], BLOCK, <floating> 0, &x[1, 0], BLOCK)
+            mix_lines(&rotation[0, 0], n_features, &standard[0, 0], n_features, &x[1, 0])
             block_log_values(&x[0, 0], <const floating*> NULL, n_features + 1, &coefficients[0, 0],
                              n_basis, n_terms, &terms[0, 0], &phi[0, 0])
             exponentiate(&phi[0, 0], n_basis * BLOCK)

@@ -2,6 +2,7 @@ from numpy import ndarray
 
 BLOCK_ROWS: int
 
+def scratch(n_lines: int, item_size: int) -> ndarray: ...
 def log_values(x: ndarray, sigma: ndarray | None, coefficients: ndarray, out: ndarray) -> None: ...
 def forward(
     x: ndarray,
@@ -28,6 +29,16 @@ def backward(
     precision: ndarray,
     moments: ndarray,
 ) -> ndarray: ...
+def deviance(
+    x: ndarray,
+    sigma: ndarray | None,
+    pattern: ndarray,
+    coefficients: ndarray,
+    readout: ndarray,
+    b: float,
+    y: ndarray,
+    weights: ndarray,
+) -> float: ...
 def predict(
     features: ndarray,
     offset: ndarray,

@@ -12,6 +12,19 @@ CORE_SIZE = 5
 BEAM_WIDTH = 300
 
 
+def choose(usable: np.ndarray, start: list[int], n_labelled: int, min_labelled: int) -> list[int]:
+    """Grow `start`, then drop bands until enough of the first `n_labelled` rows have them all."""
+    chosen, labelled = grow(usable, start), usable[:n_labelled]
+    while len(chosen) > 1 and _coverage(labelled, chosen) < min_labelled:
+        shorter = ([band for band in chosen if band != dropped] for dropped in chosen)
+        chosen = max(shorter, key=lambda bands: _coverage(labelled, bands))
+    return chosen
+
+
+def _coverage(usable: np.ndarray, bands: list[int]) -> int:
+    return int(usable[:, bands].all(axis=1).sum())
+
+
 def grow(usable: np.ndarray, chosen: list[int]) -> list[int]:
     """Add the band that costs the fewest rows, while about 80% of the rows have them all."""
     chosen = list(chosen)

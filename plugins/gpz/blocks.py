@@ -20,11 +20,18 @@ def group_by_missing(x: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
     return [(missing[rows[0]], rows) for rows in np.split(order, starts)]
 
 
+def new_blocks(n_blocks: int, n_lines: int, dtype: DTypeLike = np.float64) -> np.ndarray:
+    lines = kernels.scratch(n_blocks * n_lines, np.dtype(dtype).itemsize)
+    return lines.reshape(n_blocks, n_lines, BLOCK_ROWS)
+
+
 def to_blocks(values: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
     """(rows, lines) as (blocks, lines, BLOCK_ROWS). Padding and NaN become zero."""
     padded = np.zeros((len(values) + -len(values) % BLOCK_ROWS, values.shape[1]), dtype)
     np.copyto(padded[: len(values)], values, where=~np.isnan(values))
-    return np.ascontiguousarray(padded.reshape(-1, BLOCK_ROWS, values.shape[1]).mT)
+    blocks = new_blocks(len(padded) // BLOCK_ROWS, values.shape[1], dtype)
+    blocks.mT[:] = padded.reshape(blocks.mT.shape)
+    return blocks
 
 
 def input_blocks(
@@ -38,6 +45,6 @@ def input_blocks(
 def log_values(x: np.ndarray, sigma: np.ndarray | None, coefficients: np.ndarray) -> np.ndarray:
     """ln phi, of shape (rows, bases), averaged over any noise. Missing features count as zero."""
     inputs, noise = input_blocks(x, sigma)
-    values = np.empty((len(inputs), len(coefficients), BLOCK_ROWS))
+    values = new_blocks(len(inputs), len(coefficients))
     kernels.log_values(inputs, noise, coefficients, values)
     return values.mT.reshape(-1, len(coefficients))[: len(x)]

@@ -3,71 +3,67 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 
-from photzplug import ConfigError, Estimator, Gaussians, Sources, TooFewRowsError, Training
+from photzplug import ConfigError, Sources, TooFewRowsError, Training
 from photzplug.plugins.gpz import bands as coverage
-from photzplug.plugins.gpz.model import GPzModel
-from photzplug.plugins.gpz.parameters import Covariance
+from photzplug.plugins.gpz.member import GPzMember, Missing
 from photzplug.plugins.gpz.training import Settings, train
 
-Missing = Literal["skip", "marginalise"]
-
 MIN_ROWS = 20
-ROWS_PER_BASIS = 10
 MIN_VALIDATION_SHARE = 0.05
 
 
 @dataclass
-class GPz(Estimator):
+class GPz(Settings, GPzMember):
     """GPz, the sparse Gaussian process of Almosallam et al. (2016): one Gaussian per source."""
 
     name: ClassVar[str] = "gpz"
 
     bands: list[str] | None = None
     band_choice: Literal["grow", "best_five"] = "grow"
-    n_basis: int = 25
-    covariance: Covariance = "VC"
     errors: Literal["features", "noise", "none"] = "features"
-    heteroscedastic: bool = True
-    max_iter: int = 200
     missing: Missing = "skip"
 
     def __post_init__(self) -> None:
-        if self.n_basis < 1 or self.max_iter < 1:
-            raise ValueError("n_basis and max_iter must be at least 1")
+        super().__post_init__()
         if self.bands is not None and not 0 < len(self.bands) == len(set(self.bands)):
             raise ValueError("bands must name at least one band, and each only once")
 
     def fit(self, training: Training) -> None:
         self.bands_ = list(self.bands or self._choose_bands(training))
         features, errors = self._inputs(training.sources)
-        rows = predictable(features, self.missing) & (training.weights > 0)
-        n_rows = int(rows.sum())
-        if n_rows < MIN_ROWS:
-            raise TooFewRowsError(
-                f"GPz needs {MIN_ROWS} training sources with magnitudes in "
-                f"{', '.join(self.bands_)}, but there are {n_rows}"
-            )
-        validation = training.validation[rows]
+        rows = self._predictable(features, errors) & (training.weights > 0)
+        self._require_enough(np.isfinite(features[rows]))
+        n_rows, validation = int(rows.sum()), training.validation[rows]
         if not MIN_VALIDATION_SHARE <= validation.mean() <= 0.5:  # the bands' cut fell unevenly
             validation = training.rng.permutation(n_rows) < n_rows // 9
-        self.n_basis_ = min(self.n_basis, n_rows // ROWS_PER_BASIS)
         model, self.n_iter_ = train(
             features[rows],
             None if errors is None else errors[rows],
             training.z[rows],
-            training.weights[rows] / training.weights[rows].mean(),
+            training.weights[rows],
             validation,
-            Settings(self.n_basis_, self.covariance, self.heteroscedastic, max_iter=self.max_iter),
+            self,
             training.rng,
         )
-        self.model_ = vars(model)
+        self.model_, self.n_basis_ = vars(model), len(model.w)
+        self.notes_ = []
+        if self.n_basis_ < self.n_basis:
+            self.notes_.append(
+                f"{n_rows} training sources support {self.n_basis_} bases, not {self.n_basis}."
+            )
 
-    def predict(self, sources: Sources) -> Gaussians:
-        return gaussians(self.model_, *self._inputs(sources), self.missing)
+    def _require_enough(self, known: np.ndarray) -> None:
+        counts = known[:, : len(self.bands_)].sum(axis=0)
+        if counts.min() < MIN_ROWS:
+            scarce = self.bands_ if self.missing == "skip" else [self.bands_[counts.argmin()]]
+            raise TooFewRowsError(
+                f"GPz needs {MIN_ROWS} training sources with magnitudes in {', '.join(scarce)}, "
+                f"but there are {counts.min()}"
+            )
 
     def _usable(self, sources: Sources) -> np.ndarray:
         if self.errors == "none":
@@ -89,7 +85,7 @@ class GPz(Estimator):
         sources = training.sources
         if not sources.bands:
             raise ConfigError("GPz needs photometry; list the catalogue's bands under [bands]")
-        labelled = self._usable(sources)
+        labelled = self._usable(sources)[training.weights > 0]
         # A band that the training rows lack is of no use, however well it covers the rest.
         trainable = labelled.sum(axis=0) >= MIN_ROWS
         if not trainable.any():
@@ -108,20 +104,4 @@ class GPz(Estimator):
             start = [names.index(sources.reference_band)]
         else:
             start = coverage.best_set(usable, 1)
-        return [names[band] for band in coverage.grow(usable, start)]
-
-
-def predictable(features: np.ndarray, missing: Missing) -> np.ndarray:
-    known = np.isfinite(features)
-    return known.all(axis=1) if missing == "skip" else known.any(axis=1)
-
-
-def gaussians(
-    state: dict[str, Any], features: np.ndarray, errors: np.ndarray | None, missing: Missing
-) -> Gaussians:
-    """A saved model's P(z), which is absent for the rows that lack too many features."""
-    rows = predictable(features, missing)
-    prediction = GPzModel(**state).predict(features[rows], None if errors is None else errors[rows])
-    mean, sigma = np.full((2, len(features)), np.nan)
-    mean[rows], sigma[rows] = prediction.mean, prediction.sigma
-    return Gaussians(mean, sigma)
+        return [names[band] for band in coverage.choose(usable, start, len(labelled), MIN_ROWS)]

@@ -88,12 +88,17 @@ class GPzModel:
         )
 
 
+def known(features: np.ndarray, errors: np.ndarray | None) -> np.ndarray:
+    """As in GPz++, a feature is missing if it is not finite, or its error is unusable."""
+    if errors is None:
+        return np.isfinite(features)
+    return np.isfinite(features) & np.isfinite(errors) & (errors >= 0)
+
+
 def standardise(
     features: np.ndarray, errors: np.ndarray | None, offset: np.ndarray, scale: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """Both are NaN where the feature is not finite, or its error is negative or not finite."""
-    known = np.isfinite(features)
-    if errors is not None:
-        known &= np.isfinite(errors) & (errors >= 0)
-    x = np.where(known, (features - offset) / scale, np.nan)
-    return x, None if errors is None else np.where(known, errors / scale, np.nan)
+    """Both are NaN where the feature is not `known`."""
+    cells = known(features, errors)
+    x = np.where(cells, (features - offset) / scale, np.nan)
+    return x, None if errors is None else np.where(cells, errors / scale, np.nan)

@@ -1,6 +1,7 @@
 """GPz's log marginal likelihood and its gradient (Almosallam et al. 2016).
 
-    y_i ~ Normal(phi_i.w, exp(b + phi_i.v)),   w_j ~ Normal(0, 1/alpha_j),   v_j ~ Normal(0, 1/tau_j)
+    y_i ~ Normal(phi_i.w, exp(b + phi_i.v))
+    w_j ~ Normal(0, 1/alpha_j),   v_j ~ Normal(0, 1/tau_j)
 
 w is integrated out, leaving a posterior with mean w and covariance K.
 """
@@ -16,7 +17,13 @@ from scipy.linalg.lapack import dpotrf, dtrtri
 
 from photzplug._ext import gpz as kernels
 from photzplug.plugins.gpz import forms
-from photzplug.plugins.gpz.blocks import BLOCK_ROWS, group_by_missing, input_blocks, to_blocks
+from photzplug.plugins.gpz.blocks import (
+    BLOCK_ROWS,
+    group_by_missing,
+    input_blocks,
+    new_blocks,
+    to_blocks,
+)
 from photzplug.plugins.gpz.parameters import Layout, Parameters
 
 LN_2PI = np.log(2 * np.pi)
@@ -72,7 +79,7 @@ class Objective:
         self.x, self.sigma = input_blocks(x[order], None if sigma is None else sigma[order], dtype)
         self.y = to_blocks(y[order, None], dtype)[:, 0]
         self.weights = to_blocks(np.append(weights, 0)[order, None], dtype)[:, 0]
-        self.phi = np.empty((len(self.x), layout.n_basis, BLOCK_ROWS), dtype)
+        self.phi = new_blocks(len(self.x), layout.n_basis, dtype)
         self.precision = np.empty_like(self.y)
 
     def __call__(self, point: np.ndarray) -> Evaluation | None:
@@ -80,7 +87,11 @@ class Objective:
         parameters = self.layout.unpack(point)
         m, v = self.layout.n_basis, parameters.v
         bases = self._bases(parameters)
-        gram, log_noise = self._forward(bases, parameters)
+        gram = np.empty((m + 1, m + 1))
+        log_noise = kernels.forward(
+            self.x, self.sigma, self.pattern_of_block, bases.coefficients, v.astype(self.dtype),
+            parameters.b, self.y, self.weights, self.phi, self.precision, gram,
+        )  # fmt: skip
         alpha = np.exp(parameters.ln_alpha)
         factor, failed = dpotrf(gram[:m, :m] + np.diag(alpha), lower=True)
         if failed:
@@ -95,7 +106,7 @@ class Objective:
         if self.layout.heteroscedastic:
             deviance += tau @ v**2 - ln_tau.sum() + m * LN_2PI
 
-        moments = np.zeros_like(bases.coefficients)
+        moments = np.zeros(bases.coefficients.shape)
         readout = np.concatenate([w_covariance, [w, v]], dtype=self.dtype)
         noise_slopes = kernels.backward(
             self.x, self.sigma, self.pattern_of_block, bases.coefficients, readout,
@@ -114,12 +125,14 @@ class Objective:
         return Evaluation(point, deviance / (2 * self.n_rows), gradient, w, w_covariance)
 
     def score(self, fit: Evaluation) -> float:
-        """The mean of (r^2 / noise + ln noise) / 2 on these rows, for a fit to others."""
+        """The mean negative log likelihood of these rows under a fit to others, less a constant."""
         parameters = self.layout.unpack(fit.point)
-        gram, log_noise = self._forward(self._bases(parameters), parameters)
-        w = np.append(fit.w, -1)
-        squares = 2 * w @ gram @ w - gram.diagonal() @ w**2  # only one triangle is filled
-        return (squares + log_noise) / (2 * self.total_weight)
+        readout = np.concatenate([fit.w_covariance, [fit.w, parameters.v]], dtype=self.dtype)
+        deviance = kernels.deviance(
+            self.x, self.sigma, self.pattern_of_block, self._bases(parameters).coefficients,
+            readout, parameters.b, self.y, self.weights,
+        )  # fmt: skip
+        return deviance / (2 * self.total_weight)
 
     def _bases(self, parameters: Parameters) -> Bases:
         roots = forms.roots_of(parameters.centres, parameters.shapes, self.rotation)
@@ -130,15 +143,6 @@ class Objective:
         coefficients = forms.pack(forms.square(roots @ completions), self.diagonal)
         coefficients[:, :, 0] -= np.log(2) / 2 * self.patterns.sum(axis=1, keepdims=True)
         return Bases(roots, coefficients.astype(self.dtype), completions)
-
-    def _forward(self, bases: Bases, parameters: Parameters) -> tuple[np.ndarray, float]:
-        gram = np.zeros((self.layout.n_basis + 1,) * 2)
-        log_noise = kernels.forward(
-            self.x, self.sigma, self.pattern_of_block, bases.coefficients,
-            parameters.v.astype(self.dtype), parameters.b,
-            self.y, self.weights, self.phi, self.precision, gram,
-        )  # fmt: skip
-        return gram, log_noise
 
     def _basis_slopes(
         self, parameters: Parameters, bases: Bases, moments: np.ndarray

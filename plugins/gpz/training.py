@@ -4,26 +4,39 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from itertools import islice
+from numbers import Integral
+from typing import get_args
 
 import numpy as np
 
-from photzplug import InputError
+from photzplug import InputError, TooFewRowsError
 from photzplug.plugins.gpz import forms, whitening
 from photzplug.plugins.gpz.lbfgs import descend
-from photzplug.plugins.gpz.model import GPzModel, standardise
+from photzplug.plugins.gpz.model import GPzModel, known, standardise
 from photzplug.plugins.gpz.objective import Evaluation, Objective
 from photzplug.plugins.gpz.parameters import Covariance, Layout, Parameters
 from photzplug.plugins.gpz.uncertain import fit_shares
 
+ROWS_PER_BASIS = 10
 
-@dataclass(frozen=True)
+
+@dataclass
 class Settings:
+    """`n_basis` is lowered if there are few rows. `patience` counts iterations with no new best."""
+
     n_basis: int = 25
     covariance: Covariance = "VC"
     heteroscedastic: bool = True
     decorrelate: bool = True
     max_iter: int = 200
     patience: int = 50
+
+    def __post_init__(self) -> None:
+        for name in ("n_basis", "max_iter", "patience"):
+            if not isinstance(value := getattr(self, name), Integral) or int(value) < 1:
+                raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
+        if self.covariance not in (kinds := get_args(Covariance)):
+            raise ValueError(f"covariance must be one of {kinds}, not {self.covariance!r}")
 
 
 def train(
@@ -37,19 +50,25 @@ def train(
 ) -> tuple[GPzModel, int]:
     """The model that best predicts the `validation` rows, and the number of iterations run.
 
-    NaN marks a missing feature. `errors`, if given, are 1-sigma input noise. Rows of zero weight
-    are ignored. With no validation rows, the last model is kept.
+    NaN marks a missing feature. `errors`, if given, are 1-sigma input noise. Only the ratios of
+    the weights matter. With no validation rows, the last model is kept.
     """
-    fitted, validation = ~validation & (weights > 0), validation & (weights > 0)
+    counted = weights > 0
+    fitted, validation = counted & ~validation, counted & validation
+    weights = weights / weights[counted].mean()
+    features = np.where(known(features, errors), features, np.nan)
+    if (unseen := np.isnan(features[fitted]).all(axis=0)).any():
+        raise TooFewRowsError(f"no row that GPz is fitted on has feature {unseen.argmax()}")
     offset, scale = whitening.standardisation(features[fitted])
     (z_mean,), (z_scale,) = whitening.standardisation(z[fitted, None])
     x, sigma = standardise(features, errors, offset, scale)
     y = (z - z_mean) / z_scale
 
     filled, covariance = whitening.fill_missing(x[fitted])
-    spreads, axes = whitening.principal_axes(covariance)
+    spreads, axes = whitening.principal_axes(covariance, len(filled))
     rotation = axes / spreads[:, None] if settings.decorrelate else np.eye(len(axes))
-    layout = Layout(settings.covariance, settings.n_basis, len(axes), settings.heteroscedastic)
+    n_basis = int(np.clip(counted.sum() // ROWS_PER_BASIS, 1, settings.n_basis))
+    layout = Layout(settings.covariance, n_basis, len(axes), settings.heteroscedastic)
     centres = rng.uniform(-(3**0.5), 3**0.5, (layout.n_basis, len(axes))) * spreads @ axes
     start = layout.pack(_starting_parameters(filled @ rotation.T, centres @ rotation.T))
 

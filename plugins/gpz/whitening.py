@@ -41,7 +41,12 @@ def fill_missing(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return filled[:, 1:], second_moments[1:, 1:] - np.outer(mean, mean)
 
 
-def principal_axes(covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The spread along each axis, and the axes as rows. An axis with no spread is given 1."""
+def principal_axes(covariance: np.ndarray, n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The spread along each axis, and the axes as rows. An axis with no spread is given 1.
+
+    Few rows understate the narrowest spreads, and whitening by those would magnify noise. So each
+    variance is raised by features / rows, which vanishes for a large sample.
+    """
     variances, axes = np.linalg.eigh(covariance)
-    return np.sqrt(np.where(variances > 100 * NO_VARIANCE, variances, 1.0)), axes.T
+    raised = variances + len(variances) / n_rows
+    return np.sqrt(np.where(variances > 100 * NO_VARIANCE, raised, 1.0)), axes.T

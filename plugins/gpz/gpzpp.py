@@ -1,0 +1,118 @@
+"""A model trained by GPz++, as a member of the hybrid."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from photzplug import AB_ZERO_POINT, MAGS_PER_LN_FLUX, ConfigError, Sources, Training, suggest
+from photzplug.plugins.gpz.gpzpp_file import read_model
+from photzplug.plugins.gpz.member import GPzMember, Missing
+
+QUANTITIES = ("mag", "error", "ln_error", "log10_error", "column")
+MARKERS = (99, -99, -999, -9999)
+MARKER_SIGMAS = 10  # nearer the feature's mean, a marker is a value that the model was trained on
+
+
+@dataclass
+class GPzPlusPlus(GPzMember):
+    """A model file that GPz++ trained.
+
+    The file does not say what its features are, so `features` lists them in the order of the
+    training catalogue's columns, as BAND, QUANTITY:BAND or column:NAME. `errors`, in the same
+    form, are their input noise. Bands in `softening` (microjansky) get asinh magnitudes.
+    """
+
+    name: ClassVar[str] = "gpzpp"
+    pretrained: ClassVar[bool] = True
+
+    path: Path
+    features: list[str]
+    errors: list[str] | None = None
+    softening: dict[str, float] = field(default_factory=dict)
+    missing: Missing = "marginalise"
+
+    def __post_init__(self) -> None:
+        if self.errors is not None and len(self.errors) != len(self.features):
+            raise ValueError("errors must have one entry for each of the features")
+        for quantity, name in map(_split, self.errors or []):
+            if quantity not in ("error", "column"):
+                raise ValueError(f"errors must be 1-sigma errors: write 'error:{name}'")
+        bands = self._names(columns=False)
+        for band, softening in self.softening.items():
+            if band not in bands:
+                raise ValueError(f"softening: no feature uses {band!r}. {suggest(band, bands)}")
+            if not 0 < softening < np.inf:
+                raise ValueError(f"softening of {band!r} must be a positive flux in microjansky")
+
+    def required_columns(self) -> list[str]:
+        return self._names(columns=True)
+
+    def fit(self, training: Training) -> None:
+        model, names = read_model(Path(self.path))
+        if len(names) != len(self.features):
+            raise ConfigError(
+                f"{self.path} has {len(names)} features ({', '.join(names)}) but features lists "
+                f"{len(self.features)}. List them in the order of the training catalogue's columns."
+            )
+        self.bands_ = self._names(columns=False)
+        training.sources.band_indices(self.bands_)
+        self.model_ = vars(model)
+        ranges = zip(self.features, model.offset, model.scale, strict=True)
+        listed = ", ".join(f"{entry} {mean:.3g} +/- {sigma:.2g}" for entry, mean, sigma in ranges)
+        self.notes_ = [f"Check the order of the features. GPz++ was trained on {listed}."]
+
+    def _names(self, columns: bool) -> list[str]:
+        entries = map(_split, [*self.features, *(self.errors or [])])
+        return list(dict.fromkeys(name for kind, name in entries if (kind == "column") == columns))
+
+    def _inputs(self, sources: Sources) -> tuple[np.ndarray, np.ndarray | None]:
+        scale = self.model_["scale"]
+        features = self._read(sources, self.features, self.model_["offset"], scale)
+        return features, self._read(sources, self.errors, 0, scale) if self.errors else None
+
+    def _read(
+        self, sources: Sources, entries: list[str], centre: np.ndarray | float, scale: np.ndarray
+    ) -> np.ndarray:
+        values = np.column_stack([self._values(sources, *_split(entry)) for entry in entries])
+        marked = np.isin(values, MARKERS) & (np.abs(values - centre) > MARKER_SIGMAS * scale)
+        return np.where(marked, np.nan, values)
+
+    def _values(self, sources: Sources, quantity: str, name: str) -> np.ndarray:
+        if quantity == "column":
+            return sources.numbers(name)
+        (band,) = sources.band_indices([name])
+        if name in self.softening:
+            magnitude, error = _asinh_magnitudes(
+                sources.flux[:, band], sources.error[:, band], self.softening[name]
+            )
+        else:
+            magnitude, error = sources.magnitudes[:, band], sources.magnitude_errors[:, band]
+        if quantity in ("mag", "error"):
+            return magnitude if quantity == "mag" else error
+        logarithm = np.log if quantity == "ln_error" else np.log10
+        return logarithm(np.where(error > 0, error, np.nan))
+
+
+def _split(entry: str) -> tuple[str, str]:
+    """The quantity, and the band or column that it is of."""
+    quantity, colon, name = entry.partition(":")
+    if not colon:
+        return "mag", entry
+    if (folded := quantity.strip().casefold()) not in QUANTITIES:
+        raise ValueError(f"{entry!r} asks for an unknown quantity. {suggest(folded, QUANTITIES)}")
+    return folded, name.strip()
+
+
+def _asinh_magnitudes(
+    flux: np.ndarray, error: np.ndarray, softening: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Magnitudes and their errors, after Lupton, Gunn and Szalay (1999)."""
+    ln_flux = np.arcsinh(flux / (2 * softening)) + np.log(softening)
+    return (
+        AB_ZERO_POINT - MAGS_PER_LN_FLUX * ln_flux,
+        MAGS_PER_LN_FLUX * error / np.hypot(flux, 2 * softening),
+    )
