@@ -4,7 +4,9 @@ from .catalog import open_table as open_table
 from .catalog.cuts import Cut as Cut
 from .catalog.filters import find_filter as find_filter
 from .catalog.positions import read_positions as read_positions
+from .catalog.tables import first_present as first_present
 from .catalog.values import BLANK_WORDS as BLANK_WORDS
+from .catalog.values import as_numbers as as_numbers
 from .catalog.values import is_marker as is_marker
 from .contracts import CatalogFormat as CatalogFormat
 from .contracts import Combiner as Combiner

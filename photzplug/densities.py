@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from photzplug._ext import gridops
+from photzplug._ext import cdfs, gridops
 from photzplug.errors import InputError
 from photzplug.grid import Grid
 from photzplug.pdfs import PDFs
@@ -84,4 +84,75 @@ class Samples:
         return Mixture(valid / counts, draws, sigmas).on(grid)
 
 
-Densities = PDFs | Gaussians | Mixture | Samples
+@dataclass(frozen=True)
+class Histograms:
+    """Densities of shape (rows, bins), constant between shared `edges`. A row of NaN is absent."""
+
+    edges: ArrayLike
+    density: ArrayLike
+
+    def on(self, grid: Grid) -> PDFs:
+        bins, density = Grid(self.edges), np.ascontiguousarray(self.density, dtype=np.float32)
+        if density.shape[1:] != (len(bins) - 1,):
+            raise InputError(
+                f"{len(bins)} bin edges need densities of shape (rows, {len(bins) - 1}), "
+                f"not {density.shape}"
+            )
+        if (density < 0).any():
+            raise InputError("a histogram's densities cannot be negative")
+        cuts = np.union1d(bins.z, grid.cell_edges)
+        cuts = cuts[(cuts >= max(bins.z[0], grid.z[0])) & (cuts <= min(bins.z[-1], grid.z[-1]))]
+        cells = np.searchsorted(grid.cell_edges, cuts[:-1], "right") - 1
+        sources = np.searchsorted(bins.z, cuts[:-1], "right") - 1
+        shares = (np.diff(cuts) / grid.weights[cells]).astype(np.float32)
+        values = np.empty((len(density), len(grid)), np.float32)
+        cdfs.from_histograms(density, sources, cells, shares, values)
+        return PDFs(grid, values, np.ones(len(values), bool), bins.z_range).normalise()
+
+
+@dataclass(frozen=True)
+class Quantiles:
+    """The `redshifts`, of shape (rows, k), at k shared cumulative probabilities, the `levels`.
+
+    Tails that the levels leave out get the density of the next interval. A row with NaN is absent.
+    """
+
+    levels: ArrayLike
+    redshifts: ArrayLike
+    z_range: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        levels, z = np.asarray(self.levels), np.asarray(self.redshifts)
+        if levels.ndim != 1 or len(levels) < 2 or z.shape[1:] != levels.shape:
+            raise InputError(
+                "quantiles need two or more levels, and redshifts of shape (rows, levels), "
+                f"not {levels.shape} and {z.shape}"
+            )
+        if not (levels[0] >= 0 and levels[-1] <= 1 and (np.diff(levels) > 0).all()):
+            raise InputError("the levels of quantiles must increase, and lie from 0 to 1")
+        if (z[:, 1:] < z[:, :-1] - 1e-5).any():  # float32 rounding may swap near ties
+            raise InputError("the redshifts of quantiles cannot decrease along a row")
+
+    def on(self, grid: Grid) -> PDFs:
+        levels, z = (np.asarray(array, np.float64) for array in (self.levels, self.redshifts))
+        values = np.empty((len(z), len(grid)), np.float32)
+        cdfs.from_quantiles(*_with_tails(levels, z), grid.cell_edges, values)
+        present = np.ones(len(values), bool)
+        return PDFs(grid, values, present, self.z_range or grid.z_range).normalise()
+
+
+def _with_tails(levels: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Quantiles whose ends, if missing or infinite, are extrapolated to the levels 0 and 1."""
+    before, after = int(levels[0] > 0), int(levels[-1] < 1)
+    if before or after or np.isinf(z[:, [0, -1]]).any():
+        levels = np.r_[[0.0] * before, levels, [1.0] * after]
+        z = np.pad(z, [(0, 0), (before, after)], constant_values=np.inf)
+        for end, near, far in [(0, 1, 2), (-1, -2, -3)] if len(levels) > 2 else []:
+            reach = (levels[end] - levels[near]) / (levels[near] - levels[far])
+            with np.errstate(invalid="ignore"):
+                extrapolated = z[:, near] + reach * (z[:, near] - z[:, far])
+            z[:, end] = np.where(np.isinf(z[:, end]), extrapolated, z[:, end])
+    return np.ascontiguousarray(levels), np.ascontiguousarray(z)
+
+
+Densities = PDFs | Gaussians | Mixture | Samples | Histograms | Quantiles

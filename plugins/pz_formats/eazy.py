@@ -2,25 +2,35 @@
 
 from __future__ import annotations
 
+import glob
 import struct
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from photzplug import Grid, InputError, PzFormat, PzReader, limits
+from photzplug import Grid, InputError, PzReader, as_ids, limits
 
 from . import text
-from .files import companion, grid_of, head, reading, refuse_companion, require_nodes, require_rows
+from .files import (
+    FileFormat,
+    companion,
+    grid_of,
+    head,
+    reading,
+    refuse_companion,
+    require_nodes,
+    require_rows,
+)
 from .gridded import GridReader
-from .stored import RawArray, whole
+from .stored import RawArray, Stored
 
 DOUBLE = np.dtype("<f8")
 SKIPPED, SINGULAR = -99.0, -99.9
 
 
 @dataclass(frozen=True)
-class Eazy(PzFormat):
+class Eazy(FileFormat):
     """EAZY's binary .pz file, with its .zout and .tempfilt."""
 
     name = "eazy"
@@ -29,40 +39,59 @@ class Eazy(PzFormat):
     tempfilt: Path | None = None
 
     @classmethod
-    def identify(cls, path: Path) -> bool:
-        start = head(path, 8)
-        if _is_companion(path) or len(start) < 8:
-            return bool(start) and _is_companion(path)
-        n_nodes, n_rows = struct.unpack("<2i", start)
-        # There is no magic number, so only its name can vouch for a damaged file.
-        return _has_layout(path, n_nodes, n_rows, n_rows) or (path.suffix == ".pz" and 0 in start)
-
-    def open(self, path: Path) -> PzReader:
+    def recognises(cls, path: Path) -> bool:
         if _is_companion(path):
-            per_object = [path.parent] if any(path.parent.glob(f"{path.stem}_*.pz")) else []
-            instead = [path.with_suffix(".pz"), *per_object]
+            return not heads_text_run(path)
+        start = head(path, 8)
+        # There is no magic number, so only its name can vouch for a damaged file.
+        if path.suffix == ".pz" and (0 in start or len(start) < 8):
+            return True
+        n_nodes, n_rows = struct.unpack("<2i", start)
+        return _has_layout(path, n_nodes, n_rows, n_rows)
+
+    def reader(self, path: Path) -> PzReader:
+        if _is_companion(path):
+            instead = [path.with_suffix(".pz")]
             refuse_companion(path, f"EAZY's {path.suffix} file", instead, "the run's .pz file")
         n_nodes, n_rows = _integers(path, 0, 2)
         require_nodes(path, n_nodes)
-        zout = companion(path, [self.zout or path.with_suffix(".zout")], "the ids", "zout")
+        zout = companion(path, self.zout or path.with_suffix(".zout"), "the ids", "zout")
         tempfilt = companion(
-            path, [self.tempfilt or path.with_suffix(".tempfilt")], "the grid", "tempfilt"
+            path, self.tempfilt or path.with_suffix(".tempfilt"), "the grid", "tempfilt"
         )
-        listed = text.scan(zout, columns=[2])
-        require_rows(path, n_rows, zout, len(listed.ids))
-        (z_best,) = listed.columns
-        scale, param = chi2_scale(path.with_suffix(".param"))
+        ids, failed, unwritten = read_zout(zout)
+        require_rows(path, n_rows, zout, len(ids))
+        scale, param = chi2_scale(zout.with_suffix(".param"))
         return GridReader(
-            _chi2(path, n_nodes, written=z_best != SINGULAR),
+            _chi2(path, n_nodes, n_rows, gaps=np.flatnonzero(unwritten)),
             _read_grid(tempfilt, path, n_nodes, n_rows),
-            listed.ids,
+            ids,
             [path, zout, tempfilt, *param],
             "EAZY binary chi-square",
             quantity="chi2",
             likelihood=True,
-            failed=z_best <= SKIPPED,
+            failed=failed,
             chi2_scale=scale,
         )
+
+
+def read_zout(zout: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The ids, which fits failed, and which of those have no row in a binary .pz file."""
+    _, offset = text.header(zout, f"id{text.GAP}z_spec", "EAZY's .zout file", "# id z_spec z_a")
+
+    def take(block: text.Block) -> list[np.ndarray]:
+        z_best = block.numbers(2, 1)[:, 0]
+        return [block.ids(), z_best <= SKIPPED, z_best == SINGULAR]
+
+    ids, failed, unwritten = text.scan(zout, offset, take)
+    return as_ids(ids, str(zout)), failed, unwritten
+
+
+def heads_text_run(path: Path) -> bool:
+    """Whether this is the .zout of a run that wrote a .pz file for each source."""
+    if path.suffix != ".zout" or path.with_suffix(".pz").exists():
+        return False
+    return any(path.parent.glob(f"{glob.escape(path.stem)}_*.pz"))
 
 
 def chi2_scale(param: Path) -> tuple[float, list[Path]]:
@@ -78,26 +107,23 @@ def chi2_scale(param: Path) -> tuple[float, list[Path]]:
 
 
 @dataclass(frozen=True)
-class _Gapped:
+class _Gapped(Stored):
     """Chi-square rows where EAZY wrote none for some sources. Those get another's, but failed."""
 
     stored: RawArray
     gaps: np.ndarray
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.stored.shape[0] + len(self.gaps), self.stored.shape[1]
+    shape: tuple[int, int]
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         return self.stored[np.maximum(rows - np.searchsorted(self.gaps, rows, "right"), 0)]
 
 
-def _chi2(path: Path, n_nodes: int, written: np.ndarray) -> RawArray | _Gapped:
-    n_rows, n_written = len(written), int(written.sum())
+def _chi2(path: Path, n_nodes: int, n_rows: int, gaps: np.ndarray) -> Stored:
+    n_written = n_rows - len(gaps)
     if _has_layout(path, n_nodes, n_rows, n_rows):
         return RawArray(path, 8, DOUBLE, (n_rows, n_nodes))
     if _has_layout(path, n_nodes, n_rows, n_written):
-        return _Gapped(RawArray(path, 8, DOUBLE, (n_written, n_nodes)), np.flatnonzero(~written))
+        return _Gapped(RawArray(path, 8, DOUBLE, (n_written, n_nodes)), gaps, (n_rows, n_nodes))
     raise InputError(
         f"{path} is truncated or damaged: its {path.stat().st_size:,} bytes do not fit "
         f"{n_rows:,} rows of {n_nodes:,} nodes"
@@ -124,11 +150,11 @@ def _read_grid(tempfilt: Path, path: Path, n_nodes: int, n_rows: int) -> Grid:
             f"{its_rows:,} of {its_nodes:,}: it is damaged, or they come from different runs"
         )
     offset = 16 + 8 * n_filters * (n_nodes * n_templates + 1)
-    return grid_of(tempfilt, whole(RawArray(tempfilt, offset, DOUBLE, (n_nodes,))))
+    return grid_of(tempfilt, RawArray(tempfilt, offset, DOUBLE, (n_nodes,)).whole())
 
 
 def _integers(path: Path, offset: int, count: int) -> list[int]:
-    return whole(RawArray(path, offset, np.dtype("<i4"), (count,))).tolist()
+    return RawArray(path, offset, np.dtype("<i4"), (count,)).whole().tolist()
 
 
 def _is_companion(path: Path) -> bool:

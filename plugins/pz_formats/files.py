@@ -2,16 +2,51 @@
 
 from __future__ import annotations
 
-import os
+from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
+from typing import ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from photzplug import Grid, InputError, limits
+from photzplug import Grid, InputError, PhotzplugError, PzFormat, PzReader, limits
+from photzplug._ext import pzrows
+
+# In order of preference, in lower case.
+ID_NAMES = ("id", "object_id", "objectid", "objid", "source_id", "sourceid", "ident", "number")
+
+
+class FileFormat(PzFormat):
+    """Keeps the contract's promises about errors, so that a format only has to parse."""
+
+    reads_folders: ClassVar[bool] = False
+
+    @classmethod
+    def identify(cls, path: Path) -> bool:
+        try:
+            with reading(path):
+                return (cls.reads_folders or path.is_file()) and cls.recognises(path)
+        except PhotzplugError:
+            return False
+
+    def open(self, path: Path) -> PzReader:
+        with reading(path):
+            if path.is_dir() and not self.reads_folders:
+                raise InputError(f"{path} is a folder, but the format {self.name} reads one file")
+            if not path.is_dir() and not path.stat().st_size:
+                raise InputError(f"{path}: the file is empty")
+            return self.reader(path.absolute())
+
+    @classmethod
+    @abstractmethod
+    def recognises(cls, path: Path) -> bool:
+        """As `identify`, but it may raise."""
+
+    @abstractmethod
+    def reader(self, path: Path) -> PzReader:
+        """As `open`, but it may let a library's errors through."""
 
 
 def head(path: Path, size: int) -> bytes:
@@ -27,38 +62,44 @@ def head(path: Path, size: int) -> bytes:
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
-    """Turn what the system and the file libraries raise into an error that names the file."""
+    """Libraries raise errors of every kind on a damaged file. Report them as the file's fault."""
     try:
         yield
+    except PhotzplugError:
+        raise
     except FileNotFoundError:
         raise InputError(f"{path}: no such file") from None
-    except (OSError, ValueError, KeyError, TypeError, RuntimeError, EOFError) as error:
-        raise InputError(f"{path} is damaged or cannot be read: {error}") from error
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
+        raise InputError(f"{path} is damaged or cannot be read: {cause}") from error
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Put the file's name before a complaint from the core, which does not know it."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
 
 
 def read_spans(path: Path, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The given spans of bytes, joined. A memory map would let resident memory grow instead."""
-    places = np.r_[0, np.cumsum(lengths)]
-    runs = np.flatnonzero(np.r_[True, starts[1:] != starts[:-1] + lengths[:-1]])
-    bounds = np.r_[places[runs], places[-1]].tolist()
-    joined = np.empty(bounds[-1], np.uint8)
-    view = joined.data
     with reading(path), path.open("rb", buffering=0) as file:
-        for start, low, high in zip(starts[runs].tolist(), bounds, bounds[1:], strict=False):
-            if os.preadv(file.fileno(), [view[low:high]], start) != high - low:
-                raise InputError(f"{path} is truncated: it ends before byte {start + high - low:,}")
+        joined = np.empty(lengths.sum(), np.uint8)
+        if not pzrows.read_spans(file.fileno(), starts, lengths, joined):
+            raise InputError(f"{path} was truncated while it was being read")
     return joined
 
 
-def companion(path: Path, candidates: Sequence[Path], holding: str, option: str) -> Path:
-    """The first of the candidates that exists."""
-    for candidate in candidates:
-        if candidate.is_file():
-            return candidate
-    raise InputError(
-        f"{path}: its companion {candidates[0]}, which holds {holding}, is missing. "
-        f"Put it there, or give its path as the option {option!r}"
-    )
+def companion(path: Path, other: Path, holding: str, option: str) -> Path:
+    """A file that `path` cannot be read without."""
+    if not other.is_file():
+        raise InputError(
+            f"{path}: its companion {other}, which holds {holding}, is missing. "
+            f"Put it there, or give its path as the option {option!r}"
+        )
+    return other.absolute()
 
 
 def refuse_companion(path: Path, what: str, instead: Sequence[Path], fix: str) -> NoReturn:
@@ -86,10 +127,8 @@ def require_rows(path: Path, n_rows: int, other: Path | str, n_other: int) -> No
 
 
 def grid_of(path: Path, z: ArrayLike) -> Grid:
-    try:
+    with naming(path), np.errstate(all="ignore"):
         grid = Grid(z)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     if max(abs(end) for end in grid.z_range) > limits.MAX_REDSHIFT:
         raise InputError(
             f"{path}: the grid runs from {grid.z[0]:g} to {grid.z[-1]:g}, "

@@ -10,20 +10,21 @@ from typing import Literal
 import numpy as np
 
 from photzplug import Grid, InputError, MemberKind, PDFs, PzReader
+from photzplug._ext import pzrows
 
-from .stored import Stored
+from .files import require_rows
+from .stored import Stored, as_floats
 
-Quantity = Literal["density", "ln_density", "chi2"]
-
-# Rows are converted in blocks that stay in the processor's cache.
-BLOCK_VALUES = 1 << 17
-# Interpolation and rounding leave densities slightly below zero, by this share of the peak.
-NEGATIVE_TOLERANCE = 0.01
+# A probability is that of the bin around a node. Each quantity may be on any scale or offset.
+Quantity = Literal["density", "probability", "ln_density", "chi2"]
 
 
 @dataclass(eq=False)
 class GridReader(PzReader):
-    """`values` holds a `quantity` per node. `failed` marks the rows that the code gave up on."""
+    """`values` holds a `quantity` per node. `failed` marks the rows that the code gave up on.
+
+    Most codes leave a flat row for a failed fit, so that is absent too, unless `keep_flat`.
+    """
 
     values: Stored
     grid: Grid
@@ -35,63 +36,73 @@ class GridReader(PzReader):
     kind: MemberKind = "template"
     failed: np.ndarray | None = None
     chi2_scale: float = 1.0
-    flat_is_failed: bool = True
+    keep_flat: bool = False
     z_range: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        self.n_rows = self.values.shape[0]
         if self.values.shape[1:] != (len(self.grid),):
             raise InputError(
                 f"{self.files[0]}: the P(z) values have shape {self.values.shape}, "
-                f"but the grid has {len(self.grid)} nodes"
+                f"but each row must have one for each of the grid's {len(self.grid)} nodes"
             )
-        if not self.n_rows:
-            raise InputError(f"{self.files[0]} has no rows")
+        self.n_rows = count_rows(self.files[0], self.values, self.ids)
 
     def read(self, rows: np.ndarray) -> PDFs:
-        values = np.empty((len(rows), len(self.grid)), np.float32)
-        present = np.empty(len(rows), bool)
-        step = BLOCK_VALUES // len(self.grid)
-        for start in range(0, len(rows), step):
-            part = self._read_block(rows[start : start + step])
-            values[start : start + step], present[start : start + step] = part.values, part.present
-        z_range = self.z_range or self.grid.z_range
-        return PDFs(self.grid, values, present, z_range, self.likelihood)
-
-    def _read_block(self, rows: np.ndarray) -> PDFs:
-        values = self.values[rows]
-        if values.dtype.kind != "f":
-            values = values.astype(np.float64)
-        present = ~is_flat(values) if self.flat_is_failed else np.ones(len(rows), bool)
-        if self.failed is not None:
-            present &= ~self.failed[rows]
-        with np.errstate(all="ignore"):
-            if self.quantity == "chi2":
-                values *= -0.5 / self.chi2_scale
-            elif self.quantity == "density":
-                self._clip_negatives(values, present, rows)
-                if not self.likelihood:
-                    return PDFs.from_density(self.grid, values, present)
-                np.log(values, out=values)
-            pdfs = PDFs.from_ln_likelihood(self.grid, values, present)
+        out = np.empty((len(rows), len(self.grid)), np.float32)
+        present = np.ones(len(rows), bool) if self.failed is None else ~self.failed[rows]
+        for block in self.values.blocks(rows):
+            self._convert(rows[block], out[block], present[block].view(np.uint8))
+        in_logs = self.likelihood or self.quantity in ("chi2", "ln_density")
+        pdfs = PDFs(self.grid, out, present, self.z_range or self.grid.z_range, in_logs)
+        if not in_logs:
+            return pdfs.normalise()
         return pdfs if self.likelihood else pdfs.density()
 
-    def _clip_negatives(self, values: np.ndarray, present: np.ndarray, rows: np.ndarray) -> None:
-        if not (values < 0).any():
-            return
-        lowest = values.min(axis=1)
-        wrong = present & (lowest < -NEGATIVE_TOLERANCE * values.max(axis=1))
-        if wrong.any():
-            raise InputError(
-                f"{self.files[0]}: P(z) goes down to {lowest[wrong][0]:g} in row "
-                f"{rows[wrong][0] + 1}, but a density cannot be negative"
-            )
-        np.maximum(values, 0, out=values)
+    def _convert(self, rows: np.ndarray, out: np.ndarray, present: np.ndarray) -> None:
+        values = as_floats(self.files[0], self.values[rows])
+        if self.quantity in ("density", "probability"):
+            scale_to_peak(self.files[0], rows, values, out, present, self.keep_flat)
+            if self.quantity == "probability":
+                widths = np.gradient(self.grid.z)
+                out /= widths.astype(np.float32)
+                values = values / widths if self.likelihood else values
+            if not self.likelihood:
+                return
+            # From the file's values, whose tails reach far below what float32 holds.
+            with np.errstate(divide="ignore", invalid="ignore"):
+                np.log(np.maximum(values, 0, out=values), out=values)
+        factor = -0.5 / self.chi2_scale if self.quantity == "chi2" else 1.0
+        pzrows.ln_likelihoods(values, factor, out, present)
 
 
-def is_flat(values: np.ndarray) -> np.ndarray:
-    """Which rows hold one value throughout."""
-    flat = (values[:, 0] == values[:, -1]) & (values[:, 0] == values[:, values.shape[1] // 2])
-    suspects = values[flat]
-    flat[flat] = (suspects == suspects[:, :1]).all(axis=1)
-    return flat
+def scale_to_peak(
+    path: Path,
+    rows: np.ndarray,
+    values: np.ndarray,
+    out: np.ndarray,
+    present: np.ndarray,
+    keep_flat: bool = False,
+) -> None:
+    """Fill `out` with densities that peak at 1, and with zeros for failed fits."""
+    wrong = pzrows.densities(values, keep_flat, out, present)
+    if wrong is not None:
+        raise InputError(
+            f"{path}: P(z) goes down to {values[wrong].min():g} in row {rows[wrong] + 1}, "
+            "but a density cannot be negative"
+        )
+
+
+def count_rows(path: Path, values: Stored, ids: np.ndarray | None) -> int:
+    n_rows = values.shape[0]
+    if not n_rows:
+        raise InputError(f"{path} has no rows")
+    if ids is not None:
+        require_rows(path, n_rows, "its list of ids", len(ids))
+    return n_rows
+
+
+def prior_note(likelihood: bool | None) -> str:
+    """For a description. None is for a file that does not say, and is taken to hold a prior."""
+    if likelihood is None:
+        return "taken to hold a prior"
+    return "with no prior" if likelihood else "with a prior"

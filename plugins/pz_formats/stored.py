@@ -3,60 +3,120 @@
 from __future__ import annotations
 
 import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
-from photzplug import InputError
+from photzplug import InputError, TableReader
 
 from .files import read_spans, reading
 
+BLOCK_VALUES = 1 << 16  # Rows are converted in blocks that stay in the processor's cache.
+SPAN_VALUES = 1 << 21  # The most that is read at once to pick rows from.
 
-class Stored(Protocol):
-    """Indexing by increasing rows gives a fresh array, which the caller may change."""
+
+class Stored(ABC):
+    shape: tuple[int, ...]
+
+    @abstractmethod
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        """Increasing rows, as a fresh array in C order and native byte order."""
 
     @property
-    def shape(self) -> tuple[int, ...]: ...
+    def row_values(self) -> int:
+        return max(math.prod(self.shape[1:]), 1)
 
-    def __getitem__(self, rows: np.ndarray) -> np.ndarray: ...
+    @property
+    def block_rows(self) -> int:
+        """How many rows are best asked for at once."""
+        return max(BLOCK_VALUES // self.row_values, 1)
+
+    def whole(self) -> np.ndarray:
+        return self[np.arange(self.shape[0])]
+
+    def blocks(self, rows: np.ndarray) -> Iterator[slice]:
+        step = self.block_rows
+        return (slice(start, start + step) for start in range(0, len(rows), step))
+
+    def pick(
+        self, rows: np.ndarray, read: Callable[[int, int], np.ndarray], max_gap: int
+    ) -> np.ndarray:
+        """Rows from a source that only reads spans, skipping the gaps wider than `max_gap`."""
+        window = max(SPAN_VALUES // self.row_values, max_gap)
+        breaks = (np.diff(rows) > max_gap) | (np.diff((rows - rows[0]) // window) > 0)
+        parts = []
+        for run in np.split(rows, np.flatnonzero(breaks) + 1):
+            span = read(int(run[0]), int(run[-1]) + 1)
+            parts.append(span if len(span) == len(run) else span[run - run[0]])
+        if any(np.ma.isMaskedArray(part) for part in parts):
+            return np.ma.concatenate(parts)
+        return native(parts[0] if len(parts) == 1 else np.concatenate(parts))
 
 
 @dataclass(frozen=True)
-class RawArray:
-    """An array in C order at a byte `offset`. `stride` is for rows with other data between."""
+class RawArray(Stored):
+    """An array in C order at a byte `offset`."""
 
     path: Path
     offset: int
     dtype: np.dtype
     shape: tuple[int, ...]
-    stride: int = 0
 
     def __post_init__(self) -> None:
         with reading(self.path):
             size = self.path.stat().st_size
-        end = self.offset + (self.shape[0] - 1) * self._step + self._row_size
-        if min(self.shape) < 0 or (self.shape[0] and end > size):
+        end = self.offset + math.prod(self.shape) * self.dtype.itemsize
+        if min(self.shape) < 0 or end > size:
             raise InputError(
                 f"{self.path} is truncated or damaged: an array of shape {self.shape} "
                 f"would end at byte {end:,}, but the file has {size:,}"
             )
 
-    @property
-    def _row_size(self) -> int:
-        return math.prod(self.shape[1:]) * self.dtype.itemsize
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        size = self.row_values * self.dtype.itemsize
+        return self._read(rows.astype(np.int64) * size, np.full(len(rows), size))
 
-    @property
-    def _step(self) -> int:
-        return self.stride or self._row_size
+    def whole(self) -> np.ndarray:
+        return self._read(np.array([0]), np.array([math.prod(self.shape) * self.dtype.itemsize]))
+
+    def _read(self, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        raw = read_spans(self.path, self.offset + starts, lengths)
+        return native(raw.view(self.dtype).reshape(-1, *self.shape[1:]))
+
+
+class InMemory(Stored):
+    def __init__(self, values: np.ndarray) -> None:
+        self.values, self.shape = values, values.shape
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        starts = self.offset + rows.astype(np.int64) * self._step
-        raw = read_spans(self.path, starts, np.full(len(rows), self._row_size))
-        values = raw.view(self.dtype).reshape(len(rows), *self.shape[1:])
-        return values.astype(self.dtype.newbyteorder("="), copy=False)
+        return native(self.values[rows])
 
 
-def whole(array: Stored) -> np.ndarray:
-    return array[np.arange(array.shape[0])]
+class Column(Stored):
+    """A table's column, whose cells may be arrays."""
+
+    def __init__(self, table: TableReader, name: str) -> None:
+        self.table, self.name = table, name
+        self.shape = (table.n_rows, *self._span(0, min(table.n_rows, 1)).shape[1:])
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        return self.pick(rows, self._span, max_gap=self.block_rows // 8 + 1)
+
+    def _span(self, start: int, stop: int) -> np.ndarray:
+        return self.table.read([self.name], start, stop)[self.name]
+
+
+def native(values: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(values, values.dtype.newbyteorder("="))
+
+
+def as_floats(path: Path, values: np.ndarray) -> np.ndarray:
+    """Numbers as float32 or float64, with NaN in masked cells."""
+    if values.dtype.kind not in "fiub":
+        raise InputError(f"{path}: P(z) must be given by numbers, but they are {values.dtype}")
+    if values.dtype not in (np.float32, np.float64):
+        values = values.astype(np.float64)
+    return np.ma.filled(values, np.nan)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import codecs
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,9 +13,11 @@ from photzplug import InputError, as_ids
 from photzplug._ext import textrows
 
 from .files import head, read_spans, reading
+from .stored import Stored
 
 BLOCK_BYTES = 1 << 20  # Also the longest line.
 LONGEST_ID = 200
+GAP = r'[ \t,;|"]++'  # between fields
 
 
 def split(line: str) -> list[str]:
@@ -24,10 +25,22 @@ def split(line: str) -> list[str]:
     return re.findall(r'[^ \t,;|"\r\n]+', line)
 
 
-def comments(path: Path, size: int = BLOCK_BYTES) -> list[str]:
-    """The comment lines near the top of a file, without their `#`."""
-    text = head(path, size).decode("utf-8-sig", "replace")
-    return [line.strip() for line in re.findall(r'(?:^|[\r\n])[ \t"]*#+([^\r\n]*)', text)]
+def top(path: Path, size: int = 1 << 16) -> str:
+    """The start of a file, a character for each byte, with every line ending in a line feed."""
+    return head(path, size).decode("latin-1").replace("\r", "\n")
+
+
+def find_line(text: str, pattern: str) -> re.Match[str] | None:
+    """The first line that starts with `pattern`, in any letter case, after any `#` or quotes."""
+    return re.search(rf"^[^a-z0-9\n]*+(?P<line>{pattern}.*)", text, re.IGNORECASE | re.MULTILINE)
+
+
+def header(path: Path, pattern: str, what: str, example: str) -> tuple[str, int]:
+    """The line that heads the rows, and the byte at which they start."""
+    found = find_line(top(path, BLOCK_BYTES), pattern)
+    if found is None:
+        raise InputError(f"{path} is not {what}: it has no header line like {example!r}")
+    return found["line"], found.end()
 
 
 @dataclass(frozen=True)
@@ -39,7 +52,7 @@ class Block:
     starts: np.ndarray
     offsets: np.ndarray
 
-    def ids(self, column: int) -> np.ndarray:
+    def ids(self, column: int = 0) -> np.ndarray:
         ids = textrows.integers(self.text, self.starts, column)
         if ids is None:
             ids = textrows.words(self.text, self.starts, column, LONGEST_ID)
@@ -70,9 +83,8 @@ class Block:
         return InputError(f"{where} has {len(fields)} fields instead of {expected}: {cause}")
 
 
-def blocks(path: Path) -> Iterator[Block]:
-    """All the rows of a file. Each block is valid only until the next is asked for."""
-    offset = len(codecs.BOM_UTF8) if head(path, 3) == codecs.BOM_UTF8 else 0
+def blocks(path: Path, offset: int) -> Iterator[Block]:
+    """The rows from byte `offset` on. Each block is valid only until the next is asked for."""
     buffer = bytearray(BLOCK_BYTES)
     with reading(path), path.open("rb") as file:
         while file.seek(offset) >= 0 and (size := file.readinto(buffer)):
@@ -86,52 +98,57 @@ def blocks(path: Path) -> Iterator[Block]:
             offset += size
 
 
-@dataclass(frozen=True)
-class Scan:
-    """What one pass over a file keeps. `offsets` ends with the file's size."""
-
-    ids: np.ndarray
-    offsets: np.ndarray
-    columns: list[np.ndarray]
-
-
-def scan(path: Path, id_column: int = 0, columns: Sequence[int] = ()) -> Scan:
-    """Every row's id and place, and its numbers in the given columns."""
-    parts = [
-        (block.ids(id_column), block.offsets, *(block.numbers(c, 1)[:, 0] for c in columns))
-        for block in blocks(path)
-    ]
-    if not parts:
+def scan(path: Path, offset: int, take: Callable[[Block], list[np.ndarray]]) -> list[np.ndarray]:
+    """The columns that `take` gets from each block, joined, in one pass over the file."""
+    columns = list(zip(*map(take, blocks(path, offset)), strict=True))
+    if not columns:
         raise InputError(f"{path} has no rows: it is empty or truncated")
-    ids, offsets, *numbers = zip(*parts, strict=True)
-    if any(part.dtype.kind == "S" for part in ids):
-        ids = tuple(part.astype(bytes) for part in ids)
-    return Scan(
-        as_ids(np.concatenate(ids), str(path)),
-        np.concatenate([*offsets, [path.stat().st_size]]),
-        [np.concatenate(column) for column in numbers],
-    )
+    return [np.concatenate(_alike(parts)) for parts in columns]
+
+
+def _alike(parts: tuple[np.ndarray, ...]) -> list[np.ndarray]:
+    """Ids may be integers in one block and text in another."""
+    has_text = any(part.dtype.kind == "S" for part in parts)
+    return [part.astype(bytes) if has_text else part for part in parts]
+
+
+def require_whole_last_number(path: Path) -> None:
+    """A cut inside the last number leaves a valid one: 5.6e-234 becomes 5.6."""
+    with reading(path), path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 200, 0))
+        end = file.read().decode("latin-1")
+    fields = split(end)[-4:]
+    exact = [bool(re.search(r"\.\d+e[+-]\d\d+$", field)) for field in fields]
+    if exact == [True, True, True, False] and end.endswith(fields[-1]):
+        raise InputError(f"{path} is truncated: it ends inside the number {fields[-1]!r}")
 
 
 @dataclass(frozen=True)
-class TextArray:
-    """The numbers that follow the id in each row."""
+class TextArray(Stored):
+    """The numbers that follow the id in each row. `offsets` ends with the file's size."""
 
     path: Path
     offsets: np.ndarray
-    width: int
-
-    def __post_init__(self) -> None:
-        # A wrong header shows in the first row, and truncation in the last.
-        self[np.unique([0, self.shape[0] - 1])]
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.offsets) - 1, self.width
+    shape: tuple[int, int]
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         offsets = self.offsets[rows]
         lengths = np.minimum(self.offsets[rows + 1] - offsets, BLOCK_BYTES)
         text = read_spans(self.path, offsets, lengths)
         block = Block(self.path, text, np.cumsum(lengths) - lengths, offsets)
-        return block.numbers(1, self.width, to_the_end=True)
+        return block.numbers(1, self.shape[1], to_the_end=True)
+
+
+def id_and_values(path: Path, offset: int, width: int) -> tuple[np.ndarray, TextArray]:
+    """Rows of an id and `width` numbers, from byte `offset` on."""
+
+    def take(block: Block) -> list[np.ndarray]:
+        # A wrong header shows in the first row, and truncation in the last.
+        ends = Block(path, block.text, block.starts[[0, -1]], block.offsets[[0, -1]])
+        ends.numbers(1, width, to_the_end=True)
+        return [block.ids(), block.offsets]
+
+    ids, offsets = scan(path, offset, take)
+    require_whole_last_number(path)
+    values = TextArray(path, np.append(offsets, path.stat().st_size), (len(ids), width))
+    return as_ids(ids, str(path)), values

@@ -1,0 +1,86 @@
+"""The datasets of an HDF5 file, named by their paths."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from photzplug import InputError, limits
+
+from ..files import reading
+from ..stored import SPAN_VALUES, InMemory, RawArray, Stored
+from .base import MAX_NAMES, Archive
+
+MAX_COMPRESSION = 2000  # Deflate cannot pass 1,032.
+
+
+class Hdf5(Archive):
+    def __init__(self, path: Path, file: Any) -> None:
+        from h5py import h5o
+
+        def note(name: bytes, info: Any) -> bool | None:
+            if info.type == h5o.TYPE_DATASET:
+                names.append(name.decode("utf-8", "replace"))
+            return True if len(names) >= MAX_NAMES else None
+
+        names: list[str] = []
+        h5o.visit(file.id, note, info=True)  # This follows no link to another file.
+        self.path, self.names, self._file = path, names, file
+
+    def attributes(self, group: str = "/") -> Mapping[str, Any]:
+        return self._file[group].attrs
+
+    def _array(self, name: str) -> Stored:
+        from h5py import h5t
+
+        dataset = self._file[name]
+        if dataset.external or dataset.is_virtual:
+            raise InputError(f"{self.path}: {name} is stored in other files. Copy it into this one")
+        if dataset.nbytes > MAX_COMPRESSION * self.path.stat().st_size + (1 << 20):
+            raise InputError(
+                f"{self.path} is damaged or was never filled: it is too small to hold {name}, "
+                f"of shape {dataset.shape}"
+            )
+        if not dataset.shape:
+            return InMemory(np.atleast_1d(dataset[()]))
+        offset, dtype = dataset.id.get_offset(), dataset.dtype
+        # Reading past the library avoids its lock, which all threads share.
+        if offset and dtype.kind in "fiu" and dataset.id.get_type() == h5t.py_create(dtype):
+            return RawArray(self.path, offset, np.dtype(dtype.str), dataset.shape)
+        chunk = dataset.chunks or (1,)
+        if math.prod(chunk) * dtype.itemsize > limits.MAX_UNPACKED_BYTES:
+            raise InputError(
+                f"{self.path}: {name} is in chunks of shape {chunk}, past the limit of "
+                f"{limits.MAX_UNPACKED_BYTES >> 20} MiB. Make them smaller with h5repack"
+            )
+        return _Dataset(self.path, name, dataset.shape, chunk[0])
+
+
+@dataclass(frozen=True)
+class _Dataset(Stored):
+    """An HDF5 dataset that only the library can read: chunked, compressed or text."""
+
+    path: Path
+    name: str
+    shape: tuple[int, ...]
+    chunk_rows: int
+
+    @property
+    def block_rows(self) -> int:
+        # Each request opens the file, and unpacks the chunks that it touches, afresh.
+        return max(SPAN_VALUES // self.row_values, 1)
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        import h5py
+
+        with reading(self.path), h5py.File(self.path, "r") as file:
+            dataset = file[self.name]
+            if dataset.shape != self.shape:
+                raise InputError(f"{self.path} was changed while it was being read")
+            max_gap = min(max(self.chunk_rows, 16), self.block_rows)
+            return self.pick(rows, lambda start, stop: dataset[start:stop], max_gap)

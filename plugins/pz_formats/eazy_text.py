@@ -1,0 +1,143 @@
+"""The text output of EAZY: a file of chi-square for each source."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from photzplug import Grid, InputError, PzReader, as_ids
+from photzplug._ext import textrows
+
+from . import text
+from .eazy import chi2_scale, heads_text_run, read_zout
+from .files import FileFormat, grid_of, reading, require_nodes
+from .gridded import GridReader
+from .stored import Stored
+
+HEADER = f"z{text.GAP}chi2"
+MAX_FILE_BYTES = 4 * text.BLOCK_BYTES
+
+
+@dataclass(frozen=True)
+class EazyText(FileFormat):
+    """EAZY's text .pz files: a run's folder or .zout, or one source's file."""
+
+    name = "eazy-text"
+    reads_folders = True
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        if path.is_dir():
+            return any(_is_text(path / name) for name in islice(_names(path, ".pz"), 100))
+        return heads_text_run(path) if path.suffix == ".zout" else _is_text(path)
+
+    def reader(self, path: Path) -> PzReader:
+        folder = path if path.is_dir() else path.parent
+        runs = sorted(name.removesuffix(".zout") for name in _names(folder, ".zout"))
+        if path.is_dir() or path.suffix == ".zout":
+            names = sorted(_names(folder, ".pz"))
+        else:
+            names = [path.name]
+        if path.suffix == ".zout":
+            runs = [path.stem]
+        runs = [run for run in runs if any(name.startswith(f"{run}_") for name in names)]
+        if path.is_dir() and len(runs) > 1:
+            raise InputError(
+                f"{path} holds {len(runs)} EAZY runs. Give the .zout of one, such as {runs[0]}.zout"
+            )
+        stem = max(runs, key=len) if runs else _shared_stem(names)
+        prefix = f"{stem}_" if stem else ""
+        by_id = {Path(n).stem.removeprefix(prefix): n for n in names if n.startswith(prefix)}
+        scale, companions = chi2_scale(folder / f"{stem}.param")
+        if runs and path.name != names[0]:
+            zout = folder / f"{stem}.zout"
+            ids, failed, _ = read_zout(zout)
+            listed = [by_id.get(str(source), "") for source in ids.tolist()]
+            companions.append(zout)
+        else:
+            ids = as_ids(np.array(list(by_id), str), str(path))
+            order = np.argsort(ids, kind="stable")
+            ids, failed, listed = ids[order], None, np.array(list(by_id.values()))[order].tolist()
+        files = [folder / name for name in listed if name]
+        if not files:
+            raise InputError(f"{path}: there are no text .pz files of an EAZY run here")
+        values = _PerSource(folder, listed, files[0])
+        return GridReader(
+            values,
+            values.grid,
+            ids,
+            files + companions,
+            f"EAZY text chi-square, from {len(files):,} file{'s' * (len(files) > 1)}",
+            quantity="chi2",
+            likelihood=True,
+            failed=failed,
+            chi2_scale=scale,
+        )
+
+
+class _PerSource(Stored):
+    """The chi-square column of each file, and NaN for a source that has none."""
+
+    def __init__(self, folder: Path, names: list[str], first: Path) -> None:
+        self.folder, self.names, self.first = folder, names, first
+        z = _table(first)[:, 0]
+        require_nodes(first, len(z))
+        self.grid: Grid = grid_of(first, z)
+        self.shape = (len(names), len(z))
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        chi2 = np.full((len(rows), self.shape[1]), np.nan)
+        for place, row in enumerate(rows.tolist()):
+            if not self.names[row]:
+                continue
+            path = self.folder / self.names[row]
+            table = _table(path)
+            if not np.array_equal(table[:, 0], self.grid.z):
+                raise InputError(
+                    f"{path} ({len(table):,} nodes) is not on the grid of {self.first} "
+                    f"({self.shape[1]:,}): one is truncated, or they come from different runs"
+                )
+            chi2[place] = table[:, 1]
+        return chi2
+
+
+def _table(path: Path) -> np.ndarray:
+    """The columns z and chi2. With no prior the header names more columns than there are."""
+    with reading(path), path.open("rb") as file:
+        if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+            raise InputError(f"{path} is too large to be one source's text .pz file from EAZY")
+        content = file.read()
+    header = text.find_line(content[:4096].decode("latin-1").replace("\r", "\n"), HEADER)
+    if header is None:
+        raise InputError(f"{path} is not EAZY's text .pz file: it has no header '# z chi2'")
+    body = np.frombuffer(content, np.uint8, offset=header.end())
+    starts = textrows.row_starts(body)
+    if not len(starts):
+        raise InputError(f"{path} has no rows: it is truncated")
+    if not content.endswith(b"\n"):
+        text.require_whole_last_number(path)
+    block = text.Block(path, body, starts, starts)
+    return block.numbers(0, max(len(block.fields(0)), 2), to_the_end=True)[:, :2]
+
+
+def _shared_stem(names: list[str]) -> str:
+    """The most that every name has before an underscore."""
+    stem = names[0] if names else ""
+    while stem and not all(name.startswith(f"{stem}_") for name in names):
+        stem = stem.rpartition("_")[0]
+    return stem
+
+
+def _is_text(path: Path) -> bool:
+    return bool(text.find_line(text.top(path, 1024), f"{HEADER}{text.GAP}prior"))
+
+
+def _names(folder: Path, suffix: str) -> Iterator[str]:
+    with os.scandir(folder) as entries:
+        names = (entry.name for entry in entries)
+        yield from (name for name in names if name.endswith(suffix) and not name.startswith("."))

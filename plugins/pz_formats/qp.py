@@ -1,0 +1,116 @@
+"""The ensembles of qp, as RAIL writes them, in HDF5 or FITS."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from photzplug import InputError, MemberKind, PzReader, Quantiles
+
+from .archives import Archive, open_archive
+from .files import FileFormat, naming
+from .gridded import GridReader, prior_note
+from .parametric import HistogramForm, MixtureForm, ParameterReader, QuantileForm, ZRange
+from .stored import Stored
+
+VERSION_ATTRIBUTE = "photzplug_format_version"  # marks our own output
+DATA = {
+    "interp": ["yvals"],
+    "hist": ["pdfs"],
+    "norm": ["loc", "scale"],
+    "mixmod": ["means", "stds", "weights"],
+    "quant": ["locs"],
+}
+RAIL_POSTERIOR, RAIL_LIKELIHOOD = 1, 2
+
+
+@dataclass(frozen=True)
+class Qp(FileFormat):
+    """A qp ensemble of type interp, hist, norm, mixmod or quant, such as RAIL's output.
+
+    `likelihood` is for interp, and `z_range` for the types that do not record what was searched.
+    """
+
+    name = "qp"
+
+    kind: MemberKind = "trained"
+    likelihood: bool | None = None
+    z_range: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        if self.z_range and not self.z_range[0] < self.z_range[1]:
+            raise ValueError("z_range must be [lowest, highest]")
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        with open_archive(path) as archive:
+            return archive.has("meta/pdf_name") and VERSION_ATTRIBUTE not in archive.attributes()
+
+    def reader(self, path: Path) -> PzReader:
+        with open_archive(path) as archive:
+            name, arrays, ids = ensemble(archive)
+            if name == "interp":
+                likelihood = (
+                    _says_likelihood(archive) if self.likelihood is None else self.likelihood
+                )
+                return GridReader(
+                    arrays[0],
+                    archive.grid("meta/xvals"),
+                    ids,
+                    [path],
+                    f"qp interp, {prior_note(likelihood)}",
+                    likelihood=bool(likelihood),
+                    kind=self.kind,
+                    z_range=self.z_range,
+                )
+            if self.likelihood:
+                raise InputError(f"{path} is qp {name}; only interp can be read as a likelihood")
+            form: HistogramForm | QuantileForm | MixtureForm = MixtureForm(self.z_range)
+            if name == "hist":
+                form = HistogramForm(archive.grid("meta/bins"))
+                _require_width(path, arrays[0], len(form.edges) - 1)
+            elif name == "quant":
+                form = quantile_form(archive, arrays[0], self.z_range)
+            elif name == "norm":
+                _require_width(path, arrays[0], 1)
+        description = f"qp {name}, {prior_note(None)}"
+        return ParameterReader(form, arrays, ids, [path], description, self.kind)
+
+
+def ensemble(archive: Archive) -> tuple[str, list[Stored], np.ndarray | None]:
+    """The type, its arrays of parameters, and the ids."""
+    if not archive.has("meta/pdf_name"):
+        raise InputError(f"{archive.path} is not a qp file: it has no meta/pdf_name")
+    label = archive.small("meta/pdf_name")[0]
+    name = (label.decode("utf-8", "replace") if isinstance(label, bytes) else str(label)).strip()
+    if name not in DATA:
+        raise InputError(
+            f"{archive.path} is a qp file of type {name[:40]!r}, but only {', '.join(DATA)} are "
+            "read. Convert it with qp.convert(ensemble, 'interp', xvals=...)"
+        )
+    arrays = [archive.array(f"data/{column}") for column in DATA[name]]
+    id_name = archive.id_name("ancil")
+    return name, arrays, archive.ids(id_name, arrays[0].shape[0]) if id_name else None
+
+
+def quantile_form(archive: Archive, redshifts: Stored, z_range: ZRange) -> QuantileForm:
+    levels = archive.small("meta/quants").astype(np.float64)
+    with naming(archive.path):
+        Quantiles(levels, np.empty((0, redshifts.row_values)))
+    return QuantileForm(levels, z_range)
+
+
+def _require_width(path: Path, array: Stored, width: int) -> None:
+    if array.row_values != width:
+        raise InputError(
+            f"{path} is damaged: rows of {width} values cannot have shape {array.shape}"
+        )
+
+
+def _says_likelihood(archive: Archive) -> bool | None:
+    if not archive.has("ancil/distribution_type"):
+        return None
+    codes = np.unique(archive.array("ancil/distribution_type").whole()).tolist()
+    return codes == [RAIL_LIKELIHOOD] if codes in ([RAIL_POSTERIOR], [RAIL_LIKELIHOOD]) else None

@@ -1,0 +1,105 @@
+"""Any table with a redshift and its uncertainty for each source."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from photzplug import (
+    InputError,
+    MemberKind,
+    PzReader,
+    TableReader,
+    as_ids,
+    as_numbers,
+    find_column,
+    first_present,
+    open_table,
+)
+
+from . import photzplug_pz_formats, text
+from .files import ID_NAMES, FileFormat
+from .parametric import gaussian_reader
+from .stored import Column
+
+# In order of preference, in lower case.
+REDSHIFTS = ("z_phot", "zphot", "photo_z", "photoz", "z_photo", "z_mean", "redshift", "z")
+SIGMAS_OF = ("{}_sigma", "sigma_{}", "{}_std", "{}_err", "{}_error", "{}err", "e_{}", "err_{}")
+ANY_SIGMA = ("sigma", "sigma_z", "z_sigma", "z_std", "z_err", "zerr", "z_error")
+
+
+@dataclass(frozen=True)
+class GaussianTable(FileFormat):
+    """A table of ids, redshifts and standard deviations, read as Gaussians.
+
+    `id`, `z` and `sigma` name the columns, if they do not have usual names.
+    """
+
+    name = "table"
+
+    id: str | None = None
+    z: str | None = None
+    sigma: str | None = None
+    kind: MemberKind = "trained"
+
+    @classmethod
+    def recognises(cls, path: Path) -> bool:
+        if any(other.identify(path) for other in photzplug_pz_formats() if other is not cls):
+            return False
+        try:
+            names = list(open_table(path).columns)
+        except InputError:  # If it was meant to be one, `open` will name the damage.
+            names = re.findall(r"\w+", text.top(path, 1 << 14))
+        folded = {name.casefold() for name in names}
+        return not folded.isdisjoint(ID_NAMES) and _usual_pair(folded) is not None
+
+    def reader(self, path: Path) -> PzReader:
+        table = open_table(path)
+        z_name, sigma_name = self._pair(path, table)
+        id_name = self.id or first_present(table, ID_NAMES)
+        if not table.n_rows:
+            raise InputError(f"{path} has no rows")
+        ids = None
+        if id_name:
+            ids = as_ids(Column(table, find_column(table, id_name, str(path))).whole(), str(path))
+        mean, sigma = (
+            as_numbers(Column(table, name).whole(), f"{path}: column {name!r}")
+            for name in (z_name, sigma_name)
+        )
+        description = f"Gaussians from the columns {z_name} and {sigma_name}"
+        return gaussian_reader(path, ids, mean, sigma, description, self.kind)
+
+    def _pair(self, path: Path, table: TableReader) -> list[str]:
+        folded = {name.casefold() for name in table.columns}
+        z, sigma = self.z, self.sigma
+        if z is None:
+            z = (_usual_pair(folded, sigma) or [None])[0]
+        if z is not None and sigma is None:
+            sigma = _sigma_of(find_column(table, z, str(path)).casefold(), folded)
+        if z is None or sigma is None:
+            raise InputError(
+                f"{path}: name the columns of the redshift and its standard deviation with the "
+                f"options 'z' and 'sigma'. Its columns are: {', '.join(table.columns[:30])}"
+            )
+        return [find_column(table, name, str(path)) for name in (z, sigma)]
+
+
+def _usual_pair(columns: set[str], sigma: str | None = None) -> tuple[str, str] | None:
+    for z in REDSHIFTS:
+        if z in columns and not (z == "z" and _z_is_a_band(columns)):
+            # A lesser name beside this one is some other redshift, such as a spectrum's.
+            sigma = sigma or _sigma_of(z, columns)
+            return (z, sigma) if sigma else None
+    return None
+
+
+def _sigma_of(z: str, columns: set[str]) -> str | None:
+    names = [pattern.format(z) for pattern in SIGMAS_OF]
+    if z == "z" or not ("z" in columns or _z_is_a_band(columns)):
+        names += ANY_SIGMA
+    return next((name for name in [*names, "sigma"] if name in columns), None)
+
+
+def _z_is_a_band(columns: set[str]) -> bool:
+    return not columns.isdisjoint(["g", "r", "i", "r_err", "i_err"])
