@@ -1,0 +1,121 @@
+"""Whether P(z) can be taken at its word."""
+
+from __future__ import annotations
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from photzplug.report import drawing
+from photzplug.report.drawing import GUIDE, Legend, Style, sheet, title
+from photzplug.report.exhibit import Exhibit, Lacking, Numbers
+from photzplug.report.statistics import cumulative_shares
+from photzplug.report.study import Study, thin
+
+LEVELS = np.linspace(0, 1, 51)
+MOST_MEMBERS = 12
+_QQ_LABELS = "Credible level $c$", r"Share within, $\hat{F}(c)$"
+_QQ_READING = (
+    "The share of true redshifts inside the highest-density region of each credible level. "
+    "A curve below the diagonal is overconfident, and one above it too cautious."
+)
+_BEFORE: Style = {"linestyle": "-.", "linewidth": 0.9}
+_AFTER: Style = {"linestyle": "-", "linewidth": 1.3}
+
+
+def qq_members(study: Study) -> Exhibit:
+    raw = {one.name: one for one in study.validation.methods if one.role == "uncalibrated"}
+    members = [s for s in study.members if s.method.name in raw and s.method.present.any()]
+    if not (members := members[:MOST_MEMBERS]):
+        raise Lacking("It needs members that were calibrated, as by `run` or `merge --field`.")
+    stages = {"before calibration": _BEFORE, "after": _AFTER}
+    legend = [(stage, {**style, "color": drawing.GREY}) for stage, style in stages.items()]
+    n_columns = 3 if len(members) in (5, 6, 9) else 4
+    figure, panels = sheet(len(members), n_columns, *_QQ_LABELS, legend, square=True)
+    numbers = Numbers()
+    for axes, series in zip(panels, members, strict=True):
+        rows = thin(series.among(study.all_rows))
+        methods = raw[series.method.name], series.method
+        for (stage, style), method in zip(stages.items(), methods, strict=True):
+            shares = cumulative_shares(method.rows["level"][rows], LEVELS)
+            axes.plot(LEVELS, shares, color=series.style["color"], **style)
+            numbers.add(method=series.name, stage=stage, n=len(rows), level=LEVELS, share=shares)
+        _qq_frame(axes, series.name, len(rows))
+    return Exhibit(_QQ_READING, numbers, figure)
+
+
+def qq_populations(study: Study) -> Exhibit:
+    groups = study.populations
+    figure, panels = sheet(len(groups), _columns(study), *_QQ_LABELS, study.legend(), square=True)
+    numbers = Numbers()
+    for axes, (name, group) in zip(panels, groups.items(), strict=True):
+        for series in study.featured:
+            if len(rows := series.among(group)):
+                shares = cumulative_shares(series.method.rows["level"][rows], LEVELS)
+                axes.plot(LEVELS, shares, **series.style)
+                numbers.add(
+                    population=name, method=series.name, n=len(rows), level=LEVELS, share=shares
+                )
+        _qq_frame(axes, name, len(group))
+    return Exhibit(_QQ_READING, numbers, figure)
+
+
+def pit(study: Study) -> Exhibit:
+    groups = study.populations
+    figure, panels = sheet(len(groups), _columns(study), "PIT", "Density", study.legend())
+    numbers = Numbers()
+    for axes, (name, group) in zip(panels, groups.items(), strict=True):
+        n_bins = int(np.clip(np.sqrt(len(group)) / 2, 5, 40))
+        edges, noise = np.linspace(0, 1, n_bins + 1), 2 * np.sqrt((n_bins - 1) / len(group))
+        axes.axhspan(1 - noise, 1 + noise, color="0.9", linewidth=0, zorder=0)
+        for series in study.featured:
+            if len(rows := series.among(group)):
+                values = np.clip(series.method.rows["pit"][rows], 0, 1)
+                density = np.histogram(values, edges, density=True)[0]
+                axes.stairs(density, edges, baseline=None, **series.style)
+                numbers.add(
+                    population=name, method=series.name, n=len(rows), low=edges[:-1],
+                    high=edges[1:], density=density,
+                )  # fmt: skip
+        title(axes, name, len(group))
+        axes.set(xlim=(0, 1), ylim=(0, max(2, axes.get_ylim()[1])))
+    caption = (
+        "The probability integral transform: the probability that P(z) puts below the true "
+        "redshift. It should be flat, within the grey band of two standard deviations. Peaks at "
+        "the ends mean outliers or overconfidence, a hump too much caution, and a slope a bias."
+    )
+    return Exhibit(caption, numbers, figure)
+
+
+def distributions(study: Study) -> Exhibit:
+    groups, grid = study.populations, study.validation.grid
+    legend: Legend = [("true", {"color": "0.82", "linewidth": 6}), *study.legend()]
+    figure, panels = sheet(len(groups), _columns(study), "$z$", "$n(z)$, unit area", legend)
+    numbers = Numbers()
+    for axes, (name, group) in zip(panels, groups.items(), strict=True):
+        z = study.z[study.masks[name]]
+        edges = np.linspace(0, study.z_limit(group), int(np.clip(len(z) ** 0.5, 8, 50)))
+        centres = (edges[1:] + edges[:-1]) / 2
+        truth = np.histogram(z, edges)[0] / len(z) / np.diff(edges)
+        axes.stairs(truth, edges, fill=True, color="0.82")
+        numbers.add(population=name, curve="true", z=centres, density=truth)
+        for series in study.featured:
+            below = np.r_[0, np.cumsum(series.method.stacks[name] * grid.weights)]
+            if below[-1] > 0:
+                shares = np.diff(np.interp(edges, grid.cell_edges, below)) / below[-1]
+                density = shares / np.diff(edges)
+                axes.plot(centres, density, **series.style)
+                numbers.add(population=name, curve=series.name, z=centres, density=density)
+        title(axes, name, len(z))
+        axes.set(xlim=(0, edges[-1]), ylim=(0, None))
+    caption = "The sum of the sources' P(z) beside their true redshifts, in the same bins."
+    return Exhibit(caption, numbers, figure)
+
+
+def _columns(study: Study) -> int:
+    return 4 if len(study.populations) == 4 else 3
+
+
+def _qq_frame(axes: Axes, name: str, n_rows: int) -> None:
+    axes.plot([0, 1], [0, 1], **GUIDE)
+    axes.set(xlim=(0, 1), ylim=(0, 1))
+    title(axes, name, n_rows)

@@ -1,0 +1,141 @@
+"""Photometric redshift against true redshift, as points and as stacked P(z)."""
+
+from __future__ import annotations
+
+from itertools import product
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize, PowerNorm, to_rgb
+
+from photzplug import metrics
+from photzplug.pdfs import PDFs
+from photzplug.report.drawing import (
+    GUIDE,
+    Z_PHOT,
+    Z_SPEC,
+    corner_note,
+    redshift_ticks,
+    sheet,
+    title,
+)
+from photzplug.report.exhibit import SIGMA, Exhibit, Lacking, Numbers
+from photzplug.report.study import LEAST_ROWS, Series, Study, thin
+
+MOST_POINTS, N_CELLS = 1000, 60
+MOST_STACKED, MOST_STACKS, N_STACK_CELLS = 1500, 8, 48
+_GUIDES = "The dashed line is equality, and the dotted lines are the limits for an outlier."
+
+
+def point_estimates(study: Study) -> Exhibit:
+    cells = list(product(study.populations.items(), study.featured))
+    n_columns = len(study.featured) if len(study.featured) > 1 else 3
+    figure, panels = sheet(
+        len(cells), n_columns if n_columns < 5 else 3, Z_SPEC, Z_PHOT, square=True
+    )
+    numbers = Numbers()
+    for axes, ((name, group), series) in zip(panels, cells, strict=True):
+        z_max, rows = study.z_limit(group), series.among(group)
+        z_spec, z_phot = study.z[rows], series.method.rows["z1_median"][rows]
+        x, y = np.log1p(np.minimum([z_spec, z_phot], z_max))
+        counts = np.ones(len(rows), int)
+        if len(rows) <= MOST_POINTS:
+            size = np.clip(45 / np.sqrt(len(rows) + 1), 1.6, 3.5)
+            axes.plot(x, y, "o", color=series.style["color"], markersize=size, mew=0, alpha=0.7)
+        else:
+            edges = np.linspace(0, np.log1p(z_max), N_CELLS + 1)
+            grid = np.histogram2d(x, y, [edges, edges])[0].astype(int)
+            _image(axes, np.ma.masked_equal(grid, 0), series, z_max, LogNorm(0.5, grid.max()))
+            centres = np.expm1((edges[1:] + edges[:-1]) / 2)
+            (z_spec, z_phot), counts = centres[np.argwhere(grid).T], grid[grid > 0]
+        numbers.add(population=name, method=series.name, z_spec=z_spec, z_phot=z_phot, n=counts)
+        title(axes, f"{name}: {series.name}")
+        corner_note(axes, _scores(series.errors[rows]))
+        _frame(axes, z_max)
+    caption = (
+        f"The median of the primary peak against the true redshift. {_GUIDES} Axes are even in "
+        "ln(1 + z), and sources beyond them are drawn at the edge. Panels of over "
+        f"{MOST_POINTS:,} sources are shaded by the logarithm of the count."
+    )
+    return Exhibit(caption, numbers, figure)
+
+
+def stacked(study: Study) -> Exhibit:
+    if study.validation.explain is None:
+        raise Lacking("It needs the P(z) themselves, which were not kept with these scores.")
+    name, group = next(iter(study.broad_groups.items()))
+    rows, z_max = thin(group, MOST_STACKED), study.z_limit(group)
+    explanation = study.validation.explain(rows)
+    by_name = {member.name: member.pdfs for member in explanation.panel.members}
+    shown = [(study.output, explanation.consensus)]
+    if len(study.members) > study.combined:
+        shown += [(one, by_name[one.method.name]) for one in study.members]
+    shown = [pair for pair in shown if pair[1].present.sum() >= LEAST_ROWS][:MOST_STACKS]
+    if not shown:
+        raise Lacking(f"It needs {LEAST_ROWS} or more sources with a P(z).")
+
+    n_columns = 3 if len(shown) in (5, 6) else 4
+    figure, panels = sheet(len(shown), n_columns, Z_SPEC, "$z$", square=True)
+    numbers = Numbers()
+    n_bins = int(np.clip(np.sqrt(len(rows)), 8, 32))
+    x_edges, y_edges = (np.linspace(0, np.log1p(z_max), n + 1) for n in (n_bins, N_STACK_CELLS))
+    bins = np.minimum(np.digitize(np.log1p(study.z[rows]), x_edges) - 1, n_bins - 1)
+    for axes, (series, pdfs) in zip(panels, shown, strict=True):
+        shares = _stack(pdfs, bins, n_bins, np.expm1(y_edges))
+        _image(axes, shares, series, z_max, PowerNorm(0.6, 0, 0.25))
+        title(axes, series.name, pdfs.present.sum())
+        _frame(axes, z_max)
+        across, up = np.nonzero(shares > 1e-3)
+        numbers.add(
+            method=series.name,
+            z_spec=np.expm1((x_edges[across] + x_edges[across + 1]) / 2),
+            z=np.expm1((y_edges[up] + y_edges[up + 1]) / 2),
+            probability=shares[across, up],
+        )
+    caption = (
+        f"The mean P(z) in bins of true redshift, for {name}. The shade deepens with the "
+        f"probability in a cell, on one scale that ends at 0.25. {_GUIDES}"
+    )
+    return Exhibit(caption, numbers, figure)
+
+
+def _stack(pdfs: PDFs, bins: np.ndarray, n_bins: int, edges: np.ndarray) -> np.ndarray:
+    """For each bin of sources, their mean probability between each pair of redshift `edges`."""
+    chosen = (bins == np.arange(n_bins)[:, None]) & pdfs.present
+    mean = chosen.astype(np.float32) @ pdfs.values / np.maximum(chosen.sum(1, keepdims=True), 1)
+    below = np.cumsum(mean * pdfs.grid.weights, axis=1)
+    return np.diff([np.interp(edges, pdfs.grid.cell_edges, np.r_[0, row]) for row in below])
+
+
+def _image(axes: Axes, values: np.ndarray, series: Series, z_max: float, norm: Normalize) -> None:
+    colour = np.array(to_rgb(series.style["color"]))
+    shades = [np.ones(3), (1 + colour) / 2, colour, *([colour / 2] if colour.any() else [])]
+    end = np.log1p(z_max)
+    axes.imshow(
+        values.T,
+        LinearSegmentedColormap.from_list("method", shades),
+        norm,
+        aspect="auto",
+        interpolation="none",
+        origin="lower",
+        extent=(0, end, 0, end),
+    )
+
+
+def _frame(axes: Axes, z_max: float) -> None:
+    ends = np.array([0, np.log1p(z_max)])
+    axes.plot(ends, ends, **GUIDE)
+    for sign in (-1, 1):
+        axes.plot(
+            ends, ends + np.log1p(sign * metrics.OUTLIER_LIMIT), **{**GUIDE, "linestyle": ":"}
+        )
+    redshift_ticks(axes.xaxis, z_max)
+    redshift_ticks(axes.yaxis, z_max)
+    axes.set(xlim=ends, ylim=ends)
+
+
+def _scores(errors: np.ndarray) -> str:
+    if not len(errors):
+        return "n = 0"
+    scatter, outliers = metrics.sigma_nmad(errors), metrics.outlier_share(errors)
+    return f"n = {len(errors):,}\n{SIGMA} = {scatter:.3f}\n{outliers:.1%} outliers"

@@ -1,0 +1,126 @@
+"""Gathers the exhibits into one page, and saves each beside it."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections import Counter
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import jinja2
+
+from photzplug.report import (
+    calibration,
+    comparison,
+    drawing,
+    radio,
+    reliability,
+    samples,
+    tables,
+    trends,
+    verdict,
+)
+from photzplug.report.exhibit import Exhibit, Lacking
+from photzplug.report.study import MOST_ROWS, Study
+from photzplug.scoring import Validation
+
+PIXELS_PER_INCH = 128
+
+
+class Entry(NamedTuple):
+    """`stem` names the exhibit's files, and `paper` its counterpart in Duncan et al. (2018b)."""
+
+    stem: str
+    heading: str
+    make: Callable[[Study], Exhibit]
+    paper: str = ""
+
+
+CONTENTS = {
+    "Accuracy": [
+        Entry("scores", "Scores of every method", tables.scores, "Table 2"),
+        Entry("against_members", "The output against each rival", tables.against_members),
+        Entry("photoz", "Photometric against true redshift", comparison.point_estimates, "Fig. 3"),
+        Entry("stacked_pz", "Stacked P(z)", comparison.stacked, "Fig. 6"),
+        Entry("by_redshift", "Scores against redshift", trends.against_redshift, "Figs 7 and 13"),
+        Entry("by_magnitude", "Scores against magnitude", trends.against_magnitude, "Fig. 8"),
+        Entry("peak_width", "Peak width against magnitude", trends.peak_widths, "Fig. 9"),
+        Entry("switch", "Combining against switching", tables.switch, "section 4.1"),
+    ],
+    "Calibration": [
+        Entry("qq_members", "Q-Q before and after calibration", calibration.qq_members, "Fig. 4"),
+        Entry("qq_populations", "Q-Q by population", calibration.qq_populations),
+        Entry("pit", "PIT histogram", calibration.pit),
+        Entry("nz", "Redshift distributions", calibration.distributions),
+    ],
+    "Choosing cuts": [
+        Entry("cuts", "Outliers against the share kept", reliability.cuts),
+        Entry("cut_limits", "Cuts on the 68% width", reliability.cut_table),
+        Entry("flags", "Flags", reliability.flag_table),
+        Entry("trust", "Trust in each member", reliability.trust),
+        Entry("worst_outliers", "The worst outliers", reliability.worst_outliers),
+    ],
+    "The sample": [
+        Entry("overlap", "Overlap of the populations", samples.overlap, "Fig. 1"),
+        Entry("weighting", "Magnitudes before and after weighting", samples.weighting, "Fig. 2"),
+        Entry("reweighted", "Scores reweighted to the catalogue", tables.reweighted),
+        Entry("colours", "Colours against redshift", samples.colours, "Fig. 5"),
+    ],
+    "Radio sources": [
+        Entry("radio_subsamples", "Radio subsamples", radio.subsamples, "Figs 10 and 14"),
+        Entry("radio_luminosity", "Scores against luminosity", radio.against_luminosity, "Fig. 11"),
+        Entry("radio_flux", "Scores against flux density", radio.against_flux, "Fig. 12"),
+    ],
+}
+
+
+def write_report(validation: Validation, folder: Path, title: str) -> None:
+    """Write report.html, and in figures/ a PDF of each figure and an ECSV of all numbers."""
+    study = Study(validation)
+    folder.mkdir(parents=True, exist_ok=True)
+    content: dict[str, Any] = {"title": title, "notes": validation.notes}
+    if study.output.method.present.any():
+        (folder / "figures").mkdir(exist_ok=True)
+        counts: Counter[str] = Counter()
+        content |= {
+            "statements": verdict.statements(study),
+            "headline": tables.lay_out(verdict.headline_scores(study)),
+            "most_rows": MOST_ROWS if len(study.z) > MOST_ROWS else None,
+            "sections": {
+                section: [_publish(entry, study, folder / "figures", counts) for entry in entries]
+                for section, entries in CONTENTS.items()
+            },
+        }
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("photzplug.report", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = environment.get_template("report.html.jinja").render(
+        content, version=version("photzplug")
+    )
+    (folder / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
+
+
+def _publish(entry: Entry, study: Study, folder: Path, counts: Counter[str]) -> dict[str, Any]:
+    try:
+        exhibit = entry.make(study)
+        if not len(exhibit.numbers):
+            raise Lacking("It needs more sources with both a P(z) and a true redshift.")
+    except Lacking as lack:
+        return {"entry": entry, "lacking": str(lack)}
+    kind = "Table" if exhibit.figure is None else "Figure"
+    counts[kind] += 1
+    shown = {"entry": entry, "label": f"{kind} {counts[kind]}", "caption": exhibit.caption}
+    exhibit.numbers.write(folder / f"{entry.stem}.ecsv", exhibit.caption)
+    if exhibit.figure is None:
+        return shown | {"table": tables.lay_out(exhibit.numbers)}
+    image = io.BytesIO()
+    drawing.save(exhibit.figure, image, "svg")
+    drawing.save(exhibit.figure, folder / f"{entry.stem}.pdf", "pdf")
+    width = round(PIXELS_PER_INCH * exhibit.figure.get_figwidth())
+    return shown | {"image": base64.b64encode(image.getvalue()).decode(), "width": width}

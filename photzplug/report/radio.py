@@ -1,0 +1,131 @@
+"""The scores of the radio-detected sources."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from photzplug import metrics
+from photzplug.catalog.values import is_marker
+from photzplug.report.drawing import OUTLIERS, SCATTER, plain, sheet, title
+from photzplug.report.exhibit import Exhibit, Lacking, Numbers
+from photzplug.report.statistics import binomial_interval, split
+from photzplug.report.study import LEAST_ROWS, Study, thin
+from photzplug.report.trends import binned_scores, filled_bins, medians
+from photzplug.scoring import ALL
+
+HUBBLE_DISTANCE = 299_792.458 / 70 * 3.085_677_581e22  # metres
+OMEGA_MATTER = 0.3
+MILLIJANSKY = 1e-29  # W / m^2 / Hz
+N_BINS = 7
+
+
+def radio_flux(study: Study) -> np.ndarray:
+    """In mJy, with NaN where there is no detection."""
+    radio = study.validation.radio
+    if radio is None:
+        raise Lacking("It needs a [radio] table in the field configuration.")
+    flux = study.sources.numbers(radio.flux)
+    return np.where((flux > 0) & ~is_marker(flux), flux * radio.mjy, np.nan)
+
+
+def luminosity(flux_mjy: np.ndarray, z: np.ndarray, spectral_index: float) -> np.ndarray:
+    """4 pi D_L^2 S (1 + z)^-(1 + index) in W/Hz, for a flat universe."""
+    nodes = np.linspace(0, np.log1p(z.max()), 2000)
+    slope = np.exp(nodes) / np.sqrt(OMEGA_MATTER * np.exp(3 * nodes) + 1 - OMEGA_MATTER)
+    comoving = np.r_[0, np.cumsum(np.diff(nodes) * (slope[1:] + slope[:-1]) / 2)]
+    distance = HUBBLE_DISTANCE * (1 + z) * np.interp(np.log1p(z), nodes, comoving)
+    return 4 * np.pi * distance**2 * MILLIJANSKY * flux_mjy * (1 + z) ** -(1 + spectral_index)
+
+
+def subsamples(study: Study) -> Exhibit:
+    detected = np.isfinite(_enough(radio_flux(study)))
+    groups = {
+        name: thin(np.flatnonzero(detected & study.masks[name]))
+        for name in dict.fromkeys([ALL, *study.populations])
+    }
+    groups = {name: rows for name, rows in groups.items() if len(rows) >= LEAST_ROWS}
+    names = [f"{plain(name, 18)}\n(n = {len(rows):,})" for name, rows in groups.items()]
+    figure, panels = sheet(
+        3, 3, [SCATTER, OUTLIERS, "Mean CRPS"], "", study.legend(markers=True),
+        left=1.25, height=0.2 + 0.38 * len(groups),
+    )  # fmt: skip
+    numbers = Numbers()
+    for place, (name, group) in enumerate(groups.items()):
+        for series, shift in zip(study.featured, _shifts(study), strict=True):
+            if not len(rows := series.among(group)):
+                continue
+            scatter = metrics.sigma_nmad(series.errors[rows])
+            outliers = metrics.outlier_share(series.errors[rows])
+            crps = series.method.rows["crps"][rows].mean()
+            for axes, value in zip(panels, (scatter, 100 * outliers, crps), strict=True):
+                axes.plot(value, place + 0.6 * shift, **study.marked(series))
+            numbers.add(
+                population=name, method=series.name, n=len(rows), sigma_nmad=scatter,
+                outliers=outliers, crps=crps,
+            )  # fmt: skip
+    for axes in panels:
+        axes.set_yticks(range(len(groups)), names if axes is panels[0] else [])
+        axes.set(xlim=(0, 1.1 * max(axes.dataLim.x1, 0.01)), ylim=(len(groups) - 0.5, -0.5))
+        axes.hlines(np.arange(1, len(groups)) - 0.5, *axes.get_xlim(), "0.85", linewidth=0.6)
+    caption = "The radio-detected sources of each population. Smaller is better in every panel."
+    return Exhibit(caption, numbers, figure)
+
+
+def against_luminosity(study: Study) -> Exhibit:
+    flux, radio = _enough(radio_flux(study)), study.validation.radio
+    assert radio is not None
+    power = np.log10(luminosity(flux, study.z, radio.spectral_index))
+    label = rf"$\log_{{10}}(L_\mathrm{{{radio.frequency_mhz:g}\,MHz}}$ / W Hz$^{{-1}})$"
+    caption = (
+        "Scatter and outliers against radio luminosity at the true redshift, for a spectral index "
+        f"of {radio.spectral_index:g} and a flat universe with H₀ = 70 km/s/Mpc and Ωₘ = 0.3."
+    )
+    return _binned(study, power, "log_luminosity_w_hz", label, caption)
+
+
+def against_flux(study: Study) -> Exhibit:
+    flux, radio = _enough(radio_flux(study)), study.validation.radio
+    assert radio is not None
+    label = rf"$\log_{{10}}(S_\mathrm{{{radio.frequency_mhz:g}\,MHz}}$ / mJy$)$"
+    caption = "Scatter and outliers against radio flux density."
+    return _binned(study, np.log10(flux), "log_flux_mjy", label, caption)
+
+
+def _enough(flux: np.ndarray) -> np.ndarray:
+    if np.isfinite(flux).sum() < LEAST_ROWS:
+        raise Lacking(f"It needs {LEAST_ROWS} or more sources with a redshift and a radio flux.")
+    return flux
+
+
+def _shifts(study: Study) -> np.ndarray:
+    """Offsets within -0.5 to 0.5 that keep the methods' markers apart."""
+    return (np.arange(len(study.featured)) + 0.5) / len(study.featured) - 0.5
+
+
+def _binned(study: Study, x: np.ndarray, key: str, x_label: str, caption: str) -> Exhibit:
+    detected = thin(np.flatnonzero(np.isfinite(x)))
+    bins = split(detected, x, N_BINS)
+    spread = 0.35 * np.ptp(medians(x, bins)) / len(bins)
+    figure, (left, right) = sheet(2, 2, x_label, [SCATTER, OUTLIERS], study.legend(markers=True))
+    numbers = Numbers()
+    for series, shift in zip(study.featured, spread * _shifts(study), strict=True):
+        filled = filled_bins(series, bins)
+        centres, scores = medians(x, filled), binned_scores(series, filled)
+        del scores["outliers_error"]
+        shares = scores["outliers"]
+        low, high = binomial_interval(shares, scores["n"])
+        style = {**study.marked(series), "elinewidth": 0.7}
+        left.errorbar(centres + shift, scores["sigma_nmad"], scores["sigma_nmad_error"], **style)
+        bars = 100 * np.array([shares - low, high - shares])
+        right.errorbar(centres + shift, 100 * shares, bars, **style)
+        numbers.add(
+            method=series.name, **{key: centres}, **scores, outliers_low=low, outliers_high=high
+        )
+    for axes in (left, right):
+        title(axes, "radio sources", len(detected))
+        axes.set_ylim(bottom=0)
+    caption += (
+        " Bars are 68% intervals: from the bootstrap for the scatter, and binomial for outliers. "
+        "Markers are moved apart for clarity."
+    )
+    return Exhibit(caption, numbers, figure)

@@ -1,0 +1,164 @@
+"""Which members and which sources to believe."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from photzplug import metrics
+from photzplug.flags import Flag
+from photzplug.report import drawing
+from photzplug.report.drawing import OUTLIERS, Style, plain, sheet, title
+from photzplug.report.exhibit import Exhibit, Lacking, Numbers
+from photzplug.report.single import draw_sources
+from photzplug.report.statistics import split
+from photzplug.report.study import LEAST_ROWS, Study
+from photzplug.report.trends import medians
+
+N_WORST = 6
+KEPT_SHARES = np.linspace(1, 0.1, 46)
+WIDTH_68 = "(z_u68 - z_l68) / (1 + z1_median)"
+_CUT_STYLES: dict[str, Style] = {
+    "68% width": {"linestyle": "-"},
+    "primary peak's width": {"linestyle": "--"},
+    "primary peak's area": {"linestyle": ":"},
+}
+_UNFLAGGED: Style = {"marker": "o", "linestyle": "", "color": drawing.BLACK, "mfc": "white"}
+
+
+def trust(study: Study) -> Exhibit:
+    shares = study.validation.trust
+    members = [series for series in study.members if series.method.name in shares]
+    if len(members) < 2:
+        raise Lacking("It needs a consensus of two or more members, from `run` or `merge --field`.")
+    try:
+        x, key, x_label = study.magnitude, "magnitude", study.magnitude_label
+    except Lacking:
+        x, key, x_label = study.z, "z_spec", drawing.Z_SPEC
+    legend = [(plain(series.name), series.style) for series in members]
+    figure, panels = sheet(len(study.broad_groups), 2, x_label, "Mean share", legend)
+    numbers = Numbers()
+    for axes, (name, group) in zip(panels, study.broad_groups.items(), strict=True):
+        bins = split(study.output.among(group), x)
+        centres, sizes = medians(x, bins), np.array([len(rows) for rows in bins], int)
+        for series in members:
+            share = np.nan_to_num(shares[series.method.name])
+            means = np.array([share[rows].mean() for rows in bins])
+            if means.any():
+                axes.plot(centres, means, marker=".", markersize=4, **series.style)
+                numbers.add(
+                    population=name, method=series.name, **{key: centres}, n=sizes, share=means
+                )
+        title(axes, name, len(group))
+        axes.set_ylim(bottom=0)
+    caption = "Each member's share in the output. It counts as 0 where the member has no P(z)."
+    return Exhibit(caption, numbers, figure)
+
+
+def cuts(study: Study) -> Exhibit:
+    flags, groups = study.validation.flags, study.broad_groups
+    styles = {name: {**study.output.style, **style} for name, style in _CUT_STYLES.items()}
+    legend = [*styles.items(), *([] if flags is None else [("flags = 0", _UNFLAGGED)])]
+    figure, panels = sheet(len(groups), 2, "Sources kept (%)", OUTLIERS, legend)
+    numbers = Numbers()
+    for axes, (name, group) in zip(panels, groups.items(), strict=True):
+        rows = study.output.among(group)
+        title(axes, name, len(rows))
+        if not len(rows):
+            continue
+        wrong = _wrong(study, rows)
+        for (cut, style), doubt in zip(styles.items(), _doubts(study, rows), strict=True):
+            limits, kept, outliers = _tighten(doubt, wrong, KEPT_SHARES)
+            axes.plot(100 * kept, 100 * outliers, **style)
+            numbers.add(
+                population=name, cut=cut, limit=np.abs(limits), kept=kept, outliers=outliers
+            )
+        if flags is not None and (clean := flags[rows] == 0).any():
+            share, rate = clean.mean(), wrong[clean].mean()
+            axes.plot(100 * share, 100 * rate, clip_on=False, **_UNFLAGGED)
+            numbers.add(population=name, cut="flags = 0", limit=0.0, kept=share, outliers=rate)
+        axes.set(xlim=(0, 100), ylim=(0, None))
+    caption = (
+        f"Outliers among the sources of {study.output.name} that pass a cut, as it tightens from "
+        "right to left. Widths are divided by 1 + z. The lowest curve is the best cut."
+    )
+    return Exhibit(caption, numbers, figure)
+
+
+def cut_table(study: Study) -> Exhibit:
+    numbers = Numbers()
+    for name, group in study.broad_groups.items():
+        if len(rows := study.output.among(group)):
+            shares = np.array([1, 0.9, 0.75, 0.5])
+            limits, kept, outliers = _tighten(_doubts(study, rows)[0], _wrong(study, rows), shares)
+            sizes = np.round(kept * len(rows)).astype(int)
+            numbers.add(population=name, limit=limits, n=sizes, kept=kept, outliers=outliers)
+    caption = (
+        f"Keep the sources with {WIDTH_68} up to the limit. Fainter sources than these have wider "
+        "P(z), so a cut will usually keep less of the whole catalogue."
+    )
+    return Exhibit(caption, numbers)
+
+
+def flag_table(study: Study) -> Exhibit:
+    flags, everywhere = study.validation.flags, study.validation.sample_flags
+    if flags is None:
+        raise Lacking("It needs the flags of a photzplug output.")
+    numbers = Numbers()
+    for label, bit in [("none", 0), *((f"{flag.name} ({flag.value})", flag) for flag in Flag)]:
+        chosen = np.flatnonzero(_has(flags, bit))
+        rows = study.output.among(chosen)
+        numbers.add(
+            flag=label,
+            catalogue=np.nan if everywhere is None else _has(everywhere, bit).mean(),
+            n=len(chosen),
+            outliers=_wrong(study, rows).mean() if len(rows) >= LEAST_ROWS else np.nan,
+        )
+    caption = "How common each flag is, and how often the scored sources that have it are outliers."
+    return Exhibit(caption, numbers)
+
+
+def worst_outliers(study: Study) -> Exhibit:
+    if study.validation.explain is None:
+        raise Lacking("It needs the P(z) themselves, which were not kept with these scores.")
+    sizes = np.nan_to_num(np.abs(study.output.errors))
+    wrong = np.flatnonzero(sizes > metrics.OUTLIER_LIMIT)
+    if not len(wrong):
+        raise Lacking("There are no outliers to show.")
+    rows = np.sort(wrong[np.argsort(-sizes[wrong])[:N_WORST]])
+    styles = {series.method.name: series.style for series in study.members}
+    figure, numbers = draw_sources(study.validation.explain(rows), study.output.name, styles)
+    caption = (
+        f"The {len(rows)} largest errors of the {len(wrong):,} outliers. Each curve is scaled to "
+        "its own peak. Where all members agree on another redshift, check the spectrum and the "
+        "match to it."
+    )
+    return Exhibit(caption, numbers, figure)
+
+
+def _has(flags: np.ndarray, bit: int) -> np.ndarray:
+    return (flags & int(bit)) > 0 if bit else flags == 0
+
+
+def _wrong(study: Study, rows: np.ndarray) -> np.ndarray:
+    return np.abs(study.output.errors[rows]) > metrics.OUTLIER_LIMIT
+
+
+def _doubts(study: Study, rows: np.ndarray) -> list[np.ndarray]:
+    """What each of `_CUT_STYLES` cuts on. Larger is worse."""
+    summary = study.output.method.rows
+    stretch = 1 + summary["z1_median"][rows]
+    return [
+        (summary["z_u68"][rows] - summary["z_l68"][rows]) / stretch,
+        (summary["z1_max"][rows] - summary["z1_min"][rows]) / stretch,
+        -summary["z1_area"][rows].round(2),  # single peaks all hold 0.8, and differ by rounding
+    ]
+
+
+def _tighten(
+    doubt: np.ndarray, wrong: np.ndarray, shares: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The limits that keep about these shares, the shares that they do keep, and their outliers."""
+    order = np.argsort(doubt)
+    limits = np.quantile(doubt, shares, method="higher")
+    n_kept = np.searchsorted(doubt[order], limits, side="right")
+    return limits, n_kept / len(doubt), np.cumsum(wrong[order])[n_kept - 1] / n_kept

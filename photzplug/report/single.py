@@ -1,0 +1,92 @@
+"""Single sources: their members, prior and consensus."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from photzplug.errors import InputError, OutputError
+from photzplug.report import drawing
+from photzplug.report.drawing import Style, plain, redshift_ticks, sheet, title
+from photzplug.report.exhibit import Numbers
+from photzplug.report.study import OUTPUT_STYLE
+from photzplug.scoring import Explanation
+
+FORMATS = ("png", "pdf", "svg", "eps", "jpg", "jpeg")
+MOST_SOURCES = 48
+_VISIBLE = 0.01  # of a curve's peak
+_PRIOR: Style = {"color": drawing.GREY, "linestyle": ":", "linewidth": 1.0}
+_TRUTH: Style = {"color": drawing.BLACK, "linestyle": "--", "linewidth": 0.9}
+_PEAK: Style = {"color": drawing.BLACK, "marker": "v", "markersize": 4, "linestyle": ""}
+_SHADE = "0.88"
+
+
+def plot_sources(explanation: Explanation, path: Path) -> None:
+    """Draw each source in a panel of its own. The suffix of `path` gives the format."""
+    file_format = path.suffix[1:].lower()
+    if file_format not in FORMATS:
+        raise OutputError(f"{path}: end the figure's name in one of .{', .'.join(FORMATS)}")
+    if not 0 < len(explanation.panel) <= MOST_SOURCES:
+        raise InputError(
+            f"a figure holds 1 to {MOST_SOURCES} sources, not {len(explanation.panel):,}"
+        )
+    members = explanation.panel.members
+    styles = {member.name: drawing.member_style(place) for place, member in enumerate(members)}
+    figure, _ = draw_sources(explanation, "consensus", styles)
+    image = io.BytesIO()
+    drawing.save(figure, image, file_format)
+    try:
+        path.write_bytes(image.getvalue())
+    except OSError as error:
+        raise OutputError(f"{path} cannot be written: {error.strerror}") from error
+
+
+def draw_sources(
+    explanation: Explanation, name: str, styles: Mapping[str, Style]
+) -> tuple[Figure, Numbers]:
+    """`name` is that of the consensus, and `styles` are the members'."""
+    panel, z = explanation.panel, explanation.panel.grid.z
+    curves = [
+        ("prior", _PRIOR, panel.prior),
+        *((member.name, styles[member.name], member.pdfs) for member in panel.members),
+        (name, OUTPUT_STYLE, explanation.consensus),
+    ]
+    curves = [(label, style, pdfs.density()) for label, style, pdfs in curves if pdfs.present.any()]
+    summaries = [pdfs.summarise() for _, _, pdfs in curves]
+    peaks, z_spec = explanation.consensus.summarise(), panel.sources.z_spec
+    legend = [(plain(label), style) for label, style, _ in curves]
+    legend += [("peak's median", _PEAK), ("80% peaks", {"color": _SHADE, "linewidth": 6})]
+    legend += [("true redshift", _TRUTH)] if np.isfinite(z_spec).any() else []
+    n_columns = 2 if len(panel) in (2, 4) else 3
+    figure, panels = sheet(len(panel), n_columns, "$z$", "$P(z)$ / peak", legend)
+    numbers = Numbers()
+    for row, (axes, source) in enumerate(zip(panels, panel.sources.ids, strict=True)):
+        reach = [0.5, np.nan_to_num(z_spec[row])]
+        for (label, style, pdfs), summary in zip(curves, summaries, strict=True):
+            if not pdfs.present[row]:
+                continue
+            scaled = pdfs.values[row] / pdfs.values[row].max()
+            axes.plot(np.log1p(z), scaled, **style)
+            seen = scaled > _VISIBLE
+            numbers.add(id=source, curve=label, z=z[seen], density=pdfs.values[row, seen])
+            if style is not _PRIOR:
+                reach.append(z[scaled > 5 * _VISIBLE][-1])
+                marker = {**_PEAK, "color": style["color"]}
+                axes.plot(np.log1p(summary["z1_median"][row]), 1.08, **marker)
+        for peak in ("z1", "z2"):
+            if np.isfinite(median := peaks[f"{peak}_median"][row]):
+                limits = np.log1p([peaks[f"{peak}_min"][row], peaks[f"{peak}_max"][row]])
+                axes.axvspan(*limits, color=_SHADE, linewidth=0, zorder=0)
+                axes.plot(np.log1p(median), 1.08, mfc="white" if peak == "z2" else None, **_PEAK)
+        if np.isfinite(z_spec[row]):
+            axes.axvline(np.log1p(z_spec[row]), **_TRUTH)
+        z_max = 1.15 * (1 + max(reach)) - 1
+        redshift_ticks(axes.xaxis, z_max)
+        axes.set(xlim=(0, np.log1p(z_max)), ylim=(0, 1.16))
+        best = peaks["z1_median"][row]
+        title(axes, f"{source}: z₁ = {best:.3f}" if np.isfinite(best) else f"{source}: no P(z)")
+    return figure, numbers

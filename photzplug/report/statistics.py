@@ -1,0 +1,54 @@
+"""Bins, uncertainties and weighted scores."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from photzplug import metrics
+
+NMAD_SCALE = metrics.sigma_nmad(np.ones(1))
+N_RESAMPLES, MOST_RESAMPLED = 100, 500
+LEAST_PER_BIN, MOST_BINS = 20, 12
+
+
+def split(rows: np.ndarray, x: np.ndarray, most_bins: int = MOST_BINS) -> list[np.ndarray]:
+    """The rows with finite `x`, in equal bins of it. A sparse bin is joined to its neighbour."""
+    rows = rows[np.isfinite(x[rows])]
+    if not len(rows):
+        return []
+    rows = rows[np.argsort(x[rows])]
+    low, high = np.quantile(x[rows], [0.002, 0.998])
+    edges = np.linspace(low, high, most_bins + 1)[1:-1]
+    starts = [0]
+    for start in np.searchsorted(x[rows], edges):
+        if min(start - starts[-1], len(rows) - start) >= LEAST_PER_BIN:
+            starts.append(start)
+    return np.split(rows, starts[1:])
+
+
+def bootstrap(errors: np.ndarray) -> tuple[float, float]:
+    """The standard deviations of the scatter and of the outlier share under resampling.
+
+    Large samples are resampled at a smaller size, and the result scaled by the root of the ratio.
+    """
+    size = min(len(errors), MOST_RESAMPLED)
+    draws = np.random.default_rng(0).choice(errors, (N_RESAMPLES, size))
+    sizes = np.abs(draws)
+    scores = [NMAD_SCALE * np.median(sizes, axis=1), np.mean(sizes > metrics.OUTLIER_LIMIT, axis=1)]
+    scatter, outliers = np.std(scores, axis=1, ddof=1) * np.sqrt(size / len(errors))
+    return float(scatter), float(outliers)
+
+
+def binomial_interval(share: np.ndarray, n_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Wilson's 68% interval, which keeps a width where the share is 0 or 1."""
+    centre = (share * n_rows + 0.5) / (n_rows + 1)
+    half = np.sqrt(share * (1 - share) * n_rows + 0.25) / (n_rows + 1)
+    return np.minimum(centre - half, share), np.maximum(centre + half, share)
+
+
+def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
+    return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
+
+
+def cumulative_shares(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    return np.searchsorted(np.sort(values), edges, side="right") / len(values)

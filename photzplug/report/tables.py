@@ -1,0 +1,130 @@
+"""The tables of scores, and how their columns are written."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from photzplug import metrics
+from photzplug.report.exhibit import SIGMA, Exhibit, Lacking, Numbers
+from photzplug.report.statistics import NMAD_SCALE, weighted_median
+from photzplug.report.study import Study
+from photzplug.report.verdict import duels
+
+# Each column's heading, and the format of its numbers if it has any.
+COLUMNS = {
+    "population": ("Population", ""),
+    "method": ("Method", ""),
+    "flag": ("Flag", ""),
+    "result": ("The output is", ""),
+    "calibration": ("P(z) is", ""),
+    "n": ("n", ",d"),
+    "effective_n": ("Effective n", ",.0f"),
+    "sigma_nmad": (f"{SIGMA} NMAD", ".4f"),
+    "bias": ("Bias", "+.4f"),
+    "outliers": ("Outliers", ".1%"),
+    "outliers_015": ("At 0.15", ".1%"),
+    "clipped_scatter": (f"{SIGMA} 95%", ".4f"),
+    "crps": ("CRPS", ".4f"),
+    "log_score": ("Log score", ".2f"),
+    "cde_loss": ("CDE loss", ".2f"),
+    "qq_distance": ("Q-Q", ".3f"),
+    "ks_pit": ("KS of PIT", ".3f"),
+    "within_80": ("In 80% region", ".1%"),
+    "output_crps": ("Output's CRPS", ".4f"),
+    "gain": ("Gain", "+.4f"),
+    "gain_error": ("Its error", ".4f"),
+    "limit": ("Limit", ".3f"),
+    "kept": ("Kept", ".0%"),
+    "catalogue": ("Share of catalogue", ".1%"),
+}
+_SCORES = ("n", "sigma_nmad", "bias", "outliers", "outliers_015", "crps", "log_score", "cde_loss")
+
+
+def lay_out(numbers: Numbers) -> dict[str, Any]:
+    """Headings and rows of text. A value that repeats down the first column is written once."""
+    columns = numbers.columns()
+    cells = [[_cell(value, COLUMNS[key][1]) for value in values] for key, values in columns.items()]
+    first = cells[0]
+    starts = [row == 0 or first[row] != first[row - 1] for row in range(len(first))]
+    cells[0] = [text if start else "" for text, start in zip(first, starts, strict=True)]
+    return {
+        "headings": [COLUMNS[key][0] for key in columns],
+        "numeric": [bool(COLUMNS[key][1]) for key in columns],
+        "rows": list(zip(starts, zip(*cells, strict=True), strict=True)),
+    }
+
+
+def _cell(value: Any, spec: str) -> str:
+    if not spec:
+        return str(value)
+    return format(value, spec).replace("-", "\N{MINUS SIGN}") if np.isfinite(value) else "\u2013"
+
+
+def scores(study: Study) -> Exhibit:
+    numbers = Numbers()
+    for name in study.masks:
+        for series in study.series:
+            if (found := study.scores[series, name])["n"]:
+                figures = {key: found[key] for key in (*_SCORES, "qq_distance", "ks_pit")}
+                numbers.add(population=name, method=series.name, **figures)
+    caption = "Each method is scored on the sources that it has a P(z) for, so compare n first."
+    return Exhibit(caption, numbers)
+
+
+def against_members(study: Study) -> Exhibit:
+    numbers = Numbers()
+    for name, mask in study.masks.items():
+        for duel in duels(study, mask):
+            numbers.add(population=name, **duel._asdict())
+    if not len(numbers):
+        raise Lacking("It needs two or more members, or files, that share sources.")
+    caption = (
+        f"The mean CRPS of {study.output.name} and of each rival, on the sources that both have. "
+        "A gain within twice its standard error counts as level."
+    )
+    return Exhibit(caption, numbers)
+
+
+def switch(study: Study) -> Exhibit:
+    rivals = [series for series in study.series if series.method.role in ("consensus", "baseline")]
+    if not any(series.method.role == "baseline" for series in rivals):
+        raise Lacking("It needs a run with both template fits and trained estimators.")
+    numbers = Numbers()
+    for name in study.masks:
+        for series in rivals:
+            if (found := study.scores[series, name])["n"]:
+                figures = {key: found[key] for key in ("n", "clipped_scatter", "outliers")}
+                numbers.add(population=name, method=series.name, **figures)
+    caption = (
+        "The switch takes the trained estimate for AGN and the template estimate for galaxies, "
+        "after Brodwin et al. (2006), whose measure is the 95%-clipped scatter."
+    )
+    return Exhibit(caption, numbers)
+
+
+def reweighted(study: Study) -> Exhibit:
+    numbers = Numbers()
+    for name, mask in study.masks.items():
+        group = np.flatnonzero(mask & (study.lima_weights > 0))
+        for series in study.featured:
+            if not len(rows := series.among(group)):
+                continue
+            weights, errors = study.lima_weights[rows], series.errors[rows]
+            numbers.add(
+                population=name,
+                method=series.name,
+                n=len(rows),
+                effective_n=weights.sum() ** 2 / np.sum(weights**2),
+                sigma_nmad=NMAD_SCALE * weighted_median(np.abs(errors), weights),
+                bias=weighted_median(errors, weights),
+                outliers=np.average(np.abs(errors) > metrics.OUTLIER_LIMIT, weights=weights),
+                crps=np.average(series.method.rows["crps"][rows], weights=weights),
+            )
+    caption = (
+        "The scores with each source weighted by how common its magnitude and colours are in the "
+        "whole catalogue (Lima et al. 2008). No weight can speak for sources that are unlike all "
+        "of those with spectra, so the catalogue may do worse still."
+    )
+    return Exhibit(caption, numbers)

@@ -1,0 +1,96 @@
+"""How the scores change with redshift and magnitude."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from photzplug import metrics
+from photzplug.report import drawing
+from photzplug.report.drawing import OUTLIERS, SCATTER, log_ticks, sheet, title
+from photzplug.report.exhibit import Exhibit, Numbers
+from photzplug.report.statistics import bootstrap, split
+from photzplug.report.study import LEAST_ROWS, Series, Study
+
+_BANDS = "Bands are one standard deviation under bootstrap resampling."
+_LEAST_SCATTER = 1e-4  # keeps a logarithmic axis finite
+
+
+def against_redshift(study: Study) -> Exhibit:
+    caption = f"Scatter and outliers in bins of true redshift. {_BANDS}"
+    return _trend(study, study.z, "z_spec", drawing.Z_SPEC, caption)
+
+
+def against_magnitude(study: Study) -> Exhibit:
+    caption = f"Scatter and outliers in bins of the reference magnitude. {_BANDS}"
+    return _trend(study, study.magnitude, "magnitude", study.magnitude_label, caption)
+
+
+def peak_widths(study: Study) -> Exhibit:
+    groups, magnitude = study.broad_groups, study.magnitude
+    y_label = r"$z_{1,\mathrm{max}} - z_{1,\mathrm{median}}$"
+    figure, panels = sheet(len(groups), 2, study.magnitude_label, y_label, study.legend())
+    numbers = Numbers()
+    for axes, (name, group) in zip(panels, groups.items(), strict=True):
+        bins = split(group, magnitude)
+        for series in study.featured:
+            width = series.method.rows["z1_max"] - series.method.rows["z1_median"]
+            filled = filled_bins(series, bins)
+            x, y = medians(magnitude, filled), medians(width, filled)
+            axes.plot(x, np.maximum(y, _LEAST_SCATTER), marker=".", markersize=4, **series.style)
+            numbers.add(
+                population=name, method=series.name, magnitude=x, n=_sizes(filled), upper_width=y
+            )
+        title(axes, name, len(group))
+        log_ticks(axes)
+    caption = (
+        "The median distance from the middle of the primary peak to its upper 80% limit. "
+        "Where it grows to the width of the prior, the photometry has little to say."
+    )
+    return Exhibit(caption, numbers, figure)
+
+
+def filled_bins(series: Series, bins: list[np.ndarray]) -> list[np.ndarray]:
+    """The rows that the method speaks for, in those bins where there are enough."""
+    return [rows for rows in map(series.among, bins) if len(rows) >= LEAST_ROWS]
+
+
+def medians(values: np.ndarray, bins: list[np.ndarray]) -> np.ndarray:
+    return np.array([np.median(values[rows]) for rows in bins])
+
+
+def binned_scores(series: Series, bins: list[np.ndarray]) -> dict[str, np.ndarray]:
+    errors = [series.errors[rows] for rows in bins]
+    scatter_error, outliers_error = np.reshape([bootstrap(part) for part in errors], (-1, 2)).T
+    return {
+        "n": _sizes(bins),
+        "sigma_nmad": np.array([metrics.sigma_nmad(part) for part in errors]),
+        "sigma_nmad_error": scatter_error,
+        "outliers": np.array([metrics.outlier_share(part) for part in errors]),
+        "outliers_error": outliers_error,
+    }
+
+
+def _sizes(bins: list[np.ndarray]) -> np.ndarray:
+    return np.array([len(rows) for rows in bins], int)
+
+
+def _trend(study: Study, x: np.ndarray, key: str, x_label: str, caption: str) -> Exhibit:
+    groups = study.broad_groups
+    labels = [SCATTER, OUTLIERS] * len(groups)
+    figure, panels = sheet(len(labels), 2, [x_label] * len(labels), labels, study.legend())
+    numbers = Numbers()
+    for left, right, (name, group) in zip(panels[::2], panels[1::2], groups.items(), strict=True):
+        bins = split(group, x)
+        for series in study.featured:
+            filled = filled_bins(series, bins)
+            centres, scores = medians(x, filled), binned_scores(series, filled)
+            numbers.add(population=name, method=series.name, **{key: centres}, **scores)
+            for axes, score, scale in ((left, "sigma_nmad", 1), (right, "outliers", 100)):
+                y, error = scale * scores[score], scale * scores[f"{score}_error"]
+                axes.plot(centres, y, marker=".", markersize=4, **series.style)
+                colour = series.style["color"]
+                axes.fill_between(centres, y - error, y + error, color=colour, alpha=0.15, lw=0)
+        for axes in (left, right):
+            title(axes, name, len(group))
+            axes.set_ylim(bottom=0)
+    return Exhibit(caption, numbers, figure)

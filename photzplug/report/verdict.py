@@ -1,0 +1,151 @@
+"""The plain statements that open the report."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from photzplug import metrics
+from photzplug.flags import Flag
+from photzplug.report.exhibit import Numbers
+from photzplug.report.study import Study
+from photzplug.scoring import ALL
+
+LEAST_TO_JUDGE = 30
+QQ_TOLERANCE = 0.03
+QQ_NOISE = 0.75  # over the root of n: a calibrated sample stays below this 19 times in 20
+CALIBRATED, UNJUDGED = "calibrated", "too few to judge"
+
+
+class Duel(NamedTuple):
+    """The output against one member, on the rows that both have."""
+
+    method: str
+    n: int
+    crps: float
+    output_crps: float
+    gain: float
+    gain_error: float
+    result: str
+
+
+def duels(study: Study, mask: np.ndarray) -> list[Duel]:
+    found = []
+    ours = study.output.method.rows["crps"]
+    for series in study.members if len(study.members) > study.combined else ():
+        theirs = series.method.rows["crps"]
+        shared = mask & np.isfinite(ours + theirs)
+        if (n_rows := int(shared.sum())) < LEAST_TO_JUDGE:
+            continue
+        gains = theirs[shared] - ours[shared]
+        gain, error = gains.mean(), gains.std(ddof=1) / np.sqrt(n_rows)
+        # The floor keeps rounding from deciding between two copies of one P(z).
+        result = "level" if abs(gain) <= 2 * error + 1e-6 else "better" if gain > 0 else "worse"
+        means = theirs[shared].mean(), ours[shared].mean()
+        found.append(Duel(series.name, n_rows, *means, gain, error, result))
+    return found
+
+
+def judge_calibration(levels: np.ndarray) -> str:
+    if len(levels) < LEAST_TO_JUDGE:
+        return UNJUDGED
+    if metrics.qq_distance(levels) <= max(QQ_TOLERANCE, QQ_NOISE / np.sqrt(len(levels))):
+        return CALIBRATED
+    # The area under the Q-Q curve up to the level that is judged, against the diagonal's.
+    area = np.maximum(metrics.QQ_RANGE - levels, 0).mean()
+    return "overconfident" if area < metrics.QQ_RANGE**2 / 2 else "too cautious"
+
+
+def headline_scores(study: Study) -> Numbers:
+    numbers = Numbers()
+    for name in study.masks:
+        if (found := study.scores[study.output, name])["n"]:
+            levels = _levels(study, name)
+            numbers.add(
+                population=name,
+                **{key: found[key] for key in ("n", "sigma_nmad", "bias", "outliers", "crps")},
+                within_80=np.mean(levels <= 0.8),
+                calibration=judge_calibration(levels),
+            )
+    return numbers
+
+
+def statements(study: Study) -> dict[str, str]:
+    return {
+        "Accuracy": _accuracy(study),
+        "Against its members" if study.combined else "Against the others": _contest(study),
+        "Calibration": _calibration(study),
+        "Coverage": _coverage(study),
+    }
+
+
+def _levels(study: Study, name: str) -> np.ndarray:
+    return study.output.method.rows["level"][study.masks[name] & study.output.method.present]
+
+
+def _accuracy(study: Study) -> str:
+    found = study.scores[study.output, ALL]
+    kind = "held-out sources" if study.combined else "sources with a true redshift"
+    text = (
+        f"On {found['n']:,} {kind}, {study.output.name} has a scatter of "
+        f"{found['sigma_nmad']:.3f} and {found['outliers']:.1%} outliers."
+    )
+    if unscored := len(study.z) - found["n"]:
+        text += f" It has no P(z) for {unscored:,} more."
+    return text
+
+
+def _contest(study: Study) -> str:
+    if len(study.members) <= study.combined:
+        return "There is only one source of P(z), so there is nothing to compare."
+    if not (overall := duels(study, study.masks[ALL])):
+        return f"Fewer than {LEAST_TO_JUDGE} sources are shared, which is too few to judge."
+    phrases = {"better": "better than", "level": "level with", "worse": "worse than"}
+    parts = [
+        f"{phrase} {_listed(names)}"
+        for result, phrase in phrases.items()
+        if (names := [duel.method for duel in overall if duel.result == result])
+    ]
+    if len(overall) > 1 and all(duel.result == "better" for duel in overall):
+        parts = ["better than both" if len(overall) == 2 else f"better than all {len(overall)}"]
+    text = f"By mean CRPS on the same sources, {study.output.name} is {'; '.join(parts)}."
+    for name, mask in list(study.masks.items())[1:]:
+        if winners := [duel.method for duel in duels(study, mask) if duel.result == "worse"]:
+            text += f" For {name} it is worse than {_listed(winners)}."
+    return text
+
+
+def _calibration(study: Study) -> str:
+    levels = _levels(study, ALL)
+    overall = judge_calibration(levels)
+    if overall == UNJUDGED:
+        return f"Fewer than {LEAST_TO_JUDGE} sources are too few to judge."
+    text = (
+        f"P(z) is {overall} overall: {np.mean(levels <= 0.8):.1%} of true redshifts lie in the 80% "
+        f"credible region, and the Q-Q distance is {metrics.qq_distance(levels):.3f}."
+    )
+    for name in list(study.masks)[1:]:
+        if (own := judge_calibration(_levels(study, name))) not in (overall, UNJUDGED):
+            text += f" For {name} it is {own}."
+    return text
+
+
+def _coverage(study: Study) -> str:
+    flags = study.validation.sample_flags
+    if flags is None or not len(flags):
+        return "How much of the catalogue lies outside the training data is not known here."
+    outside, empty = (np.mean(flags & int(bit) > 0) for bit in (Flag.OUTSIDE_TRAINING, Flag.NO_PZ))
+    text = (
+        f"{outside:.1%} of the catalogue lies outside the training data, judging by "
+        f"{len(flags):,} of its sources."
+    )
+    if outside:
+        text += f" These scores do not speak for that part, which has flag {Flag.OUTSIDE_TRAINING}."
+    return f"{text} {empty:.1%} has no P(z)." if empty else text
+
+
+def _listed(names: Iterable[str]) -> str:
+    *most, last = names
+    return f"{', '.join(most)} and {last}" if most else last
