@@ -10,7 +10,7 @@ import numpy as np
 from photzplug import Grid, InputError, PzReader, limits
 from photzplug._ext import pzrows
 
-from .archives import Archive, open_archive
+from .archives import Archive, Fits, open_archive
 from .files import FileFormat, companion, grid_of, refuse_companion, require_nodes
 from .gridded import GridReader
 from .listings import listed_ids
@@ -32,7 +32,8 @@ class EazyPy(FileFormat):
     @classmethod
     def recognises(cls, path: Path) -> bool:
         with open_archive(path) as archive:
-            return archive.has("fit/chi2_fit") or archive.has("CHI2", "ZBEST") or _is_zout(archive)
+            is_data = isinstance(archive, Fits) and archive.has("ZBEST")
+            return is_data or archive.has("fit/chi2_fit") or _is_zout(archive)
 
     def reader(self, path: Path) -> PzReader:
         with open_archive(path) as archive:

@@ -38,24 +38,13 @@ class EazyText(FileFormat):
 
     def reader(self, path: Path) -> PzReader:
         folder = path if path.is_dir() else path.parent
-        runs = sorted(name.removesuffix(".zout") for name in _names(folder, ".zout"))
-        if path.is_dir() or path.suffix == ".zout":
-            names = sorted(_names(folder, ".pz"))
-        else:
-            names = [path.name]
-        if path.suffix == ".zout":
-            runs = [path.stem]
-        runs = [run for run in runs if any(name.startswith(f"{run}_") for name in names)]
-        if path.is_dir() and len(runs) > 1:
-            raise InputError(
-                f"{path} holds {len(runs)} EAZY runs. Give the .zout of one, such as {runs[0]}.zout"
-            )
-        stem = max(runs, key=len) if runs else _shared_stem(names)
+        whole_run = path.is_dir() or path.suffix == ".zout"
+        names = sorted(_names(folder, ".pz")) if whole_run else [path.name]
+        stem = _run_name(path, folder, names)
         prefix = f"{stem}_" if stem else ""
-        by_id = {Path(n).stem.removeprefix(prefix): n for n in names if n.startswith(prefix)}
+        by_id = {n[len(prefix) :].removesuffix(".pz"): n for n in names if n.startswith(prefix)}
         scale, companions = chi2_scale(folder / f"{stem}.param")
-        if runs and path.name != names[0]:
-            zout = folder / f"{stem}.zout"
+        if whole_run and (zout := folder / f"{stem}.zout").exists():
             ids, failed, _ = read_zout(zout)
             listed = [by_id.get(str(source), "") for source in ids.tolist()]
             companions.append(zout)
@@ -72,7 +61,7 @@ class EazyText(FileFormat):
             values.grid,
             ids,
             files + companions,
-            f"EAZY text chi-square, from {len(files):,} file{'s' * (len(files) > 1)}",
+            f"EAZY text chi-square, with files for {len(files):,} of {len(ids):,} sources",
             quantity="chi2",
             likelihood=True,
             failed=failed,
@@ -114,7 +103,7 @@ def _table(path: Path) -> np.ndarray:
         content = file.read()
     header = text.find_line(content[:4096].decode("latin-1").replace("\r", "\n"), HEADER)
     if header is None:
-        raise InputError(f"{path} is not EAZY's text .pz file: it has no header '# z chi2'")
+        raise InputError(f"{path} has no header '# z chi2': it is empty, or not from EAZY")
     body = np.frombuffer(content, np.uint8, offset=header.end())
     starts = textrows.row_starts(body)
     if not len(starts):
@@ -125,8 +114,18 @@ def _table(path: Path) -> np.ndarray:
     return block.numbers(0, max(len(block.fields(0)), 2), to_the_end=True)[:, :2]
 
 
-def _shared_stem(names: list[str]) -> str:
-    """The most that every name has before an underscore."""
+def _run_name(path: Path, folder: Path, names: list[str]) -> str:
+    """What comes before `_<id>.pz` in the names. Ids may hold underscores too."""
+    if path.suffix == ".zout":
+        return path.stem
+    runs = sorted(name.removesuffix(".zout") for name in _names(folder, ".zout"))
+    runs = [run for run in runs if any(name.startswith(f"{run}_") for name in names)]
+    if path.is_dir() and len(runs) > 1:
+        raise InputError(
+            f"{path} holds {len(runs)} EAZY runs. Give the .zout of one, such as {runs[0]}.zout"
+        )
+    if runs:
+        return max(runs, key=len)
     stem = names[0] if names else ""
     while stem and not all(name.startswith(f"{stem}_") for name in names):
         stem = stem.rpartition("_")[0]

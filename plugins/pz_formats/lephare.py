@@ -32,8 +32,8 @@ class LePhare(FileFormat):
     @classmethod
     def recognises(cls, path: Path) -> bool:
         start = text.top(path, 4096)
-        title = "Probability associated to the following|PHOTOMETRIC REDSHIFT with OPTIONS"
-        return bool(text.find_line(start, f"(?:{title})")) or "# Id P0" in start
+        titles = "(?:Probability associated to the|PHOTOMETRIC REDSHIFT with OPTIONS)"
+        return bool(text.find_line(start, titles.replace(" ", text.GAP))) or "# Id P0" in start
 
     def reader(self, path: Path) -> PzReader:
         if stem := Path(_settings(path).get("PDZ_OUT", "")).name:

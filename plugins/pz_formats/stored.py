@@ -35,7 +35,8 @@ class Stored(ABC):
         return max(BLOCK_VALUES // self.row_values, 1)
 
     def whole(self) -> np.ndarray:
-        return self[np.arange(self.shape[0])]
+        n_rows, step = self.shape[0], max(SPAN_VALUES // 8 // self.row_values, 1)
+        return _join([self[np.arange(at, min(at + step, n_rows))] for at in range(0, n_rows, step)])
 
     def blocks(self, rows: np.ndarray) -> Iterator[slice]:
         step = self.block_rows
@@ -51,9 +52,7 @@ class Stored(ABC):
         for run in np.split(rows, np.flatnonzero(breaks) + 1):
             span = read(int(run[0]), int(run[-1]) + 1)
             parts.append(span if len(span) == len(run) else span[run - run[0]])
-        if any(np.ma.isMaskedArray(part) for part in parts):
-            return np.ma.concatenate(parts)
-        return native(parts[0] if len(parts) == 1 else np.concatenate(parts))
+        return _join(parts)
 
 
 @dataclass(frozen=True)
@@ -107,6 +106,12 @@ class Column(Stored):
 
     def _span(self, start: int, stop: int) -> np.ndarray:
         return self.table.read([self.name], start, stop)[self.name]
+
+
+def _join(parts: list[np.ndarray]) -> np.ndarray:
+    if any(np.ma.isMaskedArray(part) for part in parts):
+        return np.ma.concatenate(parts)
+    return native(parts[0] if len(parts) == 1 else np.concatenate(parts))
 
 
 def native(values: np.ndarray) -> np.ndarray:

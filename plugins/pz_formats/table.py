@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,12 +46,15 @@ class GaussianTable(FileFormat):
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
+        start = text.top(path, 1 << 18)
+        names = list(set(re.findall(r"[a-z]\w*", start.lower())))
+        # Opening a text table may mean reading it all, so its header is glanced at first.
+        if "\0" not in start and set(names).isdisjoint(REDSHIFTS):
+            return False
         if any(other.identify(path) for other in photzplug_pz_formats() if other is not cls):
             return False
-        try:
+        with suppress(InputError):  # Then its words decide, and `open` will name the damage.
             names = list(open_table(path).columns)
-        except InputError:  # If it was meant to be one, `open` will name the damage.
-            names = re.findall(r"\w+", text.top(path, 1 << 14))
         folded = {name.casefold() for name in names}
         return not folded.isdisjoint(ID_NAMES) and _usual_pair(folded) is not None
 

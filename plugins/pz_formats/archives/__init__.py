@@ -15,7 +15,7 @@ from .fits import Fits
 from .hdf5 import Hdf5
 from .npz import Npz
 
-__all__ = ["Archive", "archive_type", "holds", "open_archive"]
+__all__ = ["Archive", "Fits", "archive_type", "holds", "open_archive"]
 
 
 def archive_type(path: Path) -> str | None:

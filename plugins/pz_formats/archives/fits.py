@@ -49,6 +49,11 @@ class Fits(Archive):
                 break
         self.names = list(self._places)
 
+    def array(self, name: str) -> Stored:
+        if self.path.stat().st_size % RECORD and not self.has(name):
+            raise InputError(f"{self.path} is truncated: it ends before the array {name}")
+        return super().array(name)
+
     def _array(self, name: str) -> Stored:
         unit, column = self._places[name]
         if column is not None:

@@ -41,7 +41,8 @@ class Hdf5(Archive):
         dataset = self._file[name]
         if dataset.external or dataset.is_virtual:
             raise InputError(f"{self.path}: {name} is stored in other files. Copy it into this one")
-        if dataset.nbytes > MAX_COMPRESSION * self.path.stat().st_size + (1 << 20):
+        stored_bytes = min(dataset.id.get_storage_size(), self.path.stat().st_size)
+        if dataset.nbytes > MAX_COMPRESSION * stored_bytes + (1 << 20):
             raise InputError(
                 f"{self.path} is damaged or was never filled: it is too small to hold {name}, "
                 f"of shape {dataset.shape}"
