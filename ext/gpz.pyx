@@ -205,27 +205,30 @@ def deviance(
 
 
 cdef vectorised write_predictions(
-    const floating* lines, const floating* variance, const floating* first_feature, double y0,
+    const floating* lines, const floating* variance, const floating* trend, double y0,
     floating b, Py_ssize_t n, double* mean, double* density, double* noise,
 ) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        # The rotation spreads a NaN in any feature to the first, and this passes it to the mean.
-        mean[i] = y0 + lines[i] + (first_feature[i] - first_feature[i])
+        # The trend is NaN or infinite if any feature is, and the difference is then NaN.
+        mean[i] = y0 + lines[i] + trend[i] + (trend[i] - trend[i])
         density[i] = variance[i] if variance[i] > 0 else 0
         noise[i] = exponential(b + lines[BLOCK + i])
 
 
 def predict(
     const double[:, ::1] features, const double[::1] offset, const double[::1] inverse_scale,
-    const floating[:, ::1] rotation, const floating[:, ::1] coefficients,
+    const floating[:, ::1] projection, const floating[:, ::1] coefficients,
     const floating[:, ::1] readout, double y0, double b, double[:, ::1] out,
 ):
-    """out = mean, density variance and noise variance. An incomplete row gets a NaN mean."""
+    """out = mean, density variance and noise variance. An incomplete row gets a NaN mean.
+
+    `projection` stacks the rotation and the trend.
+    """
     cdef int n_basis = coefficients.shape[0], n_terms = coefficients.shape[1]
     cdef int n_features = features.shape[1]
     cdef floating[:, ::1] standard = scratch(n_features, sizeof(floating))
-    cdef floating[:, ::1] x = scratch(n_features + 1, sizeof(floating))
+    cdef floating[:, ::1] x = scratch(n_features + 2, sizeof(floating))
     cdef floating[:, ::1] terms = scratch(n_terms, sizeof(floating))
     cdef floating[:, ::1] phi = scratch(n_basis, sizeof(floating))
     cdef floating[:, ::1] lines = scratch(n_basis + 2, sizeof(floating))
@@ -238,11 +241,11 @@ def predict(
             for a in range(n_features):
                 for i in range(n):
                     standard[a, i] = (features[start + i, a] - offset[a]) * inverse_scale[a]
-            mix_lines(&rotation[0, 0], n_features, &standard[0, 0], n_features, &x[1, 0])
+            mix_lines(&projection[0, 0], n_features + 1, &standard[0, 0], n_features, &x[1, 0])
             block_log_values(&x[0, 0], <const floating*> NULL, n_features + 1, &coefficients[0, 0],
                              n_basis, n_terms, &terms[0, 0], &phi[0, 0])
             exponentiate(&phi[0, 0], n_basis * BLOCK)
             read_out(&phi[0, 0], n_basis, &readout[0, 0], &lines[0, 0], &variance[0])
-            write_predictions(&lines[n_basis, 0], &variance[0], &x[1, 0], y0, <floating> b, n,
-                              &out[0, start], &out[1, start], &out[2, start])
+            write_predictions(&lines[n_basis, 0], &variance[0], &x[n_features + 1, 0], y0,
+                              <floating> b, n, &out[0, start], &out[1, start], &out[2, start])
             start += BLOCK

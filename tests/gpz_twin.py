@@ -5,16 +5,18 @@ import numpy as np
 from photzplug import Cell, Sources, Training
 
 
-def basis_values(x, sigma, centres, shapes):
-    """phi as training sees it, for rows that may be noisy or lack features."""
+def basis_values(x, sigma, centres, shapes, mean, covariance):
+    """phi averaged over the noise, and over missing features drawn from the Gaussian given."""
     phi = np.empty((len(x), len(centres)))
-    covariances = np.linalg.inv(shapes.mT @ shapes)
+    widths = np.linalg.inv(shapes.mT @ shapes)
     for i, row in enumerate(x):
         seen = ~np.isnan(row)
-        own = covariances[:, seen][:, :, seen]
-        total = own + (0 if sigma is None else np.diag(sigma[i, seen] ** 2))
-        height = 2 ** (-(~seen).sum() / 2) * np.sqrt(np.linalg.det(own))
-        phi[i] = height * _bell((row - centres)[:, seen], total)
+        gain = covariance[:, seen] @ np.linalg.inv(covariance[seen][:, seen])
+        spread = covariance - gain @ covariance[seen]
+        if sigma is not None:
+            spread += gain * sigma[i, seen] ** 2 @ gain.T
+        offsets = mean + gain @ (row - mean)[seen] - centres
+        phi[i] = np.sqrt(np.linalg.det(widths)) * _bell(offsets, widths + spread)
     return phi
 
 
@@ -39,11 +41,13 @@ def marginal_likelihood(phi, y, weights, parameters, heteroscedastic):
 
 def predict_exact(model, features):
     """The mean, density variance and noise variance of complete rows."""
-    x = (features - model.offset) / model.scale @ model.rotation.T
-    offsets = np.einsum("jab,ijb->ija", model.shapes, x[:, None] - model.centres)
+    x = (features - model.offset) / model.scale
+    offsets = np.einsum(
+        "jab,ijb->ija", model.shapes, (x @ model.rotation.T)[:, None] - model.centres
+    )
     phi = np.exp(-(offsets**2).sum(axis=2) / 2)
     density = np.einsum("ij,jk,ik->i", phi, model.w_covariance, phi)
-    return model.z_mean + phi @ model.w, density, np.exp(model.b + phi @ model.v)
+    return model.z_mean + x @ model.trend + phi @ model.w, density, np.exp(model.b + phi @ model.v)
 
 
 def sources_of(magnitudes, errors, bands, z=None, columns=None):

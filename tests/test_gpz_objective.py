@@ -11,12 +11,17 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy.optimize import rosen, rosen_der
 
+from photzplug.plugins.gpz import forms
 from photzplug.plugins.gpz.lbfgs import descend
 from photzplug.plugins.gpz.objective import Evaluation, Objective
 from photzplug.plugins.gpz.parameters import Covariance, Layout, Parameters
 
 KINDS = get_args(Covariance)
 MODES = ("exact", "noise", "missing", "noise and missing")
+
+
+def inputs_gaussian(d):
+    return np.linspace(-0.2, 0.3, d), 0.6 * np.eye(d) + 0.4
 
 
 def problem(kind, mode, heteroscedastic=True, n=150, m=4, d=3):
@@ -30,16 +35,17 @@ def problem(kind, mode, heteroscedastic=True, n=150, m=4, d=3):
     shapes = 0.8 * np.eye(d) + 0.3 / d * rng.normal(size=(m, d, d))
     ln_alpha, v, ln_tau = 0.5 * rng.normal(size=(3, m))
     point = layout.pack(Parameters(rng.normal(size=(m, d)), shapes, ln_alpha, -0.3, v, ln_tau))
-    return layout, point, (x, sigma, y, weights)
+    (density,) = forms.gaussians(*(part[None] for part in inputs_gaussian(d)))
+    return layout, point, (x, sigma, y, weights, density)
 
 
 def assert_matches_twin(layout, point, rows, rotation=None):
-    x, sigma, y, weights = rows
+    x, sigma, y, weights, _ = rows
     parameters = layout.unpack(point)
     centres, shapes = parameters.centres, parameters.shapes
     if rotation is not None:
         centres, shapes = centres @ np.linalg.inv(rotation).T, shapes @ rotation
-    phi = basis_values(x, sigma, centres, shapes)
+    phi = basis_values(x, sigma, centres, shapes, *inputs_gaussian(layout.n_features))
     loss, w, covariance = marginal_likelihood(phi, y, weights, parameters, layout.heteroscedastic)
     objective = Objective(layout, *rows, rotation)
     found = objective(point)

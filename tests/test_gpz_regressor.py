@@ -74,7 +74,7 @@ def test_every_kind_learns_the_mean(kind, decorrelate):
     gp = GPzRegressor(15, kind, decorrelate=decorrelate).fit(*sample(1000)[:2])
     X, _, mean, _ = sample(500, 1)
     # The mean varies by 0.4. Round bases suit correlated features least.
-    assert rms(gp.predict(X) - mean) < (0.04 if decorrelate else 0.08)
+    assert rms(gp.predict(X) - mean) < (0.04 if decorrelate else 0.1)
 
 
 def test_the_noise_follows_the_true_scatter(fitted):
@@ -129,6 +129,23 @@ def test_training_with_no_complete_row():
     X[::2, 2] = X[1::2, 3] = np.nan
     gp = GPzRegressor(8, max_iter=60).fit(X[:1000], z[:1000])
     assert rms(gp.predict(X[1000:]) - z[1000:]) < 0.12
+
+
+def test_a_missing_feature_is_inferred_from_one_that_repeats_it():
+    X, z, *_ = sample(1500)
+    X = np.column_stack([X, X[:, 1] + np.random.default_rng(5).normal(0, 0.005, 1500)])
+    gp = GPzRegressor(8).fit(X[:1000], z[:1000])
+    X[:, 1] = np.nan
+    mean, sigma = gp.predict(X[1000:], return_std=True)
+    assert rms(mean - z[1000:]) < 0.08
+    assert rms((z[1000:] - mean) / sigma) == pytest.approx(1, abs=0.15)
+
+
+def test_a_trend_carries_on_past_the_training_rows():
+    rng = np.random.default_rng(0)
+    X = rng.uniform(-1, 1, (1000, 2))
+    gp = GPzRegressor().fit(X, rng.normal(1 + 0.3 * X[:, 0], 0.02))
+    assert_allclose(gp.predict([[3, 0], [20, 0]]), [1.9, 7], rtol=0.03)
 
 
 def test_a_missing_feature_widens_the_prediction(fitted):

@@ -43,7 +43,7 @@ def predict(
     features: ndarray,
     offset: ndarray,
     inverse_scale: ndarray,
-    rotation: ndarray,
+    projection: ndarray,
     coefficients: ndarray,
     readout: ndarray,
     y0: float,

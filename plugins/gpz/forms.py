@@ -7,10 +7,23 @@ of a basis's curvature, which training is free to make singular.
 from __future__ import annotations
 
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
-RIDGE = 1e-12  # keeps a basis that is flat along a missing feature solvable
+RIDGE = 1e-12  # keeps a density that is flat along a missing feature solvable
+
+
+class Averages(NamedTuple):
+    """Bases averaged over a `Gap`, as forms in the observed features.
+
+    Each basis, as a weight, moves the missing features by -shifts [1, x] and gives them the
+    `covariances`.
+    """
+
+    forms: np.ndarray
+    shifts: np.ndarray
+    covariances: np.ndarray
 
 
 def roots_of(centres: np.ndarray, shapes: np.ndarray, rotation: np.ndarray | None) -> np.ndarray:
@@ -37,25 +50,45 @@ def unpack_moments(moments: np.ndarray, size: int, diagonal: bool) -> np.ndarray
     return matrices
 
 
-def missing_block(forms: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Each basis's curvature along the missing features."""
-    lost = 1 + np.flatnonzero(missing)
-    return forms[:, lost[:, None], lost] + RIDGE * np.eye(len(lost))
+def gaussians(means: np.ndarray, covariances: np.ndarray) -> np.ndarray:
+    return square(roots_of(means, np.linalg.inv(np.linalg.cholesky(covariances)), None))
 
 
-def completions(forms: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """Matrices that fill the missing features of [1, x] with the values where each basis peaks."""
-    lost = 1 + np.flatnonzero(missing)
-    matrices = np.tile(np.eye(forms.shape[-1]), (len(forms), 1, 1))
-    matrices[:, lost] = -np.linalg.solve(missing_block(forms, missing), forms[:, lost])
-    matrices[:, :, lost] = 0
-    return matrices
+class Gap:
+    """The missing features of a row given the others, under one Gaussian `density` of the inputs.
 
+    `lost` are their places in [1, x]. `fill` [1, x] has them at their most likely values, about
+    which their precision is `curvature`. `marginal` is the form of the observed features' density.
+    """
 
-def log_heights(forms: np.ndarray, missing: np.ndarray) -> np.ndarray:
-    """ln of the factor that makes each completed basis a density over the observed features."""
-    whole = np.linalg.slogdet(missing_block(forms, np.ones_like(missing)))[1]
-    return (whole - np.linalg.slogdet(missing_block(forms, missing))[1]) / 2
+    def __init__(self, density: np.ndarray, missing: np.ndarray) -> None:
+        self.lost = 1 + np.flatnonzero(missing)
+        self.block = (..., self.lost[:, None], self.lost)
+        ridged = density + RIDGE * np.eye(len(density))
+        self.curvature = ridged[self.block]
+        self._log_determinant = np.linalg.slogdet(self.curvature)[1]
+        self.fill = np.eye(len(density))
+        self.fill[self.lost] = -np.linalg.solve(self.curvature, density[self.lost])
+        self.fill[:, self.lost] = 0
+        self.marginal = self.fill.T @ density @ self.fill
+        self.marginal[0, 0] += self._log_determinant - np.linalg.slogdet(ridged[1:, 1:])[1]
+
+    def average(self, forms: np.ndarray) -> Averages:
+        filled = forms @ self.fill
+        coupling, joint = filled[:, self.lost], forms[self.block] + self.curvature
+        covariances = np.linalg.inv(joint)
+        shifts = covariances @ coupling
+        averaged = self.fill.T @ filled - coupling.mT @ shifts
+        averaged[:, 0, 0] += np.linalg.slogdet(joint)[1] - self._log_determinant
+        return Averages(averaged, shifts, covariances)
+
+    def complete_moments(self, moments: np.ndarray, averages: Averages) -> np.ndarray:
+        """Sums of [1, x] [1, x]' over the observed features, extended to the missing ones."""
+        fills = np.tile(self.fill, (len(moments), 1, 1))
+        fills[:, self.lost] -= averages.shifts
+        completed = fills @ moments @ fills.mT
+        completed[self.block] += moments[:, :1, :1] * averages.covariances
+        return completed
 
 
 @cache

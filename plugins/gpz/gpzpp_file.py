@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from photzplug import InputError, limits
+from photzplug.plugins.gpz import forms
 from photzplug.plugins.gpz.model import GPzModel
 
 
@@ -34,9 +35,21 @@ def read_model(path: Path) -> tuple[GPzModel, list[str]]:
     if w_covariance.diagonal().min() < 0:
         raise lines.damaged("the inverse covariance is negative on its diagonal")
     model = GPzModel(
-        offset, scale, np.eye(d), centres, shapes, shares, float(z_mean), w, w_covariance, v,
-        float(b), single_precision=False,
-    )  # fmt: skip
+        offset=offset,
+        scale=scale,
+        rotation=np.eye(d),
+        centres=centres,
+        shapes=shapes,
+        components=forms.square(forms.roots_of(centres, shapes, None)),
+        shares=shares,
+        z_mean=float(z_mean),
+        trend=np.zeros(d),
+        w=w,
+        w_covariance=w_covariance,
+        v=v,
+        b=float(b),
+        single_precision=False,
+    )
     return model, names
 
 

@@ -11,6 +11,8 @@ from photzplug._ext import gpz as kernels
 from photzplug.plugins.gpz import forms
 from photzplug.plugins.gpz.uncertain import average_over_inputs
 
+TREND_STEP = 1e-3
+
 
 class Prediction(NamedTuple):
     """A Gaussian per row. Its variance has a term for each thing that is not known."""
@@ -27,10 +29,11 @@ class Prediction(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class GPzModel:
-    """z ~ Normal(z_mean + phi.w, exp(b + phi.v)), where w has the covariance `w_covariance`.
+    """z ~ Normal(z_mean + trend.x + phi.w, exp(b + phi.v)), for x = (features - offset) / scale.
 
-    phi_j = exp(-|shapes_j (x - centres_j)|^2 / 2), for x = rotation (features - offset) / scale.
-    `shares` weight the bases as a mixture that describes x, from which missing features are drawn.
+    phi_j = exp(-|shapes_j (rotation x - centres_j)|^2 / 2), and w has the covariance
+    `w_covariance`. Missing features are drawn from a Gaussian mixture that describes x: its
+    `components` are forms (see forms.py) with the weights `shares`.
     """
 
     offset: np.ndarray
@@ -38,8 +41,10 @@ class GPzModel:
     rotation: np.ndarray
     centres: np.ndarray
     shapes: np.ndarray
+    components: np.ndarray
     shares: np.ndarray
     z_mean: float
+    trend: np.ndarray
     w: np.ndarray
     w_covariance: np.ndarray
     v: np.ndarray
@@ -60,25 +65,32 @@ class GPzModel:
 
     def _predict_exact(self, features: np.ndarray, out: np.ndarray) -> None:
         coefficients = forms.pack(forms.square(forms.roots_of(self.centres, self.shapes, None)))
-        rotation, coefficients, readout = (
+        projection, coefficients, readout = (
             np.ascontiguousarray(array, dtype=np.float32 if self.single_precision else np.float64)
-            for array in (self.rotation, coefficients, [*self.w_covariance, self.w, self.v])
+            for array in (
+                [*self.rotation, self.trend],
+                coefficients,
+                [*self.w_covariance, self.w, self.v],
+            )
         )
         offset, inverse_scale = np.ascontiguousarray(self.offset), 1 / self.scale
         kernels.predict(
-            features, offset, inverse_scale, rotation, coefficients, readout,
+            features, offset, inverse_scale, projection, coefficients, readout,
             self.z_mean, self.b, out,
         )  # fmt: skip
 
     def _predict_uncertain(self, features: np.ndarray, errors: np.ndarray | None) -> Prediction:
         x, sigma = standardise(features, errors, self.offset, self.scale)
         bases = forms.square(forms.roots_of(self.centres, self.shapes, self.rotation))
-        linear = np.array([self.w, self.v])
-        quadratic = np.array(
-            [self.w_covariance, np.outer(self.w, self.w), np.outer(self.v, self.v)]
-        )
+        # With a small step h, trend.x is (exp(h trend.x) - exp(-h trend.x)) / 2h: two more bases.
+        ramp = np.zeros_like(bases[0])
+        ramp[0, 1:] = ramp[1:, 0] = -TREND_STEP * self.trend
+        bases = np.concatenate([bases, [ramp, -ramp]])
+        w = np.append(self.w, np.array([0.5, -0.5]) / TREND_STEP * self.trend.any())
+        v, w_covariance = np.pad(self.v, (0, 2)), np.pad(self.w_covariance, (0, 2))
+        quadratic = np.array([w_covariance, np.outer(w, w), np.outer(v, v)])
         mean, log_noise, density, mean_squared, log_noise_squared = average_over_inputs(
-            bases, self.shares, x, sigma, linear, quadratic
+            bases, self.components, self.shares, x, sigma, np.array([w, v]), quadratic
         )
         return Prediction(
             self.z_mean + mean,

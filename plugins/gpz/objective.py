@@ -32,11 +32,11 @@ MAX_LN_TAU = 10.0
 
 
 class Bases(NamedTuple):
-    """The bases as one set of rows sees them. `completions` is None if no row lacks a feature."""
+    """The bases as one set of rows sees them. `averages` is empty if no row lacks a feature."""
 
     roots: np.ndarray
     coefficients: np.ndarray
-    completions: np.ndarray | None
+    averages: list[forms.Averages]
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,8 @@ class Evaluation:
 class Objective:
     """The likelihood of some rows. The bases live in the space of `rotation` x, or else of x.
 
-    NaN in x is a missing feature. `sigma`, if given, is the noise on x, and needs float64.
+    NaN in x is a missing feature, over which the bases are averaged; `density` is the form of the
+    Gaussian that x follows. `sigma`, if given, is the noise on x, and needs float64.
     """
 
     def __init__(
@@ -63,14 +64,15 @@ class Objective:
         sigma: np.ndarray | None,
         y: np.ndarray,
         weights: np.ndarray,
+        density: np.ndarray,
         rotation: np.ndarray | None = None,
         dtype: DTypeLike = np.float64,
     ) -> None:
         self.layout, self.rotation, self.dtype = layout, rotation, dtype
-        self.diagonal = layout.diagonal and rotation is None
         self.n_rows, self.total_weight = len(y), float(weights.sum())
-        groups = group_by_missing(x)
-        self.patterns = np.array([missing for missing, _ in groups])
+        groups, complete = group_by_missing(x), not np.isnan(x).any()
+        self.gaps = [] if complete else [forms.Gap(density, missing) for missing, _ in groups]
+        self.diagonal = layout.diagonal and rotation is None and complete
         n_blocks = [-(-len(rows) // BLOCK_ROWS) for _, rows in groups]
         self.pattern_of_block = np.repeat(np.arange(len(groups), dtype=np.int32), n_blocks)
         # Each pattern starts a new block; the gaps point at a row of zero weight.
@@ -137,21 +139,17 @@ class Objective:
     def _bases(self, parameters: Parameters) -> Bases:
         roots = forms.roots_of(parameters.centres, parameters.shapes, self.rotation)
         whole = forms.square(roots)
-        if not self.patterns.any():
-            return Bases(roots, forms.pack(whole[None], self.diagonal).astype(self.dtype), None)
-        completions = np.array([forms.completions(whole, missing) for missing in self.patterns])
-        coefficients = forms.pack(forms.square(roots @ completions), self.diagonal)
-        coefficients[:, :, 0] -= np.log(2) / 2 * self.patterns.sum(axis=1, keepdims=True)
-        return Bases(roots, coefficients.astype(self.dtype), completions)
+        averages = [gap.average(whole) for gap in self.gaps]
+        seen = np.array([each.forms for each in averages]) if averages else whole[None]
+        return Bases(roots, forms.pack(seen, self.diagonal).astype(self.dtype), averages)
 
     def _basis_slopes(
         self, parameters: Parameters, bases: Bases, moments: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         """dL/dcentres and dL/dshapes."""
         matrices = forms.unpack_moments(moments, self.x.shape[1], self.diagonal)
-        if bases.completions is not None:
-            # A completion is at its basis's peak, so its own movement adds nothing.
-            matrices = bases.completions @ matrices @ bases.completions.mT
+        for pattern, gap in enumerate(self.gaps):
+            matrices[pattern] = gap.complete_moments(matrices[pattern], bases.averages[pattern])
         root_slopes = -bases.roots @ matrices.sum(axis=0)
         constant, linear = root_slopes[:, :, :1], root_slopes[:, :, 1:]
         if self.rotation is not None:

@@ -10,12 +10,11 @@ from typing import get_args
 import numpy as np
 
 from photzplug import InputError, TooFewRowsError
-from photzplug.plugins.gpz import forms, whitening
+from photzplug.plugins.gpz import inputs
 from photzplug.plugins.gpz.lbfgs import descend
 from photzplug.plugins.gpz.model import GPzModel, known, standardise
 from photzplug.plugins.gpz.objective import Evaluation, Objective
 from photzplug.plugins.gpz.parameters import Covariance, Layout, Parameters
-from photzplug.plugins.gpz.uncertain import fit_shares
 
 ROWS_PER_BASIS = 10
 
@@ -59,13 +58,15 @@ def train(
     features = np.where(known(features, errors), features, np.nan)
     if (unseen := np.isnan(features[fitted]).all(axis=0)).any():
         raise TooFewRowsError(f"no row that GPz is fitted on has feature {unseen.argmax()}")
-    offset, scale = whitening.standardisation(features[fitted])
-    (z_mean,), (z_scale,) = whitening.standardisation(z[fitted, None])
+    offset, scale = inputs.standardisation(features[fitted])
     x, sigma = standardise(features, errors, offset, scale)
-    y = (z - z_mean) / z_scale
+    filled, covariance = inputs.fill_missing(x, fitted)
+    trend = _trend(filled[fitted], z[fitted])
+    residuals = z - filled @ trend
+    (z_mean,), (z_scale,) = inputs.standardisation(residuals[fitted, None])
+    y, filled = (residuals - z_mean) / z_scale, filled[fitted]
 
-    filled, covariance = whitening.fill_missing(x[fitted])
-    spreads, axes = whitening.principal_axes(covariance, len(filled))
+    spreads, axes = inputs.principal_axes(covariance, len(filled))
     rotation = axes / spreads[:, None] if settings.decorrelate else np.eye(len(axes))
     n_basis = int(np.clip(counted.sum() // ROWS_PER_BASIS, 1, settings.n_basis))
     layout = Layout(settings.covariance, n_basis, len(axes), settings.heteroscedastic)
@@ -74,29 +75,34 @@ def train(
 
     # Single precision needs rotated rows. Noise and gaps belong to the features as given.
     exact = sigma is None and not np.isnan(x).any()
+    (density,), _ = inputs.mixture(filled, covariance, z[fitted], most=1)
 
     def objective(rows: np.ndarray) -> Objective:
         if exact:
             rotated = x[rows] @ rotation.T
-            return Objective(layout, rotated, None, y[rows], weights[rows], dtype=np.float32)
+            return Objective(
+                layout, rotated, None, y[rows], weights[rows], density, dtype=np.float32
+            )
         noise = None if sigma is None else sigma[rows]
         turn = rotation if settings.decorrelate else None
-        return Objective(layout, x[rows], noise, y[rows], weights[rows], turn)
+        return Objective(layout, x[rows], noise, y[rows], weights[rows], density, turn)
 
     judge = objective(validation) if validation.any() else None
     with np.errstate(all="ignore"):  # a trial step may overflow; it is then shortened
         best, n_iter = _optimise(objective(fitted), judge, start, settings)
 
     found = layout.unpack(best.point)
-    bases = forms.square(forms.roots_of(found.centres, found.shapes, rotation))
+    components, shares = inputs.mixture(filled, covariance, z[fitted])
     model = GPzModel(
         offset=offset,
         scale=scale,
         rotation=rotation,
         centres=found.centres,
         shapes=found.shapes,
-        shares=fit_shares(bases, x[fitted], None if sigma is None else sigma[fitted]),
+        components=components,
+        shares=shares,
         z_mean=float(z_mean),
+        trend=trend,
         w=best.w * z_scale,
         w_covariance=best.w_covariance * z_scale**2,
         v=found.v,
@@ -104,6 +110,12 @@ def train(
         single_precision=exact,
     )
     return model, n_iter
+
+
+def _trend(x: np.ndarray, z: np.ndarray) -> np.ndarray:
+    """A ridge regression, which carries the prediction past the training rows as bases cannot."""
+    d = x.shape[1]
+    return np.linalg.solve(x.T @ x + d * np.eye(d), (z - z.mean()) @ x)
 
 
 def _starting_parameters(x: np.ndarray, centres: np.ndarray) -> Parameters:

@@ -1,0 +1,166 @@
+"""GPz beside RAIL's GPz on DC2, in CPU time on one thread. It needs the `benchmark` extra."""
+
+from __future__ import annotations
+
+import time
+import timeit
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
+from io import StringIO
+from typing import Any, NamedTuple
+
+import dc2
+import numpy as np
+from rail.estimation.algos._gpz_util import GP
+from scipy.linalg.blas import sgemm
+from threadpoolctl import threadpool_limits
+
+from photzplug.plugins.gpz import GPzRegressor
+from photzplug.plugins.gpz.objective import Objective
+from photzplug.plugins.gpz.parameters import Layout, Parameters
+
+Row = dict[str, Any]
+
+FULL_FIT, PATIENCE = 200, 100  # RAIL's defaults
+GPZPP_EVALUATION_MS = 330  # GPz++ 1.0.0: VC, 25 bases, 7,669 rows, six noisy magnitudes
+
+
+class Problem(NamedTuple):
+    features: np.ndarray
+    z: np.ndarray
+    held_out: np.ndarray
+
+
+def run(quick: bool) -> list[Row]:
+    training, test = dc2.load("training"), dc2.load("validation")
+    small, large = problem(training, len(training.z)), problem(training, 100_000)
+    with threadpool_limits(1):
+        row, ours, peer = train_both(small, test, 25, 20 if quick else FULL_FIT)
+        rows = [row, prediction(ours, peer, test)]
+        if not quick:
+            for rows_used, n_basis, n_iter in (small, 100, 20), (large, 25, 15), (large, 100, 8):
+                rows.append(train_both(rows_used, test, n_basis, n_iter)[0])
+        return [*rows, *uncertain_inputs(training, small), *arithmetic(small)]
+
+
+def problem(sample: dc2.Sample, n_rows: int) -> Problem:
+    """Rows beyond the sample's own are copies with slightly shifted magnitudes."""
+    rng, rows = np.random.default_rng(0), np.arange(n_rows) % len(sample.z)
+    held_out = np.ones(len(sample.z), bool)
+    held_out[rng.permutation(len(held_out))[: round(0.75 * len(held_out))]] = False
+    features = sample.gpz_features()[rows]
+    copies = features[len(sample.z) :, : len(dc2.BANDS)]
+    copies += rng.normal(0, 0.01, copies.shape)
+    return Problem(features, sample.z[rows], held_out[rows])
+
+
+def train_both(
+    data: Problem, test: dc2.Sample, n_basis: int, max_iter: int
+) -> tuple[Row, GPzRegressor, GP]:
+    """Whole fits, set-up included, per iteration."""
+    ours = GPzRegressor(n_basis, "VC", max_iter=max_iter, patience=PATIENCE)
+    our_time = fastest(lambda: ours.fit(data.features, data.z, validation=data.held_out), 2)
+    peer = GP(n_basis, method="VC", joint=True, heteroscedastic=True, decorrelate=True, seed=87)
+    split = {"training": ~data.held_out, "validation": data.held_out}
+    with redirect_stdout(StringIO()):
+        start = time.process_time()
+        peer.train(data.features, data.z[:, None], maxIter=max_iter, maxAttempts=PATIENCE, **split)
+        peer_time = time.process_time() - start
+    features, peer_iter = test.gpz_features(), peer.iter - 1
+    note = (
+        f"{'whole fits' if max_iter == FULL_FIT else 'only the start of a fit, set-up included'}: "
+        f"{ours.n_iter_} iterations, sigma_NMAD {scatter(ours.predict(features), test.z):.4f}; "
+        f"RAIL's GPz {peer_iter}, {scatter(peer.predict(features)[0][:, 0], test.z):.4f}"
+    )
+    times = 1e3 * our_time / ours.n_iter_, 1e3 * peer_time / peer_iter
+    size = f"{len(data.z):,} rows, {n_basis} bases"
+    return result("GPz training, VC", size, *times, "ms/iteration", note), ours, peer
+
+
+def prediction(ours: GPzRegressor, peer: GP, test: dc2.Sample) -> Row:
+    features = test.gpz_features()
+    rates = (
+        len(features) / fastest(lambda: ours.predict(features, return_std=True), 10),
+        len(features) / fastest(lambda: peer.predict(features), 10),
+    )
+    size = f"{len(features):,} rows, 25 bases"
+    return result("GPz prediction with variance", size, *rates, "rows/s", "against RAIL's GPz")
+
+
+def uncertain_inputs(sample: dc2.Sample, data: Problem) -> Iterator[Row]:
+    magnitudes = data.features[~data.held_out, : len(dc2.BANDS)]
+    errors = np.where(sample.detected, sample.errors, 1)[~data.held_out] / magnitudes.std(axis=0)
+    x = standardised(magnitudes)
+    gappy = np.where(np.random.default_rng(0).random(x.shape) < 0.05, np.nan, x)
+    cases = {
+        "input noise": (x, errors),
+        "5% of magnitudes missing": (gappy, None),
+        "input noise and 5% missing": (gappy, errors),
+    }
+    for name, (inputs, sigma) in cases.items():
+        seconds = evaluation_time(inputs, sigma, data.z[~data.held_out], 25, np.float64)
+        yield result(
+            f"GPz loss and gradient, {name}", f"{len(x):,} rows, 25 bases, 6 bands",
+            1e3 * seconds, GPZPP_EVALUATION_MS, "ms",
+            "GPz++ was not run: its figure, for input noise alone, is quoted",
+        )  # fmt: skip
+
+
+def arithmetic(data: Problem) -> Iterator[Row]:
+    """How near an evaluation comes to the rate of a large single-precision matrix product."""
+    matrix = np.ones((1500, 1500), np.float32, order="F")
+    limit = 2e-9 * len(matrix) ** 3 / fastest(lambda: sgemm(1, matrix, matrix), 3)
+    x = standardised(data.features[~data.held_out])
+    n, d = x.shape
+    for m in 25, 100:
+        single, double = 2 * n * m * ((d + 1) * (d + 2) + m + 2), n * (m + 1) * (m + 2)
+        seconds = evaluation_time(x, None, data.z[~data.held_out], m, np.float32)
+        share = 1e-9 * (single + 2 * double) / seconds / limit
+        yield result(
+            "GPz loss and gradient, arithmetic", f"{n:,} rows, {m} bases",
+            1e-9 * (single + double) / seconds, limit, "GFLOP/s",
+            f"the peer is sgemm, the machine's limit; {share:.0%} of it, counting double-precision "
+            "operations twice; only matrix products are counted",
+        )  # fmt: skip
+
+
+def evaluation_time(
+    x: np.ndarray, sigma: np.ndarray | None, z: np.ndarray, m: int, dtype: type
+) -> float:
+    d, zeros = x.shape[1], np.zeros(m)
+    layout, shapes = Layout("VC", m, d, True), np.tile(0.3 * np.eye(d), (m, 1, 1))
+    centres = np.random.default_rng(0).normal(size=(m, d))
+    point = layout.pack(Parameters(centres, shapes, zeros, 0.0, zeros, zeros))
+    objective = Objective(layout, x, sigma, z, np.ones(len(z)), np.eye(d + 1), dtype=dtype)
+    assert objective(point) is not None
+    return fastest(lambda: objective(point), 10)
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    return (values - values.mean(axis=0)) / values.std(axis=0)
+
+
+def scatter(estimate: np.ndarray, z: np.ndarray) -> float:
+    return 1.48 * float(np.median(np.abs(estimate - z) / (1 + z)))
+
+
+def fastest(work: Callable[[], object], repeats: int) -> float:
+    return min(timeit.repeat(work, timer=time.process_time, repeat=repeats, number=1))
+
+
+def result(work: str, size: str, ours: float, peer: float, unit: str, note: str) -> Row:
+    ratio = ours / peer if unit.endswith("/s") else peer / ours
+    return {
+        "work": work,
+        "size": size,
+        "ours": ours,
+        "peer": peer,
+        "unit": unit,
+        "ratio": ratio,
+        "note": note,
+    }
+
+
+if __name__ == "__main__":
+    for row in run(quick=False):
+        print(row)
