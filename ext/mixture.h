@@ -59,6 +59,47 @@ CLONES static void to_components(float *restrict out, ptrdiff_t k, ptrdiff_t ran
         sigma[i] = min_sigma + fast_exp(smaller(sigma[i], MAX_LN_SIGMA));
 }
 
+/* Merges each of the k components in `out` into the one of the k in `kept` where it loses least,
+   by Runnalls' (2007) bound on the divergence. Total weight, mean and variance are unchanged.
+   `out` holds weights, means and sigmas; `kept` weights, means, variances and w ln variance. */
+CLONES static void absorb(float *restrict kept, const float *restrict out, ptrdiff_t k,
+                          ptrdiff_t n) {
+    ptrdiff_t size = k * n;
+    float *restrict weight = kept, *restrict mean = kept + size;
+    float *restrict variance = kept + 2 * size, *restrict entropy = kept + 3 * size;
+    float least[MAX_BATCH], best[MAX_BATCH];
+    for (const float *w = out; w < out + size; w += n) {
+        const float *m = w + size, *s = w + 2 * size;
+        for (ptrdiff_t i = 0; i < n; i++) least[i] = INFINITY, best[i] = 0.0f;
+        for (ptrdiff_t j = 0; j < size; j += n)
+#pragma omp simd
+            for (ptrdiff_t i = 0; i < n; i++) {
+                float total = weight[j + i] + w[i], share = w[i] / total, gap = m[i] - mean[j + i];
+                float v = share * s[i] * s[i] + (1 - share) * (variance[j + i] + share * gap * gap);
+                float cost = total * fast_log(v) - entropy[j + i];
+                best[i] = cost < least[i] ? (float)j : best[i];
+                least[i] = smaller(cost, least[i]);
+            }
+        for (ptrdiff_t i = 0; i < n; i++) {
+            ptrdiff_t j = (ptrdiff_t)best[i] + i;
+            float share = w[i] / (weight[j] + w[i]), gap = m[i] - mean[j];
+            weight[j] += w[i];
+            mean[j] += share * gap;
+            variance[j] = share * s[i] * s[i] + (1 - share) * (variance[j] + share * gap * gap);
+            entropy[j] += least[i];
+        }
+    }
+}
+
+/* Starts `absorb`'s table from one member's components. */
+CLONES static void start_kept(float *restrict kept, const float *restrict out, ptrdiff_t size) {
+    memcpy(kept, out, 2 * size * sizeof *kept);
+    for (ptrdiff_t i = 0; i < size; i++) {
+        kept[2 * size + i] = out[2 * size + i] * out[2 * size + i];
+        kept[3 * size + i] = out[i] * fast_log(kept[2 * size + i]);
+    }
+}
+
 /* Gives the mean of -ln p(y), less ln sqrt(2 pi), and replaces `out` by its gradient. */
 CLONES static float to_gradient(float *restrict out, const float *restrict y, float *restrict share,
                                 ptrdiff_t k, ptrdiff_t rank, float min_sigma, ptrdiff_t n) {

@@ -15,6 +15,8 @@ cdef extern from "mixture.h" nogil:
     void activate(float* h, float* slope, Py_ssize_t n)
     void add_scaled(float* a, const float* b, float scale, Py_ssize_t n)
     void to_components(float* out, Py_ssize_t k, Py_ssize_t rank, float min_sigma, Py_ssize_t n)
+    void start_kept(float* kept, const float* out, Py_ssize_t size)
+    void absorb(float* kept, const float* out, Py_ssize_t k, Py_ssize_t n)
     float to_gradient(
         float* out, const float* y, float* share, Py_ssize_t k, Py_ssize_t rank, float min_sigma,
         Py_ssize_t n)
@@ -178,11 +180,14 @@ cdef class Network:
                 optimiser.step(&parameters[0], &gradient[0], rate * schedule, decay)
 
     def predict(self, const float[:, ::1] members, const float[:, ::1] x):
-        """Weights, means and sigmas, of shape (3, rows, members * bases)."""
+        """The members' mean: weights, means and sigmas, of shape (3, rows, bases).
+
+        Members mostly agree, and a grid is slow to fill, so their components are merged.
+        """
         self.check(members.shape[1], x.shape[1])
-        cdef int k = self.n_bases, member, i, j, part, count
-        result = np.empty((3, x.shape[0], members.shape[0] * k), np.float32)
-        cdef float[:, :, ::1] parts = result
+        cdef int k = self.n_bases, member, i, j, count
+        cdef float[:, :, ::1] parts = np.empty((3, x.shape[0], k), np.float32)
+        cdef float[:, :, ::1] kept = np.zeros((4, k, self.batch), np.float32)
         cdef Py_ssize_t start = 0
         cdef float* out
         with nogil:
@@ -193,10 +198,14 @@ cdef class Network:
                 for member in range(members.shape[0]):
                     out = self.forward(&members[member, 0])
                     to_components(out, k, self.rank, self.min_sigma, self.batch)
-                    for part in range(3):
-                        for i in range(count):
-                            for j in range(k):
-                                parts[part, start + i, member * k + j] = out[j * self.batch + i]
-                        out += k * self.batch
+                    if member:
+                        absorb(&kept[0, 0, 0], out, k, self.batch)
+                    else:
+                        start_kept(&kept[0, 0, 0], out, k * self.batch)
+                for i in range(count):
+                    for j in range(k):
+                        parts[0, start + i, j] = kept[0, j, i] / members.shape[0]
+                        parts[1, start + i, j] = kept[1, j, i]
+                        parts[2, start + i, j] = sqrt(kept[2, j, i])
                 start += count
-        return result
+        return np.asarray(parts)

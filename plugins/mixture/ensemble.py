@@ -9,40 +9,48 @@ import numpy as np
 
 from photzplug._ext.mixture import Network
 
+WIDTH, DEPTH = 48, 3  # of the hidden layers
 RANK = 2  # of each basis function's G
-PREDICTION_BATCH = 32
+PREDICTION_BATCH = 112
 
 
 @dataclass(frozen=True)
 class Plan:
-    """The size of an ensemble and of its training."""
+    """The size of an ensemble and of its training.
+
+    Nothing stops early, so every row is learned from. Small samples are held back instead, by
+    weight `decay` (in e-foldings over the run), by the `jitter` of the features, and by the share
+    of examples that are `dimmed`.
+    """
 
     n_members: int
     n_bases: int
     n_steps: int
-    width: int
-    depth: int
     batch: int
     rate: float
     decay: float
     jitter: float
+    dimmed: float
     n_examples: int
 
     @classmethod
     def for_weights(cls, weights: np.ndarray, **chosen: int | None) -> Plan:
         """The plan for rows with these weights. Sizes in `chosen` that are not None are kept."""
         n = weights.sum() ** 2 / (weights**2).sum()
+        n_steps = int(np.clip(max(22 * n**0.5, n / 7), 200, 25_000))
+        batch = 144 if n < 5000 else 240 if n < 200_000 else 496
+        # Where the work allowed is short, long training gains more than many members.
+        affordable = max(1e6, 200 * (n - 5000)) / (n_steps * batch)
         plan = cls(
-            n_members=6 if n < 5000 else 4,
-            n_bases=8,
-            n_steps=int(15 * n**0.5),
-            width=48,
-            depth=2,
-            batch=128 if n < 5000 else 256,
-            rate=0.02,
-            decay=2.0,
-            jitter=4 / n**0.5,
-            n_examples=int(np.clip(100_000, 3 * n, 40 * n).clip(max=1_000_000)),
+            n_members=int(np.clip(round(affordable), 2, 5)),
+            n_bases=10,
+            n_steps=n_steps,
+            batch=batch,
+            rate=0.025 if n < 20_000 else 0.015,
+            decay=float(np.clip(6000 / n, 0.7, 3)),
+            jitter=3 / n**0.5,
+            dimmed=float(np.clip(20 / n**0.5, 0.1, 0.4)),
+            n_examples=int(min(max(100_000, 8 * n), 200 * n, 1_500_000)),
         )
         return replace(plan, **{key: size for key, size in chosen.items() if size is not None})
 
@@ -78,8 +86,8 @@ class Ensemble:
         y = ((y - centre) / scale).astype(np.float32)
         shape: dict[str, Any] = {
             "n_features": x.shape[1],
-            "width": plan.width,
-            "depth": plan.depth,
+            "width": WIDTH,
+            "depth": DEPTH,
             "n_bases": plan.n_bases,
             "rank": RANK,
             "min_sigma": min_sigma / scale,
@@ -96,14 +104,10 @@ class Ensemble:
         return cls(shape, members, centre, scale)
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The weights, means and sigmas of all members' components, each (rows, components)."""
+        """The weights, means and sigmas of the members' mean, each of shape (rows, bases)."""
         network = Network(**self.shape, batch=PREDICTION_BATCH)
         weights, means, sigmas = network.predict(self.members, np.ascontiguousarray(x, np.float32))
-        weights /= len(self.members)
-        means *= self.scale
-        means += self.centre
-        sigmas *= self.scale
-        return weights, means, sigmas
+        return weights, self.centre + self.scale * means, self.scale * sigmas
 
 
 def _start(network: Network, x: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
@@ -11,18 +11,20 @@ from pydantic import Field
 from photzplug import GALAXY, Cell, Estimator, Mixture, Sources, TooFewRowsError, Training
 from photzplug.plugins.mixture import flags
 from photzplug.plugins.mixture.columns import Column
+from photzplug.plugins.mixture.encoding import Encoding
 from photzplug.plugins.mixture.ensemble import Ensemble, Plan, draw_rows
-from photzplug.plugins.mixture.inputs import Inputs
-from photzplug.plugins.mixture.photometry import Photometry
-from photzplug.plugins.mixture.scaling import Scaling
+from photzplug.plugins.mixture.inputs import Depth, Inputs
 
 MIN_ROWS = 30
 MIN_EXAMPLES = 10  # of a band or a flag, for it to be used
 MIN_SIGMA = 0.002  # in ln(1 + z), as is the margin
 RANGE_MARGIN = 0.05
-LEAST_SPREAD = 0.02  # in magnitudes
-ERROR_SCALE = 0.5
-FLAG_SCALE = 2.0
+MAX_DIMMING = 2.0  # in ln flux
+FAINT_QUANTILE = 0.99
+TILT, MAX_TILT = (
+    2.0,
+    6.0,
+)  # the power of 1 + z: per unit of ln flux beyond that quantile, and in all
 SAMPLE_ROWS = 20_000
 COMPARED_ROWS = 4000, 2000  # with spectra and without
 BLOCK_ROWS = 4096
@@ -54,29 +56,45 @@ class MixtureEstimator(Estimator):
         self.notes_: list[str] = []
         self._choose_inputs(sources)
         inputs = self._read(sources)
-        self._fit_encoding(inputs, sources.reference_band, rng)
-        missed = self._judge_flags(inputs, training.unlabelled, rng)
+        sample = inputs[_sample_every_band(inputs.flux, rng)]
+        reference = sources.reference_band
+        encoding = Encoding.fit(
+            sample, self.bands_.index(reference) if reference in self.bands_ else 0
+        )
+        self.encoding_ = asdict(encoding)
+        magnitude = encoding.encode(sample)[1]
+        self.faint_edge_ = float(np.quantile(magnitude, FAINT_QUANTILE))
+        depth = Depth.fit(sample, magnitude, encoding.photometry.softening)
+        complete = self._judge_flags(encoding, inputs, training.unlabelled, rng)
+        repeats, flag_hidden = flags.repeats(inputs.flags, complete)
 
         plan = Plan.for_weights(
             weights, n_members=self.n_members, n_bases=self.n_bases, n_steps=self.n_steps
         )
-        # A flagged row counts in full with its flag, and by the missed share again without it.
-        rows = draw_rows(weights * (1 + inputs.flags * missed).prod(axis=1), plan.n_examples, rng)
-        x = np.concatenate(
-            [
-                self._encode(inputs[block].degraded(missed / (1 + missed), rng))
-                for block in np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS))
-            ]
-        )
-        y = np.log1p(sources.z_spec)
-        jitter = np.arange(x.shape[1]) < 2 * len(self.bands_)
-        self.ensemble_ = vars(Ensemble.fit(x, y[rows], jitter, MIN_SIGMA, plan, rng))
+        rows = draw_rows(weights * repeats, plan.n_examples, rng)
+        blocks = []
+        for block in np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS)):
+            dimming = rng.uniform(0, MAX_DIMMING, len(block)) * (
+                rng.random(len(block)) < plan.dimmed
+            )
+            examples = depth.dim(inputs[block], dimming, rng).with_gaps(flag_hidden, rng)
+            blocks.append(encoding.encode(examples, dimming)[0])
+        x, y = np.concatenate(blocks), np.log1p(sources.z_spec)
+        del blocks
+        jitter = encoding.jitter(x.shape[1])
+        self.ensemble_ = asdict(Ensemble.fit(x, y[rows], jitter, MIN_SIGMA, plan, rng))
         low, high = np.expm1([y.min() - RANGE_MARGIN, y.max() + RANGE_MARGIN]).tolist()
         self.z_range_ = [max(low, 0.0), high]
 
     def predict(self, sources: Sources) -> Mixture:
-        x = self._encode(self._read(sources))
+        x, magnitude = Encoding.from_state(self.encoding_).encode(self._read(sources))
         weights, means, sigmas = Ensemble(**self.ensemble_).predict(x)
+        # Sources fainter than any in training lie farther away, which training cannot show.
+        power = np.clip(TILT * (magnitude - self.faint_edge_), 0, MAX_TILT)
+        faint = np.flatnonzero(power)
+        weights[faint], means[faint] = _tilt(
+            weights[faint], means[faint], sigmas[faint], power[faint]
+        )
         weights[~self._has_photometry(sources)] = 0
         low, high = self.z_range_
         return Mixture(weights, means, sigmas, log1p=True, z_range=(low, high))
@@ -113,38 +131,33 @@ class MixtureEstimator(Estimator):
         flux, error = (np.asarray(a[:, bands], np.float64) for a in (sources.flux, sources.error))
         return Inputs(flux, error, flagged, columns)
 
-    def _fit_encoding(self, inputs: Inputs, band: str | None, rng: np.random.Generator) -> None:
-        sample = inputs[_sample_every_band(inputs.flux, rng)]
-        reference = self.bands_.index(band) if band in self.bands_ else 0
-        photometry = Photometry.fit(sample.flux, sample.error, reference)
-        self.photometry_ = vars(photometry)
-        features = photometry.features(sample.flux, sample.error)
-        self.scaling_ = vars(Scaling.fit(features, LEAST_SPREAD))
-
-    def _encode(self, inputs: Inputs) -> np.ndarray:
-        features = Photometry(**self.photometry_).features(inputs.flux, inputs.error)
-        x = Scaling(**self.scaling_).apply(features)
-        x[:, len(self.bands_) :] *= ERROR_SCALE
-        parts = [x, np.isnan(inputs.flux), FLAG_SCALE * inputs.flags, *inputs.columns]
-        return np.concatenate(parts, axis=1, dtype=np.float32)
-
     def _judge_flags(
-        self, inputs: Inputs, unlabelled: Sources, rng: np.random.Generator
+        self, encoding: Encoding, inputs: Inputs, unlabelled: Sources, rng: np.random.Generator
     ) -> np.ndarray:
-        """The share of each flag's population that is taken to lack the flag."""
-        if not self.flags_:
-            return np.empty(0)
         complete = np.ones(len(self.flags_))
-        if len(unlabelled):
+        if self.flags_ and len(unlabelled):
             others = self._read(unlabelled[self._has_photometry(unlabelled)])
             known, unknown = (
                 part[rng.permutation(len(part))[:size]]
                 for part, size in zip((inputs, others), COMPARED_ROWS, strict=True)
             )
-            x, x_unknown = (self._encode(part)[:, : len(self.bands_)] for part in (known, unknown))
+            x, x_unknown = (
+                encoding.encode(part)[0][:, : len(self.bands_)] for part in (known, unknown)
+            )
             complete = flags.completeness(x, known.flags, x_unknown, unknown.flags)
         self.notes_ += map(flags.describe, self.flags_, complete)
-        return flags.missed_share(complete)
+        return complete
+
+
+def _tilt(
+    weights: np.ndarray, means: np.ndarray, sigmas: np.ndarray, power: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The weights and means of each row's mixture times (1 + z)^power."""
+    # The far tail of a broad component means little, and must not carry it away.
+    shift = power[:, None] * np.minimum(sigmas, 0.2) ** 2
+    ln_gain = power[:, None] * (means + shift / 2)
+    tilted = weights * np.exp(ln_gain - ln_gain.max(axis=1, keepdims=True))
+    return tilted / tilted.sum(axis=1, keepdims=True), means + shift
 
 
 def _sample_every_band(flux: np.ndarray, rng: np.random.Generator) -> np.ndarray:

@@ -6,6 +6,7 @@ import numpy as np
 
 # Even a list that was complete in training may not be so for the catalogue being predicted.
 LEAST_MISSED = 0.3
+FLAGGED_WEIGHT = 2.0
 N_NEIGHBOURS = 5
 
 
@@ -25,9 +26,15 @@ def completeness(
     return np.where(short, found / np.maximum(expected, 1), 1.0)
 
 
-def missed_share(complete: np.ndarray) -> np.ndarray:
-    """The share of each population that training takes to go unflagged."""
-    return np.maximum(1 - complete, LEAST_MISSED)
+def repeats(flags: np.ndarray, complete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many times each row counts, and the chance that each flag is hidden when it does.
+
+    A flagged row counts by the missed share without its flag. How much it counts with the flag
+    biases nothing, so rare populations get more of the network's attention.
+    """
+    missed = np.maximum(1 - complete, LEAST_MISSED)
+    times = FLAGGED_WEIGHT + missed
+    return np.where(flags, times, 1).prod(axis=1), missed / times
 
 
 def describe(name: str, complete: float) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-NOISE = 0.5  # in units of the errors
+# Shares of the training examples.
 ONE_BAND_HIDDEN = 0.12
 MANY_BANDS_HIDDEN = 0.03
 COLUMN_HIDDEN = 0.1
@@ -14,7 +14,10 @@ COLUMN_HIDDEN = 0.1
 
 @dataclass(frozen=True)
 class Inputs:
-    """Arrays with a row per source. A flux of NaN was not observed; `columns` are encoded."""
+    """Arrays with a row per source, of which `columns` are already encoded.
+
+    A flux of 0 is an upper limit, and one of NaN was not observed.
+    """
 
     flux: np.ndarray
     error: np.ndarray
@@ -28,13 +31,10 @@ class Inputs:
         columns = [column[rows] for column in self.columns]
         return Inputs(self.flux[rows], self.error[rows], self.flags[rows], columns)
 
-    def degraded(self, flag_hidden: np.ndarray, rng: np.random.Generator) -> Inputs:
-        """These sources as another catalogue might have them: noisier, and with gaps."""
+    def with_gaps(self, flag_hidden: np.ndarray, rng: np.random.Generator) -> Inputs:
+        """These sources with some bands, flags and columns hidden at random."""
         n_rows, n_bands = self.flux.shape
-        noise = np.where((self.flux != 0) & (self.error > 0), NOISE * self.error, 0)
-        flux = self.flux + noise * rng.standard_normal(noise.shape, np.float32)
-
-        lot = rng.random(n_rows)
+        flux, lot = self.flux.copy(), rng.random(n_rows)
         one = np.flatnonzero(lot < ONE_BAND_HIDDEN)
         flux[one, rng.integers(n_bands, size=len(one))] = np.nan
         many = np.flatnonzero(lot > 1 - MANY_BANDS_HIDDEN)
@@ -44,3 +44,35 @@ class Inputs:
         flags = self.flags & (rng.random(self.flags.shape) >= flag_hidden)
         columns = [column * (rng.random((n_rows, 1)) >= COLUMN_HIDDEN) for column in self.columns]
         return replace(self, flux=flux, flags=flags, columns=columns)
+
+
+@dataclass(frozen=True)
+class Depth:
+    """How a survey measures faint sources.
+
+    `errors` are those of its faintest rows. Below `least_snr` a band reports an upper limit.
+    """
+
+    errors: np.ndarray
+    least_snr: np.ndarray
+
+    @classmethod
+    def fit(cls, inputs: Inputs, magnitude: np.ndarray, typical_error: np.ndarray) -> Depth:
+        errors = np.where(inputs.error > 0, inputs.error, typical_error)
+        least_snr = np.full(len(typical_error), -np.inf)
+        for band, snr in enumerate((inputs.flux / errors).T):
+            if (snr == 0).mean() > 0.01 and (snr > 0).any():
+                least_snr[band] = np.quantile(snr[snr > 0], 0.01)
+        return cls(errors[magnitude >= np.quantile(magnitude, 0.8)], least_snr)
+
+    def dim(self, inputs: Inputs, dimming: np.ndarray, rng: np.random.Generator) -> Inputs:
+        """The sources as they would be measured if their ln fluxes were less by `dimming`."""
+        rows = np.flatnonzero(dimming)
+        factor = np.exp(-dimming[rows, None])
+        added = rng.choice(self.errors, len(rows)) * np.sqrt(1 - factor**2)
+        flux, error = inputs.flux.copy(), inputs.error.copy()
+        error[rows] = np.hypot(factor * error[rows], added)
+        dimmed = factor * flux[rows] + added * rng.standard_normal(added.shape)
+        lost = (flux[rows] == 0) | (dimmed / error[rows] < self.least_snr)
+        flux[rows] = np.where(lost, 0, dimmed)
+        return replace(inputs, flux=flux, error=error)

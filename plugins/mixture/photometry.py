@@ -10,7 +10,7 @@ from photzplug._ext.mixture_denoise import denoise
 
 FILLING_ROUNDS = 8
 LEAST_VARIANCE = 1e-4
-NOISE_SHARE = 0.3
+NOISE_SHARE = 0.7  # of the variance; the Gaussian is too crude to be trusted in full
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,10 @@ class Photometry:
         return cls(softening, mean, covariance, reference)
 
     def features(self, flux: np.ndarray, error: np.ndarray) -> np.ndarray:
-        """The reference magnitude, neighbouring colours, and ln errors (NaN if not observed)."""
+        """The reference magnitude, neighbouring colours, and ln errors (NaN if not observed).
+
+        Magnitudes are in units of -ln flux.
+        """
         scaled = (flux / self.softening).clip(-1e30, 1e30)
         noise = np.where(error > 0, error / self.softening, 1).clip(1e-30, 1e30)
         variance = np.ascontiguousarray(noise**2 / (1 + scaled**2))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-LIMIT = 5.0  # standard deviations
+LIMIT = 10.0  # standard deviations
 
 
 @dataclass(frozen=True)
