@@ -1,13 +1,14 @@
 """Gaussian basis functions on one block of rows.
 
 A block holds one quantity per line and BLOCK rows along it, so every loop runs across rows.
-Line 0 of `x` is all ones, and `size` counts it. A basis is ln phi = sum_t c_t x_a x_b, over the
-terms t = (a, b) with b <= a in row-major order. Diagonal bases keep only b = 0 and b = a.
+Line 0 of `x` is 1, or 0 in the padding after the last row, and `size` counts it.
+A basis is ln phi = sum_t c_t x_a x_b, over the terms t = (a, b) with b <= a in row-major order.
+Diagonal bases keep only b = 0 and b = a.
 """
 
 from cython cimport floating
 from libc.math cimport exp, log
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memset
 from scipy.linalg.cython_blas cimport dgemv
 
 
@@ -26,6 +27,12 @@ cdef extern from "basis_products.h" nogil:
     void add_dots_double(const double*, Py_ssize_t, const double*, Py_ssize_t, bint, double*)
     void take_dots_float(float*, Py_ssize_t, Py_ssize_t, double*)
     void take_dots_double(double*, Py_ssize_t, Py_ssize_t, double*)
+
+
+cdef enum:
+    # Noisy rows are taken a strip at a time, so that their `terms`, in lines this long, stay in
+    # the fastest cache, and so that strips of padding can be skipped.
+    STRIP = 32
 
 
 cdef inline void mix_lines(
@@ -84,22 +91,22 @@ cdef inline vectorised blur_diagonal(
     """`blur_full` for a diagonal basis, whose features are independent."""
     cdef Py_ssize_t a, i
     cdef double linear, curvature, variance, slope, pivot
-    for i in range(BLOCK):
+    for i in range(STRIP):
         q[i], determinant[i], terms[i] = -2 * c[0], 1, 1
     for a in range(1, size):
         linear, curvature = -c[2 * a - 1], -2 * c[2 * a]
-        x, sigma, terms = x + BLOCK, sigma + BLOCK, terms + BLOCK
-        for i in range(BLOCK):
+        x, sigma, terms = x + BLOCK, sigma + BLOCK, terms + STRIP
+        for i in range(STRIP):
             pivot = 1 + sigma[i] * sigma[i] * curvature
             variance = sigma[i] * sigma[i] / pivot
             slope = linear + curvature * x[i]
             q[i] += (linear + slope) * x[i] - variance * slope * slope
             determinant[i] *= pivot
-            terms[i], terms[BLOCK + i] = x[i] - variance * slope, variance
+            terms[i], terms[STRIP + i] = x[i] - variance * slope, variance
         if want_terms:
-            for i in range(BLOCK):
-                terms[BLOCK + i] += terms[i] * terms[i]
-        terms += BLOCK
+            for i in range(STRIP):
+                terms[STRIP + i] += terms[i] * terms[i]
+        terms += STRIP
 
 
 cdef inline vectorised sweep(
@@ -107,14 +114,14 @@ cdef inline vectorised sweep(
 ) noexcept nogil:
     """Turn the packed [[q, u'], [u, M]] into q - u'M^-1 u and, if `invert`, M^-1 u and -M^-1."""
     cdef Py_ssize_t k, a, b, i
-    cdef double[BLOCK] inverse, ratio
+    cdef double[STRIP] inverse, ratio
     cdef double* line
     cdef double* other
-    for i in range(BLOCK):
+    for i in range(STRIP):
         determinant[i] = 1
     for k in range(size - 1, 0, -1):
-        line = matrix + term(k, k) * BLOCK
-        for i in range(BLOCK):
+        line = matrix + term(k, k) * STRIP
+        for i in range(STRIP):
             determinant[i] *= line[i]
             inverse[i] = 1 / line[i]
             line[i] = -inverse[i]
@@ -122,16 +129,16 @@ cdef inline vectorised sweep(
         for a in range((size if invert else k) - 1, -1, -1):
             if a == k:
                 continue
-            line = matrix + term(a, k) * BLOCK
-            for i in range(BLOCK):
+            line = matrix + term(a, k) * STRIP
+            for i in range(STRIP):
                 ratio[i] = line[i] * inverse[i]
             for b in range(a + 1):
                 if b != k:
-                    line, other = matrix + term(a, b) * BLOCK, matrix + term(b, k) * BLOCK
-                    for i in range(BLOCK):
+                    line, other = matrix + term(a, b) * STRIP, matrix + term(b, k) * STRIP
+                    for i in range(STRIP):
                         line[i] -= ratio[i] * other[i]
             if invert:
-                memcpy(matrix + term(a, k) * BLOCK, &ratio[0], BLOCK * sizeof(double))
+                memcpy(matrix + term(a, k) * STRIP, &ratio[0], STRIP * sizeof(double))
 
 
 cdef inline vectorised blur_full(
@@ -144,30 +151,30 @@ cdef inline vectorised blur_full(
     If `want_terms`, `terms` gets their means under the product of the noise and the basis.
     """
     cdef Py_ssize_t a, b, i
-    cdef double[BLOCK] slope
+    cdef double[STRIP] slope
     cdef double entry, unit
     cdef double* line
-    for i in range(BLOCK):
+    for i in range(STRIP):
         terms[i] = 0
     for a in range(size):
-        for i in range(BLOCK):
+        for i in range(STRIP):
             slope[i] = 0
         for b in range(size):
             entry, unit = -(1 + (a == b)) * c[term(a, b)], a == b
-            for i in range(BLOCK):
+            for i in range(STRIP):
                 slope[i] += entry * x[b * BLOCK + i]
             if 0 < b <= a:
-                line = terms + term(a, b) * BLOCK
-                for i in range(BLOCK):
+                line = terms + term(a, b) * STRIP
+                for i in range(STRIP):
                     line[i] = unit + entry * sigma[a * BLOCK + i] * sigma[b * BLOCK + i]
-        for i in range(BLOCK):
+        for i in range(STRIP):
             terms[i] += slope[i] * x[a * BLOCK + i]
         if a:
-            line = terms + term(a, 0) * BLOCK
-            for i in range(BLOCK):
+            line = terms + term(a, 0) * STRIP
+            for i in range(STRIP):
                 line[i] = slope[i] * sigma[a * BLOCK + i]
     sweep(terms, size, want_terms, determinant)
-    memcpy(q, terms, BLOCK * sizeof(double))
+    memcpy(q, terms, STRIP * sizeof(double))
     if want_terms:
         swept_to_terms(x, sigma, size, terms)
 
@@ -179,15 +186,15 @@ cdef inline vectorised swept_to_terms(
     cdef double* line
     cdef double* first
     cdef double* second
-    for i in range(BLOCK):
+    for i in range(STRIP):
         terms[i] = 1
     for a in range(1, size):
-        first = terms + term(a, 0) * BLOCK
-        for i in range(BLOCK):
+        first = terms + term(a, 0) * STRIP
+        for i in range(STRIP):
             first[i] = x[a * BLOCK + i] - sigma[a * BLOCK + i] * first[i]
         for b in range(1, a + 1):
-            line, second = terms + term(a, b) * BLOCK, terms + term(b, 0) * BLOCK
-            for i in range(BLOCK):
+            line, second = terms + term(a, b) * STRIP, terms + term(b, 0) * STRIP
+            for i in range(STRIP):
                 line[i] = (
                     first[i] * second[i] - sigma[a * BLOCK + i] * sigma[b * BLOCK + i] * line[i]
                 )
@@ -208,16 +215,20 @@ cdef inline void block_log_values(
     int n_basis, int n_terms, floating* terms, floating* out,
 ) noexcept nogil:
     """out[basis, row] = ln phi. `sigma` is NULL for exact rows; noise needs double precision."""
-    cdef Py_ssize_t j, i
-    cdef double[BLOCK] q, determinant
+    cdef Py_ssize_t strip, start, j, i
+    cdef double[STRIP] q, determinant
     if sigma == NULL:
         expand(x, size, n_terms, terms)
         mix_lines(coefficients, n_basis, terms, n_terms, out)
     elif floating is double:
-        for j in range(n_basis):
-            blur(x, sigma, size, coefficients + j * n_terms, n_terms, False, terms, q, determinant)
-            for i in range(BLOCK):
-                out[j * BLOCK + i] = -0.5 * (q[i] + log(determinant[i]))
+        memset(out, 0, n_basis * BLOCK * sizeof(double))
+        for strip in range(BLOCK // STRIP):
+            start = strip * STRIP
+            for j in range(n_basis if x[start] else 0):
+                blur(x + start, sigma + start, size, coefficients + j * n_terms, n_terms, False,
+                     terms, q, determinant)
+                for i in range(STRIP):
+                    out[j * BLOCK + start + i] = -0.5 * (q[i] + log(determinant[i]))
 
 
 cdef inline void block_add_exact_moments(
@@ -244,11 +255,14 @@ cdef inline void block_add_noisy_moments(
     int n_basis, int n_terms, const double* pulls, double* terms, double* moments,
 ) noexcept nogil:
     """Given pulls[basis, row] = dL/dln phi, add dL/dcoefficients to `moments`."""
-    cdef Py_ssize_t j
-    cdef int n = BLOCK, step = 1
+    cdef Py_ssize_t strip, start, j
+    cdef int n = STRIP, step = 1
     cdef double one = 1
-    cdef double[BLOCK] q, determinant
-    for j in range(n_basis):
-        blur(x, sigma, size, coefficients + j * n_terms, n_terms, True, terms, q, determinant)
-        dgemv(b"T", &n, &n_terms, &one, terms, &n, <double*> pulls + j * BLOCK, &step, &one,
-              moments + j * n_terms, &step)
+    cdef double[STRIP] q, determinant
+    for strip in range(BLOCK // STRIP):
+        start = strip * STRIP
+        for j in range(n_basis if x[start] else 0):
+            blur(x + start, sigma + start, size, coefficients + j * n_terms, n_terms, True,
+                 terms, q, determinant)
+            dgemv(b"T", &n, &n_terms, &one, terms, &n, <double*> pulls + j * BLOCK + start, &step,
+                  &one, moments + j * n_terms, &step)

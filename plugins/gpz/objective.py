@@ -79,6 +79,7 @@ class Objective:
         order = np.concatenate([np.append(r, [-1] * (-len(r) % BLOCK_ROWS)) for _, r in groups])
         order = order.astype(np.intp)
         self.x, self.sigma = input_blocks(x[order], None if sigma is None else sigma[order], dtype)
+        self.x[:, 0] = (order >= 0).reshape(-1, BLOCK_ROWS)
         self.y = to_blocks(y[order, None], dtype)[:, 0]
         self.weights = to_blocks(np.append(weights, 0)[order, None], dtype)[:, 0]
         self.phi = new_blocks(len(self.x), layout.n_basis, dtype)
