@@ -79,6 +79,7 @@ def test_a_comma_that_could_group_thousands_is_not_guessed(parse):
         ("id,g,r\n4,5\n1,2,3\n6,7,8\n", "row 1"),
         ("# id g r\n4 5\n1 2 3\n6 7 8\n", "row 1"),
         ("# id g\n1 2 3\n4 5 6\n", "3 values"),
+        ("id,g\n1,2\n2,3\nTotal,5\n", "totals"),
         ("id,g,r\n1,2,3\n#4,5,6\n", "comment or a row"),
         ("id,g,r\n#4,5,6\n1,2,3\n", "comment or a row"),
         ('id,g,note\n1,2,"open\n3,4,x\n5,6,y\n', "never closed"),

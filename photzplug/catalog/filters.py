@@ -25,11 +25,11 @@ _FILTERS = {
     "mips24": (23.7, 5.3), "mips70": (71.4, 19.0), "mips160": (156.0, 35.0),
 }  # fmt: skip
 _SPELLINGS = {
-    r"(?:irac|ch|i)_?(?:ch)?([1-4])": r"ch\1",
-    r"(?:irac_?|ch)?3[._p]?6(?:um)?": "ch1",
-    r"(?:irac_?|ch)?4[._p]?5(?:um)?": "ch2",
-    r"(?:irac_?|ch)?5[._p]?8(?:um)?": "ch3",
-    r"(?:irac_?|ch)?8[._p]?0(?:um)?": "ch4",
+    r"(?:irac|ch)_?(?:ch)?([1-4])": r"ch\1",
+    r"(?:irac_?)?3[._p]6(?:um)?|irac_?36": "ch1",
+    r"(?:irac_?)?4[._p]5(?:um)?|irac_?45": "ch2",
+    r"(?:irac_?)?5[._p]8(?:um)?|irac_?58": "ch3",
+    r"(?:irac_?)?8[._p]0(?:um)?|irac_?80": "ch4",
     r"wise_?([1-4])": r"w\1",
     r"mips_?(24|70|160)(?:um)?|(24|70|160)um": r"mips\1\2",
     r"(?:irim|hsc|des|sdss|lsst|ps1|vista)([ugrizyjhk]|ks)": r"\1",

@@ -28,6 +28,7 @@ class Catalog:
     `columns` are wanted beyond the photometry. With `strict=False`, as when a model meets a new
     catalogue, only the bands and `columns` must be there (and a file's ids). `absent_bands` are
     taken as not observed. Without an id column, rows are numbered from `first_row`.
+    `name` is what errors call a table that is already open.
     """
 
     def __init__(
@@ -39,9 +40,10 @@ class Catalog:
         strict: bool = True,
         first_row: int = 0,
         absent_bands: Sequence[str] = (),
+        name: str | None = None,
     ) -> None:
         path = tables.path_of(source)
-        self.name = tables.name_of(source)
+        self.name = name or tables.name_of(source)
         self.files = [path.absolute()] if path else []
         self.spec = spec
         self._strict, self._first_row = strict, first_row
@@ -61,10 +63,10 @@ class Catalog:
             for cut in spec.exclude
             if self._wanted(cut.column)
         ]
-        self._extra = {name: self._find(name, "keep") for name in spec.keep if self._wanted(name)}
-        for name in columns:
-            if self._positions is None or name not in ("ra", "dec"):
-                self._extra[name] = find_column(self._table, name, self.name)
+        self._extra = {key: self._find(key, "keep") for key in spec.keep if self._wanted(key)}
+        for key in columns:
+            if self._positions is None or key not in ("ra", "dec"):
+                self._extra[key] = find_column(self._table, key, self.name)
         self._redshifts = self._find_redshifts(spec.z_spec) if spec.z_spec else None
 
         self._needed = [*self._photometry.columns, *self._extra.values()]
@@ -190,7 +192,15 @@ class Catalog:
     def _find_redshifts(self, spec: RedshiftSpec) -> RedshiftColumn | JoinedRedshifts | None:
         if spec.catalog is None:
             wanted = self._wanted(spec.column, *(cut.column for cut in spec.quality))
-            return RedshiftColumn(self._table, spec, self.name) if wanted else None
+            column = RedshiftColumn(self._table, spec, self.name) if wanted else None
+            # Names match in any case, so a redshift called Z can meet a band called z.
+            if column is None or column.columns[0] not in self._photometry.columns:
+                return column
+            if self._strict:
+                raise ConfigError(
+                    f"{self.name}: column {column.columns[0]!r} is both z_spec and a band"
+                )
+            return None
         joinable = self.has_ids if spec.id else self.has_positions
         if not self._strict and not (joinable and spec.catalog.exists()):
             return None

@@ -26,7 +26,7 @@ def microjansky(unit: str) -> float | None:
     for spelling, size in _MICROJANSKY_IN.items():
         if unit != "MJy" and re.fullmatch(spelling, unit.casefold()):
             return size
-    return None if is_magnitude(unit) else _convert(unit, "uJy")
+    return None if not unit or is_magnitude(unit) else _convert(unit, "uJy")
 
 
 def is_magnitude(unit: str) -> bool:

@@ -133,11 +133,17 @@ def _tidied(data: bytes, layout: Layout, name: str) -> bytes:
                     "a comment or a row. Delete it, or put quotes around its first cell"
                 )
         data = comments.sub(b"", data)
+    if re.match(rb'(?i)"?(grand )?totals?"?%s' % re.escape(delimiter), _last_line(data)):
+        raise InputError(f"{name}: a row of totals is not a source; delete it")
     if delimiter == b" ":
         return _single_spaced(data)
     if delimiter + b' "' in data:  # Arrow sees a quote only at the very start of a cell
         data = data.replace(delimiter + b' "', delimiter + b'"')
     return re.sub(rb'\n(?:[ \t%s]|"")++(?=\n)' % re.escape(delimiter), b"", data)
+
+
+def _last_line(data: bytes) -> bytes:
+    return data[-(1 << 16) :].rstrip().rpartition(b"\n")[2]
 
 
 def _single_spaced(data: bytes) -> bytes:
