@@ -187,4 +187,6 @@ def eazy_fit(chi2: np.ndarray) -> Any:
 
 
 if __name__ == "__main__":
-    Table(run(quick=False)).pprint_all()
+    for result in run(quick=False):
+        ratio = f", {result['ratio']:.1f}x the peer" if result["ratio"] else ""
+        print(f"{result['work']}: {result['ours']:,.0f} rows/s{ratio} ({result['note']})")

@@ -130,7 +130,9 @@ class Quantiles:
             )
         if not (levels[0] >= 0 and levels[-1] <= 1 and (np.diff(levels) > 0).all()):
             raise InputError("the levels of quantiles must increase, and lie from 0 to 1")
-        if (z[:, 1:] < z[:, :-1] - 1e-5).any():  # float32 rounding may swap near ties
+        with np.errstate(all="ignore"):
+            falls = z[:, 1:] < z[:, :-1] - 1e-5  # Float32 rounding may swap near ties.
+        if falls.any():
             raise InputError("the redshifts of quantiles cannot decrease along a row")
 
     def on(self, grid: Grid) -> PDFs:

@@ -118,11 +118,26 @@ def test_eazy_applies_the_runs_chi2_scale_and_finds_moved_companions(tmp_path):
     assert moved in open_pz(path, tempfilt=moved).files
 
 
+@pytest.mark.parametrize("gaps", [[0], [5], [0, 1, 3], [2, 4]])
+def test_eazy_rows_stay_in_place_when_some_were_not_written(tmp_path, gaps):
+    values, written = chi2(), ~np.isin(np.arange(6), gaps)
+    values[gaps] = 0
+    path = write.write_eazy_run(tmp_path / "a.pz", IDS, LOG_Z, [values])
+    path.write_bytes(path.read_bytes()[:8] + values[written].tobytes())
+    zout = path.with_suffix(".zout")
+    zout.write_text(zout.read_text().replace("-99.000", "-99.9"))
+    reader = open_pz(path)
+    for rows in map(np.array, [range(6), [0], [1, 2, 5], [3, 4]]):
+        found = reader.read(rows).quantiles(0.5)[:, 0]
+        np.testing.assert_allclose(found, np.where(written, MEAN, np.nan)[rows], atol=1e-3)
+
+
 def test_eazy_text_takes_ids_from_names_and_keeps_runs_apart(tmp_path):
     ids = np.array(["a_1", "a_2", "b_1", "b_2", "c", "d"])
     write.write_eazy_text(tmp_path, ids, LOG_Z, chi2())
     assert open_pz(tmp_path / "photz_b_1.pz").ids.tolist() == ["b_1"]
-    (tmp_path / "photz_c.pz").unlink()
+    assert open_pz((tmp_path / "photz_c.pz").rename(tmp_path / "photz_c.PZ")).ids.tolist() == ["c"]
+    (tmp_path / "photz_c.PZ").unlink()
     assert read_all(open_pz(tmp_path)).present.tolist() == [True] * 4 + [False, True]
 
     (tmp_path / "other_1.pz").write_bytes((tmp_path / "photz_d.pz").read_bytes())

@@ -6,7 +6,20 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
-from pz_reading import EXAMPLES, GRID, IDS, LEVELS, LOCS, MEAN, SIGMA, Z, density, open_pz, read_all
+from pz_reading import (
+    EXAMPLES,
+    GRID,
+    IDS,
+    LEVELS,
+    LOCS,
+    MEAN,
+    SIGMA,
+    Z,
+    density,
+    open_pz,
+    read_all,
+    write,
+)
 from scipy.stats import norm
 
 from photzplug import Grid, Histograms, InputError, Quantiles
@@ -44,6 +57,16 @@ def test_rail_says_when_it_wrote_likelihoods_and_other_types_are_refused(tmp_pat
         file["meta/pdf_name"][0] = b"spline"
     with pytest.raises(InputError, match=r"type 'spline'.*qp\.convert"):
         open_pz(path)
+
+
+def test_a_broken_component_spoils_its_row_unless_it_has_no_weight(tmp_path):
+    means, sigmas, weights = MEANS.copy(), SIGMAS.copy(), np.ones((6, 2))
+    means[0, 1], sigmas[1, 1], weights[2, 1], weights[3] = np.nan, -1, -0.5, 0
+    sigmas[4, 1], weights[4, 1] = 0, 0
+    data = {"means": means, "stds": sigmas, "weights": weights}
+    path = write.write_qp(tmp_path / "a.hdf5", "mixmod", IDS, {}, data)
+    pdfs = read_all(open_pz(path, z_range=[0, 6])).on(GRID)
+    assert (pdfs.present.tolist(), pdfs.z_range) == ([False] * 4 + [True] * 2, (0, 6))
 
 
 def test_histograms_keep_the_probability_of_bins_narrow_or_wide():

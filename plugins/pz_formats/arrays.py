@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import Grid, InputError, MemberKind, PzReader
+from photzplug import Grid, InputError, PzReader
 
 from .archives import Archive, archive_type, open_archive
 from .files import FileFormat, grid_of, require_nodes
@@ -31,7 +31,6 @@ class NamedArrays(FileFormat):
     ids: str | None = None
     quantity: Quantity = "density"
     likelihood: bool | None = None
-    kind: MemberKind = "trained"
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -69,7 +68,7 @@ class NamedArrays(FileFormat):
             f"array {self.values} of {self.quantity}, {prior_note(likelihood)}",
             self.quantity,
             bool(likelihood),
-            self.kind,
+            kind="trained",
         )
 
     def _grid(self, archive: Archive, width: int) -> Grid:

@@ -108,14 +108,19 @@ def chi2_scale(param: Path) -> tuple[float, list[Path]]:
 
 @dataclass(frozen=True)
 class _Gapped(Stored):
-    """Chi-square rows where EAZY wrote none for some sources. Those get another's, but failed."""
+    """Chi-square rows where EAZY wrote none for some sources. Those get zeros, as if skipped."""
 
     stored: RawArray
     gaps: np.ndarray
     shape: tuple[int, int]
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        return self.stored[np.maximum(rows - np.searchsorted(self.gaps, rows, "right"), 0)]
+        chi2 = np.zeros((len(rows), self.shape[1]))
+        before = np.searchsorted(self.gaps, rows)
+        written = before == np.searchsorted(self.gaps, rows, "right")
+        if written.any():
+            chi2[written] = self.stored[(rows - before)[written]]
+        return chi2
 
 
 def _chi2(path: Path, n_nodes: int, n_rows: int, gaps: np.ndarray) -> Stored:

@@ -42,7 +42,7 @@ class EazyText(FileFormat):
         names = sorted(_names(folder, ".pz")) if whole_run else [path.name]
         stem = _run_name(path, folder, names)
         prefix = f"{stem}_" if stem else ""
-        by_id = {n[len(prefix) :].removesuffix(".pz"): n for n in names if n.startswith(prefix)}
+        by_id = {Path(n).stem.removeprefix(prefix): n for n in names if n.startswith(prefix)}
         scale, companions = chi2_scale(folder / f"{stem}.param")
         if whole_run and (zout := folder / f"{stem}.zout").exists():
             ids, failed, _ = read_zout(zout)
@@ -118,7 +118,7 @@ def _run_name(path: Path, folder: Path, names: list[str]) -> str:
     """What comes before `_<id>.pz` in the names. Ids may hold underscores too."""
     if path.suffix == ".zout":
         return path.stem
-    runs = sorted(name.removesuffix(".zout") for name in _names(folder, ".zout"))
+    runs = sorted(Path(name).stem for name in _names(folder, ".zout"))
     runs = [run for run in runs if any(name.startswith(f"{run}_") for name in names)]
     if path.is_dir() and len(runs) > 1:
         raise InputError(
@@ -139,4 +139,6 @@ def _is_text(path: Path) -> bool:
 def _names(folder: Path, suffix: str) -> Iterator[str]:
     with os.scandir(folder) as entries:
         names = (entry.name for entry in entries)
-        yield from (name for name in names if name.endswith(suffix) and not name.startswith("."))
+        yield from (
+            name for name in names if name.lower().endswith(suffix) and not name.startswith(".")
+        )

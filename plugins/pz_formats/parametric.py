@@ -62,15 +62,16 @@ class MixtureForm:
 
     def __call__(self, path: Path, rows: np.ndarray, *tables: np.ndarray) -> Mixture:
         """From means, sigmas and, unless there is one component, weights."""
-        means, sigmas = tables[:2]
-        weights = tables[2] if len(tables) > 2 else np.ones_like(means)
-        sound = np.isfinite(means) & np.isfinite(sigmas) & (sigmas > 0) & (weights > 0)
-        sound &= np.isfinite(weights)
-        usable = sound & (sound | (weights == 0)).all(axis=1, keepdims=True)
-        weights = np.where(usable, weights, 0)
+        means, sigmas, *rest = tables
+        sigmas[sigmas <= 0] = np.nan
+        if not rest:
+            return Mixture(np.ones(means.shape, np.float32), means, sigmas, z_range=self.z_range)
+        (weights,) = rest
         with np.errstate(all="ignore"):
-            weights /= weights.sum(axis=1, keepdims=True)
-        return Mixture(weights, means, np.where(usable, sigmas, np.nan), z_range=self.z_range)
+            # One broken component spoils its row, unless it has no weight.
+            weights[(weights < 0) | ((weights > 0) & ~np.isfinite(means + sigmas))] = np.nan
+            weights /= weights @ np.ones((weights.shape[1], 1), weights.dtype)
+        return Mixture(weights, means, sigmas, z_range=self.z_range)
 
 
 @dataclass(frozen=True)
@@ -98,12 +99,7 @@ class QuantileForm:
 
 
 def gaussian_reader(
-    path: Path,
-    ids: np.ndarray | None,
-    mean: np.ndarray,
-    sigma: np.ndarray,
-    description: str,
-    kind: MemberKind = "trained",
+    path: Path, ids: np.ndarray | None, mean: np.ndarray, sigma: np.ndarray, description: str
 ) -> PzReader:
     """For two columns of a table. They are kept in memory, where they take no more than the ids."""
     usable = (mean > -1) & (mean < 99) & (sigma > 0) & (sigma < 99)  # else NaN or a marker
@@ -113,7 +109,7 @@ def gaussian_reader(
             f"so it gives no P(z). The first row has {mean[0]:g} and {sigma[0]:g}"
         )
     arrays = [InMemory(np.where(usable, x, np.nan).astype(np.float32)) for x in (mean, sigma)]
-    return ParameterReader(_gaussians, arrays, ids, [path], description, kind)
+    return ParameterReader(_gaussians, arrays, ids, [path], description)
 
 
 def _gaussians(path: Path, rows: np.ndarray, mean: np.ndarray, sigma: np.ndarray) -> Gaussians:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import InputError, MemberKind, PzReader, Quantiles
+from photzplug import InputError, PzReader, Quantiles
 
 from .archives import Archive, open_archive
 from .files import FileFormat, naming
@@ -35,7 +35,6 @@ class Qp(FileFormat):
 
     name = "qp"
 
-    kind: MemberKind = "trained"
     likelihood: bool | None = None
     z_range: tuple[float, float] | None = None
 
@@ -62,7 +61,7 @@ class Qp(FileFormat):
                     [path],
                     f"qp interp, {prior_note(likelihood)}",
                     likelihood=bool(likelihood),
-                    kind=self.kind,
+                    kind="trained",
                     z_range=self.z_range,
                 )
             if self.likelihood:
@@ -76,7 +75,7 @@ class Qp(FileFormat):
             elif name == "norm":
                 _require_width(path, arrays[0], 1)
         description = f"qp {name}, {prior_note(None)}"
-        return ParameterReader(form, arrays, ids, [path], description, self.kind)
+        return ParameterReader(form, arrays, ids, [path], description)
 
 
 def ensemble(archive: Archive) -> tuple[str, list[Stored], np.ndarray | None]:

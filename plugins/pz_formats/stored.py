@@ -76,6 +76,8 @@ class RawArray(Stored):
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         size = self.row_values * self.dtype.itemsize
+        if rows[-1] - rows[0] == len(rows) - 1:
+            return self._read(np.array([int(rows[0]) * size]), np.array([len(rows) * size]))
         return self._read(rows.astype(np.int64) * size, np.full(len(rows), size))
 
     def whole(self) -> np.ndarray:

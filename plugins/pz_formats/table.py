@@ -9,7 +9,6 @@ from pathlib import Path
 
 from photzplug import (
     InputError,
-    MemberKind,
     PzReader,
     TableReader,
     as_ids,
@@ -42,7 +41,6 @@ class GaussianTable(FileFormat):
     id: str | None = None
     z: str | None = None
     sigma: str | None = None
-    kind: MemberKind = "trained"
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -72,7 +70,7 @@ class GaussianTable(FileFormat):
             for name in (z_name, sigma_name)
         )
         description = f"Gaussians from the columns {z_name} and {sigma_name}"
-        return gaussian_reader(path, ids, mean, sigma, description, self.kind)
+        return gaussian_reader(path, ids, mean, sigma, description)
 
     def _pair(self, path: Path, table: TableReader) -> list[str]:
         folded = {name.casefold() for name in table.columns}

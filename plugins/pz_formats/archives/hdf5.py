@@ -51,7 +51,7 @@ class Hdf5(Archive):
             return InMemory(np.atleast_1d(dataset[()]))
         offset, dtype = dataset.id.get_offset(), dataset.dtype
         # Reading past the library avoids its lock, which all threads share.
-        if offset and dtype.kind in "fiu" and dataset.id.get_type() == h5t.py_create(dtype):
+        if offset and dtype.kind in "fiuS" and dataset.id.get_type() == h5t.py_create(dtype):
             return RawArray(self.path, offset, np.dtype(dtype.str), dataset.shape)
         chunk = dataset.chunks or (1,)
         if math.prod(chunk) * dtype.itemsize > limits.MAX_UNPACKED_BYTES:
@@ -64,7 +64,7 @@ class Hdf5(Archive):
 
 @dataclass(frozen=True)
 class _Dataset(Stored):
-    """An HDF5 dataset that only the library can read: chunked, compressed or text."""
+    """An HDF5 dataset that only the library can read: chunked, compressed or of an unusual type."""
 
     path: Path
     name: str
