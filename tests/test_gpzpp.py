@@ -151,6 +151,11 @@ def test_a_file_saved_by_an_editor_reads_the_same(path):
     np.testing.assert_equal(vars(read_model(path)[0]), vars(clean))
 
 
+def test_a_whole_last_number_needs_no_line_break(path):
+    path.write_text(MODEL.replace("1.25e-00\n", "0.450462"))
+    assert read_model(path)[0].shapes[0, 1, 1] == 0.450462
+
+
 def test_every_truncation_is_refused(path):
     for length in range(len(MODEL)):
         path.write_text(MODEL[:length])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -109,7 +110,8 @@ class _Lines:
     def finish(self) -> None:
         if extra := next(self._lines, None):
             raise self.damaged(f"line {extra[0]} comes after the end of the model")
-        if not self._text[-1].isspace():
+        # GPz++ writes up to six digits, so a number that has all six was not cut.
+        if not re.search(r"(\s|[1-9]\d{5})\Z", self._text[-20:].replace(".", "")):
             raise self.damaged(
                 "its last number may be cut short, as no line break follows (add one if it is not)"
             )
