@@ -203,6 +203,8 @@ def test_redshifts_from_a_second_table(tmp_path):
     z_spec = {"catalog": str(path), "column": "z", "quality": {"column": "q", "min": 3}}
     for join in ({"id": "obj"}, {"radius_arcsec": 1}):
         assert read(table, id="id", z_spec=z_spec | join).z_spec == close(1, NAN, 2)
+    by_id = CatalogSpec.parse({"id": "id", "z_spec": z_spec | {"id": "obj"}})
+    assert Catalog(table, by_id.for_another_catalog()).z_spec(0, 3) == close(NAN, NAN, NAN)
     with pytest.raises(InputError, match="more than one usable redshift"):
         read(table, id="id", z_spec={"catalog": str(path), "column": "z", "id": "obj"})
 

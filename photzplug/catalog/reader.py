@@ -202,7 +202,7 @@ class Catalog:
                 )
             return None
         joinable = self.has_ids if spec.id else self.has_positions
-        if not self._strict and not (joinable and spec.catalog.exists()):
+        if not self._strict and not (self.files and joinable and spec.catalog.exists()):
             return None
         key = "`id`" if spec.id else "`ra` and `dec`"
         if not joinable:

@@ -136,6 +136,11 @@ class CatalogSpec:
         """The settings that differ from the defaults, as JSON that `parse` takes back."""
         return _as_json(self)
 
+    def for_another_catalog(self) -> CatalogSpec:
+        """Without redshifts joined by id: in another catalogue, those ids are other sources."""
+        by_id = self.z_spec is not None and self.z_spec.id is not None
+        return dataclasses.replace(self, z_spec=None) if by_id else self
+
     def _choose_reference(self) -> str | None:
         spellings = {name.casefold(): name for name in self.bands}
         wanted = self.reference_band

@@ -15,7 +15,7 @@ from photzplug import BLANK_WORDS, InputError, limits
 from .files import Content
 
 _DELIMITERS = (",", "\t", ";", "|", " ")
-_HEAD_BYTES = 1 << 20
+_HEAD_BYTES, _HEAD_LINES = 1 << 20, 25_000
 _SAMPLE_ROWS, _SAMPLE_BYTES = 100, 1 << 17
 _NUMBER = re.compile(
     r"[-+\u2212]?((\d++[.,]?\d*+|[.,]\d++)([ed][-+]?\d++)?|nan|inf|infinity)", re.I
@@ -65,7 +65,7 @@ def head_lines(content: Content) -> Iterator[Line]:
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     raw = head[start:].splitlines(keepends=True)
     n_rows = n_bytes = 0
-    for text in raw if len(head) == content.size else raw[:-1]:
+    for text in (raw if len(head) == content.size else raw[:-1])[:_HEAD_LINES]:
         line = Line(text.decode(errors="replace").rstrip("\r\n"), start, start + len(text))
         yield line
         start = line.end
@@ -78,8 +78,10 @@ def head_lines(content: Content) -> Iterator[Line]:
 def find_layout(content: Content, delimiter: str | None, decimal: str | None) -> Layout:
     """The layout under which most cells are numbers, among those that have a header."""
     lines = [line for line in head_lines(content) if line.text.strip()]
-    if not lines:
-        raise InputError(f"{content.path}: its first {_HEAD_BYTES:,} bytes hold no line of text")
+    if all(line.is_comment for line in lines) and (not lines or lines[-1].end + 80 < content.size):
+        raise InputError(
+            f"{content.path} has no row in its first {_HEAD_LINES:,} lines or {_HEAD_BYTES:,} bytes"
+        )
     readings = [_Reading(lines, mark) for mark in ((delimiter,) if delimiter else _DELIMITERS)]
     readings.sort(key=lambda reading: (-reading.n_numbers, -min(reading.width, 2)))
     if readings[0].width > limits.MAX_TEXT_COLUMNS:
