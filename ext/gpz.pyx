@@ -148,7 +148,7 @@ def backward(
     const floating[:, ::1] y, const floating[:, ::1] weights,
     const floating[:, :, ::1] phi, const floating[:, ::1] precision, double[:, :, ::1] moments,
 ):
-    """Put dL/dcoefficients in the zeroed `moments`, and return the data's part of dL/dv, then dL/db.
+    """Put dL/dcoefficients in the zeroed `moments`; return the data's part of dL/dv, then dL/db.
 
     `readout` stacks K, w and v. `phi` and `precision` are as `forward` left them.
     """
