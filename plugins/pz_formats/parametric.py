@@ -63,7 +63,7 @@ class MixtureForm:
     def __call__(self, path: Path, rows: np.ndarray, *tables: np.ndarray) -> Mixture:
         """From means, sigmas and, unless there is one component, weights."""
         means, sigmas, *rest = tables
-        sigmas[sigmas <= 0] = np.nan
+        np.copyto(sigmas, np.nan, where=sigmas <= 0)
         if not rest:
             return Mixture(np.ones(means.shape, np.float32), means, sigmas, z_range=self.z_range)
         (weights,) = rest

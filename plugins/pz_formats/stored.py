@@ -6,6 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -25,7 +26,7 @@ class Stored(ABC):
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         """Increasing rows, as a fresh array in C order and native byte order."""
 
-    @property
+    @cached_property
     def row_values(self) -> int:
         return max(math.prod(self.shape[1:]), 1)
 
