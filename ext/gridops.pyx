@@ -5,8 +5,29 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from rows cimport (
-    nodes_below, row_add_gaussian, row_exp_from_peak, row_log, row_multiply, row_normalise,
+    nodes_below, row_add_gaussian, row_exp_from_peak, row_has_negative, row_log, row_max,
+    row_multiply, row_normalise, row_resample, row_scale, row_weigh,
 )
+
+
+def scale_to_peak(float[:, ::1] p):
+    """Give each row a peak of 1, in place. Returns the first row with a negative value, or -1."""
+    cdef Py_ssize_t row, negative = -1, n = p.shape[1]
+    with nogil:
+        for row in range(p.shape[0]):
+            if row_has_negative(&p[row, 0], n):
+                negative = row
+                break
+            row_scale(&p[row, 0], 1 / max(row_max(&p[row, 0], n), <float> 1e-37), n)
+    return negative
+
+
+def weigh(float[:, ::1] p, const float[:, ::1] prior):
+    """Multiply each row by its prior, in place."""
+    cdef Py_ssize_t row
+    with nogil:
+        for row in range(p.shape[0]):
+            row_weigh(&p[row, 0], &prior[row, 0], p.shape[1])
 
 
 def normalise(float[:, ::1] p, const float[::1] weights, uint8_t[::1] present):
@@ -33,19 +54,15 @@ def temper(const float[:, ::1] values, bint is_log, const float[::1] power, floa
 
 
 def resample(
-    const float[:, ::1] p, const int32_t[::1] starts, const int32_t[::1] nodes,
-    const float[::1] factors, float[:, ::1] out,
+    const float[:, ::1] p, const int32_t[::1] first, const int32_t[::1] starts,
+    const float[:, ::1] factors, float[:, ::1] out,
 ):
-    """Apply a sparse matrix, in CSR form, to every row."""
-    cdef Py_ssize_t row, target, entry
-    cdef float total
+    """Apply a banded matrix, in the form that resampling.py gives, to every row."""
+    cdef Py_ssize_t row
     with nogil:
         for row in range(p.shape[0]):
-            for target in range(out.shape[1]):
-                total = 0
-                for entry in range(starts[target], starts[target + 1]):
-                    total += factors[entry] * p[row, nodes[entry]]
-                out[row, target] = total
+            row_resample(
+                &p[row, 0], &first[0], &starts[0], &factors[0, 0], &out[row, 0], out.shape[1])
 
 
 def mixture(

@@ -51,6 +51,65 @@ CLONES static void row_multiply(float *restrict p, const float *restrict factor,
     for (ptrdiff_t i = 0; i < n; i++) p[i] *= factor[i];
 }
 
+/* p *= factor, where a factor of zero still leaves a trace of p to normalise. */
+CLONES static void row_weigh(float *restrict p, const float *restrict factor, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i++) p[i] *= larger(factor[i], 1e-8f);
+}
+
+CLONES static void row_scale(float *restrict p, float factor, ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i++) p[i] *= factor;
+}
+
+CLONES static void row_add(float *restrict p, const float *restrict other, float factor,
+                           ptrdiff_t n) {
+    for (ptrdiff_t i = 0; i < n; i++) p[i] += factor * other[i];
+}
+
+CLONES static int row_has_negative(const float *restrict p, ptrdiff_t n) {
+    int found = 0;
+    for (ptrdiff_t i = 0; i < n; i++) found |= p[i] < 0.0f;
+    return found;
+}
+
+CLONES static float row_overlap(const float *restrict a, const float *restrict b,
+                                const float *restrict weights, ptrdiff_t n) {
+    float sum = 0.0f;
+#pragma omp simd reduction(+ : sum)
+    for (ptrdiff_t i = 0; i < n; i++) sum += smaller(a[i], b[i]) * weights[i];
+    return sum;
+}
+
+/* The integral of a b, over the lower of their two peaks. */
+CLONES static float row_agreement(const float *restrict a, const float *restrict b,
+                                  const float *restrict weights, ptrdiff_t n) {
+    float sum = 0.0f, peak_a = NEGLIGIBLE, peak_b = NEGLIGIBLE;
+#pragma omp simd reduction(+ : sum) reduction(max : peak_a, peak_b)
+    for (ptrdiff_t i = 0; i < n; i++) {
+        sum += larger(a[i], 1e-12f) * larger(b[i], 1e-12f) * weights[i];
+        peak_a = a[i] > peak_a ? a[i] : peak_a;
+        peak_b = b[i] > peak_b ? b[i] : peak_b;
+    }
+    return sum / smaller(peak_a, peak_b);
+}
+
+#define TILE 16
+
+/* A banded matrix times p. Each tile of the output draws on a run of nodes from first[tile]. */
+CLONES static void row_resample(const float *restrict p, const int32_t *first,
+                                const int32_t *starts, const float *restrict factors,
+                                float *restrict out, ptrdiff_t n) {
+    for (ptrdiff_t tile = 0; tile * TILE < n; tile++) {
+        float sum[TILE] = {0};
+        const float *source = p + first[tile];
+        for (ptrdiff_t entry = starts[tile]; entry < starts[tile + 1]; entry++, source++) {
+#pragma omp simd
+            for (int lane = 0; lane < TILE; lane++) sum[lane] += *source * factors[entry * TILE + lane];
+        }
+        if (n - tile * TILE >= TILE) memcpy(out + tile * TILE, sum, sizeof sum);
+        else memcpy(out + tile * TILE, sum, (n - tile * TILE) * sizeof *out);
+    }
+}
+
 CLONES static void row_add_gaussian(float *restrict p, const float *restrict x, float height,
                                     float mean, float sigma, ptrdiff_t n) {
     float curvature = -0.5f / (sigma * sigma);
