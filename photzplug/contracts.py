@@ -8,8 +8,9 @@ Those are saved with the model, so they hold arrays, numbers, text, or lists and
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
@@ -116,7 +117,8 @@ class Panel:
 
     `magnitude` is the reference magnitude, estimated from other bands where it is missing.
     `novelty` is 0 well within the training data, and passes 1 at its edge.
-    Neither holds NaN: with no photometry, both are constant.
+    Neither holds NaN: with no photometry, both are constant. Beyond its own `z_range`, a member
+    holds the mean of the members that reach there.
     """
 
     sources: Sources
@@ -129,10 +131,32 @@ class Panel:
     def grid(self) -> Grid:
         return self.prior.grid
 
-    @property
+    @cached_property
     def present(self) -> np.ndarray:
         """Which members speak for which source, of shape (rows, members)."""
         return np.column_stack([member.pdfs.present for member in self.members])
+
+    @property
+    def any_present(self) -> np.ndarray:
+        return np.asarray(self.present.any(axis=1))
+
+    @classmethod
+    def assemble(cls, sources: Sources, parts: Sequence[tuple[Rows, Panel]]) -> Panel:
+        """The panel of `sources`, from parts that each fill some of its rows."""
+        magnitude, novelty = np.empty((2, len(sources)))
+        for rows, part in parts:
+            magnitude[rows], novelty[rows] = part.magnitude, part.novelty
+        members = [
+            replace(
+                member, pdfs=PDFs.assemble(len(sources), [(r, p.members[i].pdfs) for r, p in parts])
+            )
+            for i, member in enumerate(parts[0][1].members)
+        ]
+        prior = PDFs.assemble(len(sources), [(rows, part.prior) for rows, part in parts])
+        return cls(sources, members, prior, magnitude, novelty)
+
+    def only(self, names: Collection[str]) -> Panel:
+        return replace(self, members=[member for member in self.members if member.name in names])
 
     def __len__(self) -> int:
         return len(self.sources)
@@ -153,6 +177,10 @@ class Combiner(Plugin, ABC):
     @abstractmethod
     def combine(self, panel: Panel) -> PDFs:
         """Densities on `panel.grid`, present wherever any member is."""
+
+    def trust(self, panel: Panel) -> np.ndarray:
+        """Each member's share in each consensus, of shape (rows, members), for the report."""
+        return panel.present / np.maximum(panel.present.sum(axis=1, keepdims=True), 1)
 
 
 class PzReader(ABC):

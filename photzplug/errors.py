@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from importlib import import_module
+from types import ModuleType
 
 
 class PhotzplugError(Exception):
@@ -30,6 +32,20 @@ class OutputError(PhotzplugError):
 
 class PluginError(PhotzplugError):
     """A plugin is missing, broken, or returned something that its contract forbids."""
+
+
+class MissingExtraError(PhotzplugError, ImportError):
+    """A feature needs an optional package that is not installed."""
+
+
+def import_extra(module: str, extra: str, feature: str) -> ModuleType:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"{feature} needs the {extra} extra ({error}). "
+            f'In photzplug\'s folder, run: pip install ".[{extra}]"'
+        ) from error
 
 
 def suggest(name: str, known: Iterable[str]) -> str:

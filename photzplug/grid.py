@@ -37,6 +37,11 @@ class Grid:
     def z_range(self) -> tuple[float, float]:
         return float(self.z[0]), float(self.z[-1])
 
+    def span(self, low: float, high: float) -> tuple[int, int]:
+        """The start and stop of the nodes whose cells reach into the range."""
+        first, last = np.searchsorted(self.cell_edges[1:-1], (low, high))
+        return int(first), int(last) + 1
+
     def __len__(self) -> int:
         return len(self.z)
 

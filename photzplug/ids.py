@@ -13,7 +13,7 @@ NO_MATCH = -1
 def as_ids(values: ArrayLike, where: str) -> np.ndarray:
     """Ids as int64 if they are integers, or text that spells integers plainly; else as text."""
     if np.ma.is_masked(values):
-        row = np.flatnonzero(np.ma.getmaskarray(values))[0]
+        row = np.flatnonzero(np.ma.getmaskarray(np.ma.asarray(values)))[0]
         raise InputError(f"{where}: the id in row {row + 1} is empty")
     ids = np.asarray(values)
     if ids.ndim == 2 and ids.shape[1] == 1:

@@ -10,3 +10,4 @@ MAX_ROWS = 10_000_000_000  # in one file
 MAX_TEXT_COLUMNS = 5000
 MAX_TEXT_CELL = 1000  # characters in a cell of a column that is read
 MAX_VOTABLE_BYTES = 200_000_000
+MAX_CONFIG_BYTES = 10_000_000

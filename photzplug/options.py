@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -21,9 +21,8 @@ def parse(cls: type[T], settings: Any, where: str, folder: Path | None = None) -
     Keys may be in any letter case. Fields that are paths are taken as relative to `folder`.
     """
     prefix = f"{where}: " if where else ""
-    if not isinstance(settings, Mapping):
-        raise ConfigError(f"{prefix}expected a table of settings, but got {settings!r}")
-    known = [field.name for field in dataclasses.fields(cls)] if has_options(cls) else []
+    settings = table(settings, where)
+    known = option_names(cls)
     settings = match_keys(settings, known, where)
     if not known:
         return cls()
@@ -40,11 +39,23 @@ def parse(cls: type[T], settings: Any, where: str, folder: Path | None = None) -
 def dump(options: Any) -> dict[str, Any]:
     """The JSON form of a dataclass, which `parse` takes back."""
     cls = type(options)
-    return _adapter(cls).dump_python(options, mode="json") if has_options(cls) else {}
+    return _adapter(cls).dump_python(options, mode="json") if option_names(cls) else {}
 
 
-def has_options(cls: Any) -> Any:
-    return dataclasses.is_dataclass(cls)
+def table(settings: Any, where: str) -> Mapping[str, Any]:
+    if not isinstance(settings, Mapping):
+        prefix = f"{where}: " if where else ""
+        raise ConfigError(f"{prefix}expected a table of settings, but got {settings!r}")
+    return settings
+
+
+def lower_keys(settings: Mapping[str, Any], keys: Sequence[str]) -> dict[str, Any]:
+    """A copy in which `keys`, however they were typed, are in lower case."""
+    return {k.casefold() if k.casefold() in keys else k: value for k, value in settings.items()}
+
+
+def option_names(cls: Any) -> list[str]:
+    return [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
 
 
 def match_keys(settings: Mapping[str, Any], known: list[str], where: str) -> dict[str, Any]:
@@ -62,9 +73,7 @@ def match_keys(settings: Mapping[str, Any], known: list[str], where: str) -> dic
     return matched
 
 
-@cache
-def _adapter(cls: type) -> TypeAdapter[Any]:
-    return TypeAdapter(cls)
+_adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def _describe(error: ValidationError) -> str:

@@ -56,12 +56,13 @@ class PDFs:
     ) -> PDFs:
         """Rows that already hold a prior, on any scale. Zero or non-finite rows are absent."""
         values = _table(density)
-        if (values < 0).any():
-            row = np.flatnonzero((values < 0).any(axis=1))[0]
-            raise InputError(f"P(z) is negative in row {row}")
-        with np.errstate(divide="ignore", invalid="ignore"):
+        if values.dtype.itemsize > 4:
             # Scaling first keeps tiny float64 rows from vanishing in float32.
-            scaled = (values / values.max(axis=1, keepdims=True)).astype(np.float32, order="C")
+            with np.errstate(divide="ignore", invalid="ignore"):
+                values = values / np.abs(values).max(axis=1, keepdims=True)
+        scaled = values.astype(np.float32, order="C")
+        if (row := gridops.scale_to_peak(scaled)) >= 0:
+            raise InputError(f"P(z) is negative in row {row}")
         return cls(grid, scaled, _mask(present, len(values)), z_range or grid.z_range).normalise()
 
     @classmethod
@@ -106,6 +107,11 @@ class PDFs:
         values = np.ascontiguousarray(self.values[rows])
         return replace(self, values=values, present=np.ascontiguousarray(self.present[rows]))
 
+    @property
+    def peaks(self) -> np.ndarray:
+        """The highest value in each row."""
+        return self.values.max(axis=1)
+
     def normalise(self) -> PDFs:
         """Scale freshly made densities in place; rows with no probability become absent."""
         gridops.normalise(self.values, self.grid.weights, self.present.view(np.uint8))
@@ -117,6 +123,13 @@ class PDFs:
         values = np.empty_like(self.values)
         gridops.temper(self.values, self.likelihood, powers, values)
         return PDFs(self.grid, values, self.present.copy(), self.z_range).normalise()
+
+    def weigh(self, prior: PDFs) -> PDFs:
+        """Multiply freshly made densities, in place, by a prior with the same rows and grid."""
+        if prior.values.shape != self.values.shape:
+            raise InputError(f"a prior of shape {prior.values.shape} does not fit these P(z)")
+        gridops.weigh(self.values, prior.values)
+        return self.normalise()
 
     def density(self) -> PDFs:
         """These rows as densities. A likelihood gets a flat prior."""

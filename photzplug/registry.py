@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import sys
 import threading
+import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib.metadata import entry_points
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -42,6 +45,7 @@ class Registry:
 
     def __init__(self) -> None:
         self.broken: dict[str, str] = {}
+        self.files: list[Path] = []
         self._packages: dict[int, str] = {}
         self._offers: dict[type[Plugin], list[Offer]] = {}
         self._manager = pluggy.PluginManager("photzplug")
@@ -62,6 +66,28 @@ class Registry:
                 raise PluginError(f"{package}: {error}") from error
             self._packages[id(hooks)] = package
             self._offers.clear()
+
+    def load_file(self, path: Path) -> None:
+        """Run a local .py file, and add its hooks."""
+        path = path.expanduser().resolve()
+        name = f"photzplug_local_{zlib.crc32(bytes(path)):x}"
+        with self._lock:
+            if path in self.files:
+                return
+            spec = spec_from_file_location(name, path)
+            if not (path.is_file() and spec and spec.loader):
+                raise PluginError(f"{path}: there is no such .py file")
+            sys.modules[name] = module = module_from_spec(spec)
+            try:
+                spec.loader.exec_module(module)
+            except Exception as error:
+                raise PluginError(
+                    f"{path} failed to load: {type(error).__name__}: {error}"
+                ) from error
+            self.register(module, path.name)
+            if not self._manager.get_hookcallers(module):
+                raise PluginError(f"{path} has no function marked with photzplug.hookimpl")
+            self.files.append(path)
 
     def offers(self, kind: type[Plugin]) -> list[Offer]:
         with self._lock:

@@ -6,10 +6,12 @@ import numpy as np
 
 from photzplug.grid import Grid
 
+TILE = 16  # as in ext/rows.h
+
 
 @lru_cache(maxsize=128)
 def resampling_matrix(source: Grid, target: Grid) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The map in CSR form: where each target node starts, its source nodes and their factors.
+    """The map by tiles of target nodes: each one's first source node, and its rows of factors.
 
     A target node gets the mean density in its cell. If the target has every node of the source,
     plain interpolation conserves probability too and blurs nothing, so it is used instead.
@@ -23,13 +25,18 @@ def resampling_matrix(source: Grid, target: Grid) -> tuple[np.ndarray, np.ndarra
     along = np.clip((positions - source.z[steps]) / np.diff(source.z)[steps], 0, 1)
     shares = widths / np.diff(target.cell_edges)[cells]
 
-    keys = cells * len(source) + steps
-    entries, entry_of = np.unique(np.r_[keys, keys + 1], return_inverse=True)
-    factors = np.bincount(entry_of, np.r_[shares * (1 - along), shares * along])
-    entries, factors = entries[factors > 1e-9], factors[factors > 1e-9]
-    rows, nodes = np.divmod(entries, len(source))
-    starts = np.searchsorted(rows, np.arange(len(target) + 1))
-    return starts.astype(np.int32), nodes.astype(np.int32), factors.astype(np.float32)
+    tiles, lanes = np.divmod(cells, TILE)
+    n_tiles = -(-len(target) // TILE)
+    first, last = np.full(n_tiles, len(source) - 1), np.zeros(n_tiles, int)
+    np.minimum.at(first, tiles, steps)
+    np.maximum.at(last, tiles, steps + 2)
+    starts = np.r_[0, np.cumsum(np.maximum(last - first, 0))]
+    factors = np.zeros((starts[-1] + 1, TILE))
+    entries = starts[tiles] + steps - first[tiles]
+    np.add.at(factors, (entries, lanes), shares * (1 - along))
+    np.add.at(factors, (entries + 1, lanes), shares * along)
+    factors[factors < 1e-7] = 0
+    return first.astype(np.int32), starts.astype(np.int32), factors.astype(np.float32)
 
 
 def _has_nodes_of(target: Grid, source: Grid) -> bool:

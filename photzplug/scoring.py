@@ -10,13 +10,14 @@ import numpy as np
 
 from photzplug.contracts import MemberKind, Panel
 from photzplug.grid import Grid
-from photzplug.pdfs import PDFs
+from photzplug.pdfs import PDFs, Rows
 from photzplug.sources import Sources
 
 if TYPE_CHECKING:
     from photzplug.config import Radio
 
 Role = Literal["consensus", "baseline", "member", "uncalibrated"]
+CONSENSUSES = ("hybrid", "template", "trained")
 ALL = "all"  # the name under which every population is scored together
 
 
@@ -63,6 +64,11 @@ class Explanation:
 
     panel: Panel
     consensus: PDFs
+
+    @classmethod
+    def assemble(cls, sources: Sources, parts: Sequence[tuple[Rows, Explanation]]) -> Explanation:
+        panel = Panel.assemble(sources, [(rows, part.panel) for rows, part in parts])
+        return cls(panel, PDFs.assemble(len(sources), [(r, part.consensus) for r, part in parts]))
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -34,6 +35,7 @@ class Sources:
     which is NaN if the catalogue gave no limit. A cell that was not observed has NaN in both.
     `ids` are int64 or text. `z_spec` is NaN where there is none. `excluded` rows get a P(z) but
     are never trained on. `columns` holds the other columns that were asked for.
+    `populations` has a mask for each population, with `GALAXY` last.
     """
 
     ids: np.ndarray
@@ -58,9 +60,12 @@ class Sources:
     @classmethod
     def concatenate(cls, parts: Sequence[Sources]) -> Sources:
         first = parts[0]
-        arrays = {name: np.concatenate([getattr(p, name) for p in parts]) for name in _PER_ROW}
+        arrays: dict[str, Any] = {
+            name: np.concatenate([getattr(p, name) for p in parts]) for name in _PER_ROW
+        }
         columns = {
-            name: _concatenate([part.columns[name] for part in parts]) for name in first.columns
+            name: concatenate_column([part.columns[name] for part in parts])
+            for name in first.columns
         }
         populations = {
             name: np.concatenate([part.populations[name] for part in parts])
@@ -84,6 +89,13 @@ class Sources:
             if band not in self.bands:
                 raise InputError(f"there is no band {band!r}. {suggest(band, self.bands)}")
         return [self.bands.index(band) for band in bands]
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """For each source, the position in `populations` of the first that it is in."""
+        if not self.populations:
+            return np.zeros(len(self), np.intp)
+        return np.argmax(list(self.populations.values()), axis=0)
 
     @cached_property
     def detected(self) -> np.ndarray:
@@ -117,6 +129,6 @@ class Sources:
 _PER_ROW = ("ids", "flux", "error", "state", "z_spec", "excluded")
 
 
-def _concatenate(parts: list[np.ndarray]) -> np.ndarray:
+def concatenate_column(parts: list[np.ndarray]) -> np.ndarray:
     masked = any(np.ma.isMaskedArray(part) for part in parts)
     return np.ma.concatenate(parts) if masked else np.concatenate(parts)

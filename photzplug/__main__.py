@@ -1,0 +1,3 @@
+from photzplug.cli import main
+
+main()

@@ -1,0 +1,97 @@
+"""Calibrating one member's widths against magnitude (Duncan et al. 2018b, section 3.3.1)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from photzplug.estimate import Estimate
+from photzplug.metrics import QQ_RANGE
+from photzplug.pdfs import PDFs
+
+LEAST_ROWS = 30
+MOST_ROWS = 3000
+# Credible levels are found once for these variance factors, and interpolated while fitting.
+LN_FACTORS = np.log(0.2) + 0.55 * np.arange(17)
+
+
+def tabulate_levels(estimate: Estimate, prior: PDFs, z: np.ndarray) -> np.ndarray:
+    """Each source's credible level at each of `LN_FACTORS`; NaN where the member is absent."""
+    levels = [estimate.broadened(f, prior).credible_levels(z) for f in np.exp(LN_FACTORS)]
+    return np.column_stack(levels)
+
+
+@dataclass
+class Calibration:
+    """alpha(m) is linear between two magnitudes, and goes on rising past the fainter one.
+
+    A Gaussian's width is multiplied by alpha; any other P(z) is raised to 1/alpha. Each row of
+    `lines` is for one population: the two magnitudes, and alpha at each.
+    """
+
+    lines: np.ndarray
+    gaussian: bool
+
+    @classmethod
+    def fit(
+        cls,
+        levels: np.ndarray,
+        magnitude: np.ndarray,
+        groups: np.ndarray,
+        n_groups: int,
+        gaussian: bool,
+    ) -> Calibration | None:
+        """From rows in random order. Groups too small for their own line share a common one."""
+        usable = np.isfinite(levels).all(axis=1)
+        if usable.sum() < LEAST_ROWS:
+            return None
+        chosen = [usable & (groups == group) for group in range(n_groups)]
+        own = [rows.sum() >= LEAST_ROWS for rows in chosen]
+        power = 2 if gaussian else 1
+        common = None if all(own) else _fit_line(levels[usable], magnitude[usable], power)
+        lines = [
+            _fit_line(levels[rows], magnitude[rows], power) if enough else common
+            for rows, enough in zip(chosen, own, strict=True)
+        ]
+        return cls(np.array(lines), gaussian)
+
+    def factors(self, magnitude: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """What each source's variance is multiplied by."""
+        line = self.lines[0] if len(self.lines) == 1 else self.lines[groups].T
+        return _alpha(magnitude, *line) ** (2 if self.gaussian else 1)
+
+
+def _alpha(magnitude: np.ndarray, *line: float | np.ndarray) -> np.ndarray:
+    bright, faint, at_bright, at_faint = line
+    along = np.maximum((magnitude - bright) / (faint - bright), 0)
+    return np.maximum(at_bright + along * (at_faint - at_bright), np.minimum(at_bright, at_faint))
+
+
+def _fit_line(levels: np.ndarray, magnitude: np.ndarray, power: int) -> list[float]:
+    """The line that brings the Q-Q curve of each third in magnitude nearest the diagonal."""
+    from scipy.optimize import minimize
+
+    n_rows = min(len(levels), MOST_ROWS) // 3 * 3
+    order = np.argsort(magnitude[:n_rows], kind="stable")
+    levels, magnitude = levels[order], magnitude[order]
+    bright, faint = np.quantile(magnitude, [0.05, 0.95])
+    faint = max(faint, bright + 0.1)
+    uniform = (np.arange(round(QQ_RANGE * n_rows / 3)) + 0.5) / (n_rows / 3)
+    starts, flat = np.arange(n_rows) * len(LN_FACTORS), levels.ravel()
+
+    def distance(ln_alphas: np.ndarray) -> float:
+        ln_factor = power * np.log(_alpha(magnitude, bright, faint, *np.exp(ln_alphas)))
+        place = np.interp(ln_factor, LN_FACTORS, np.arange(len(LN_FACTORS)) * (1 - 1e-9))
+        below = starts + place.astype(int)
+        found = flat[below] + place % 1 * (flat[below + 1] - flat[below])
+        gaps = np.sort(found.reshape(3, -1), axis=1)[:, : len(uniform)] - uniform
+        # A slope must earn its place: the penalty is about the noise in the distance.
+        return np.mean(gaps**2) + 0.1 * (ln_alphas[0] - ln_alphas[1]) ** 2 / n_rows
+
+    candidates = LN_FACTORS / power
+    start = min(candidates[1:-1], key=lambda ln_alpha: distance(np.full(2, ln_alpha)))
+    settings = {"initial_simplex": start + 0.3 * np.eye(3, 2), "xatol": 0.02, "fatol": 1e-5}
+    bounds = [(candidates[0], candidates[-1])] * 2
+    best = minimize(distance, [start, start], method="Nelder-Mead", bounds=bounds, options=settings)
+    return [bright, faint, *np.exp(best.x)]

@@ -1,0 +1,156 @@
+"""The fitted stages that take a block of sources to a consensus: estimate, calibrate, combine.
+
+A model has one chain for each fold, fitted without that fold, and one fitted on every row.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from photzplug import guards
+from photzplug._ext import panelops
+from photzplug.calibration import Calibration
+from photzplug.contracts import Combiner, Estimator, Member, MemberKind, Panel, Prior
+from photzplug.estimate import Estimate
+from photzplug.grid import Grid
+from photzplug.ids import NO_MATCH, IdIndex
+from photzplug.join import Joined
+from photzplug.pdfs import PDFs
+from photzplug.recalibration import Recalibration
+from photzplug.sources import Sources
+
+Estimates = dict[str, Estimate | None]
+
+
+@dataclass
+class MemberInfo:
+    """A member trained elsewhere saw the training sources in `seen_ids`, or any if `unvouched`."""
+
+    name: str
+    kind: MemberKind
+    external: bool
+    population: str | None = None
+    unvouched: bool = False
+    seen_ids: np.ndarray | None = None
+
+    def has_seen(self, training: Sources) -> np.ndarray:
+        if self.seen_ids is None:
+            return np.full(len(training), self.unvouched)
+        return IdIndex(self.seen_ids, self.name).rows_of(training.ids) != NO_MATCH
+
+
+@dataclass
+class Consensus:
+    """Members that had too few held-out rows to earn trust join by the `cautious` combiner."""
+
+    fitted: list[str]
+    unfitted: list[str]
+    combiner: Combiner
+    cautious: Combiner
+    recalibration: Recalibration | None = None
+
+    def combine(self, panel: Panel) -> PDFs:
+        members = []
+        if self.fitted:
+            fitted = panel.only(self.fitted)
+            pdfs = guards.combine(self.combiner, fitted)
+            if self.recalibration:
+                pdfs = self.recalibration.apply(fitted, pdfs)
+            if not self.unfitted:
+                return pdfs
+            # The fitted consensus has a vote for each member that went into it.
+            members = [replace(member, pdfs=pdfs) for member in fitted.members]
+        members += panel.only(self.unfitted).members
+        return guards.combine(self.cautious, replace(panel, members=members))
+
+
+@dataclass
+class Chain:
+    """`priors` are by population, with "" for the rest. Some estimators may be missing."""
+
+    priors: dict[str, Prior] = field(default_factory=dict)
+    estimators: dict[str, Estimator] = field(default_factory=dict)
+    calibrations: dict[str, Calibration] = field(default_factory=dict)
+    consensuses: dict[str, Consensus] = field(default_factory=dict)
+
+    def prior(self, sources: Sources, grid: Grid) -> PDFs:
+        if len(self.priors) == 1 or not len(sources):
+            return guards.prior_density(self.priors[""], sources, grid)
+        parts = []
+        for group, name in enumerate(sources.populations):
+            if len(rows := np.flatnonzero(sources.groups == group)):
+                prior = self.priors.get(name, self.priors[""])
+                parts.append((rows, guards.prior_density(prior, sources[rows], grid)))
+        return PDFs.assemble(len(sources), parts)
+
+    def estimate(
+        self,
+        members: Sequence[MemberInfo],
+        sources: Sources,
+        joined: Mapping[str, Joined],
+        rows: np.ndarray,
+        grid: Grid,
+    ) -> Estimates:
+        """Every member's P(z) as it comes. `rows` are the sources' places in the joins."""
+        estimates: Estimates = dict.fromkeys(member.name for member in members)
+        for member in members:
+            if member.name in joined:
+                estimates[member.name] = joined[member.name].read(rows, grid)
+            elif estimator := self.estimators.get(member.name):
+                own = None
+                if member.population is not None:
+                    own = np.flatnonzero(sources.populations[member.population])
+                if own is None or len(own):
+                    estimates[member.name] = guards.estimate(estimator, sources, own, grid)
+        return estimates
+
+    def calibrate(
+        self,
+        members: Sequence[MemberInfo],
+        estimates: Estimates,
+        sources: Sources,
+        prior: PDFs,
+        magnitude: np.ndarray,
+    ) -> list[Member]:
+        calibrated = []
+        for member in members:
+            if (estimate := estimates[member.name]) is None:
+                pdfs = PDFs.absent(prior.grid, len(sources))
+            else:
+                calibration = self.calibrations.get(member.name)
+                factors = calibration.factors(magnitude, sources.groups) if calibration else None
+                pdfs = estimate.broadened(factors, prior)
+            calibrated.append(Member(member.name, member.kind, pdfs))
+        return calibrated
+
+
+def withhold(
+    infos: Sequence[MemberInfo], members: Sequence[Member], training: Sources, spare_last: bool
+) -> None:
+    """Make members absent, in place, for the training sources whose redshifts they may have seen.
+
+    With `spare_last`, a source that would be left with no member keeps them.
+    """
+    if not any(info.unvouched or info.seen_ids is not None for info in infos):
+        return
+    seen = np.array([info.has_seen(training) for info in infos])
+    if spare_last:
+        seen &= (np.array([member.pdfs.present for member in members]) & ~seen).any(axis=0)
+    for member, rows in zip(members, seen, strict=True):
+        member.pdfs.present[rows], member.pdfs.values[rows] = False, 0
+
+
+def complete(panel: Panel) -> Panel:
+    """Let no member veto redshifts beyond its range (see `panelops.complete`). Works in place."""
+    grid = panel.grid
+    spans = np.array([grid.span(*member.pdfs.z_range) for member in panel.members])
+    cuts = np.unique(np.append(spans, (0, len(grid))))
+    if len(cuts) > 2:
+        covers = (spans[:, 0] <= cuts[:-1, None]) & (cuts[:-1, None] < spans[:, 1])
+        tables = [member.pdfs.values for member in panel.members]
+        present, covers = panel.present.view(np.uint8), covers.view(np.uint8)
+        panelops.complete(tables, present, cuts, covers, grid.weights, panel.prior.values)
+    return panel

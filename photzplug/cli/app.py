@@ -1,0 +1,80 @@
+"""The Typer application, and the options that commands share."""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from photzplug.errors import ConfigError, PhotzplugError
+
+app = typer.Typer(
+    help="Hybrid photometric redshifts for surveys full of AGN.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # rich would double the time that --help takes
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def main() -> None:
+    # Our own threads share out the work, and starting idle BLAS threads costs time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app()
+    except PhotzplugError as error:
+        typer.echo(f"Error: {error}", err=True)
+        sys.exit(2)
+
+
+def _load_plugins(paths: list[Path] | None) -> None:
+    for path in paths or ():
+        from photzplug.registry import registry
+
+        registry.load_file(path)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(version("photzplug"))
+        raise typer.Exit
+
+
+@app.callback()
+def _main_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def pairs(items: list[str] | None, option: str) -> dict[str, str]:
+    """The values of an option that is given as NAME=VALUE."""
+    found: dict[str, str] = {}
+    for item in items or ():
+        name, _, value = item.partition("=")
+        if not (name and value) or name in found:
+            raise ConfigError(f"{option} takes NAME=VALUE, with each name once, but got {item!r}")
+        found[name] = value
+    return found
+
+
+Out = Annotated[Path, typer.Option("--out", "-o", help="The output folder.")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Threads. [default: the usable cores]")]
+Recipe = Annotated[str | None, typer.Option(help="Use this recipe, such as duncan2018.")]
+Seed = Annotated[int | None, typer.Option(help="Use this seed instead of the configuration's.")]
+Plugins = Annotated[
+    list[Path] | None,
+    typer.Option("--plugin", callback=_load_plugins, help="Load plugins from this .py file."),
+]
+Format = Annotated[str | None, typer.Option(help="The file's format, if its content cannot tell.")]
+FormatOptions = Annotated[
+    list[str] | None, typer.Option("--option", metavar="KEY=VALUE", help="An option of the format.")
+]
+Report = Annotated[bool | None, typer.Option("--report/--no-report", help="Write report.html.")]

@@ -1,0 +1,83 @@
+"""What the commands print. Users' text is never read as markup."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import typer
+
+from photzplug.parallel import Progress
+
+T = TypeVar("T")
+
+_SCORES = {
+    "sigma_nmad": ("sigma_NMAD", ".4f"),
+    "outliers": ("outliers", ".1%"),
+    "crps": ("CRPS", ".4f"),
+    "ks_hpd": ("KS (HPD)", ".3f"),
+}
+
+
+class Console(Progress):
+    def note(self, text: str) -> None:
+        typer.echo(text)
+
+    def track(self, items: Iterable[T], total: int, label: str) -> Iterable[T]:
+        import sys
+
+        if not sys.stderr.isatty():
+            return items
+        from rich.console import Console
+        from rich.progress import track
+
+        return track(items, f"{label:<12}", total, console=Console(stderr=True), transient=True)
+
+
+def print_table(
+    header: Sequence[str], rows: Iterable[Sequence[str]], numeric_from: int = 99
+) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, show_header=any(header), pad_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(
+            name, justify="right" if place >= numeric_from else "left", overflow="fold"
+        )
+    for row in rows:
+        table.add_row(*map(Text, row))
+    console = Console()
+    console.print(table) if console.is_terminal else Console(width=200).print(table)
+
+
+def print_scores(
+    metrics: Mapping[str, Any] | None,
+    roles: Sequence[str] = ("consensus",),
+    heading: str = "Scores on held-out rows",
+) -> None:
+    if not metrics:
+        return
+    methods = {name: scores for role in roles for name, scores in metrics.get(role, {}).items()}
+    populations = list(next(iter(methods.values())))
+    rows = [
+        [population, name, f"{scores[population]['n']:,}"]
+        + [format(scores[population][key], form) for key, (_, form) in _SCORES.items()]
+        for population in (populations if len(populations) > 2 else populations[:1])
+        for name, scores in methods.items()
+        if scores[population]["n"]
+    ]
+    if rows:
+        typer.echo(f"\n{heading}:")
+        print_table(
+            ["population", "method", "rows", *(label for label, _ in _SCORES.values())], rows, 2
+        )
+
+
+def print_outputs(out: Path) -> None:
+    from photzplug.output.staging import PROVENANCE, read_json
+
+    names = read_json(out.expanduser() / PROVENANCE)["files"]
+    typer.echo(f"\nWrote {out}: {', '.join(names)}")

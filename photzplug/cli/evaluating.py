@@ -1,0 +1,36 @@
+"""The command that scores finished P(z)."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from photzplug.cli.app import Overwrite, Plugins, app
+from photzplug.cli.console import print_outputs, print_scores
+
+
+@app.command()
+def evaluate(
+    files: Annotated[list[Path], typer.Argument(help="Output folders, or any P(z) files.")],
+    truth: Annotated[Path, typer.Option(help="A table of ids and true redshifts.")],
+    z_column: Annotated[str | None, typer.Option(help="Its column of redshifts.")] = None,
+    id_column: Annotated[str | None, typer.Option(help="Its column of ids.")] = None,
+    field: Annotated[
+        Path | None, typer.Option(help="Take populations and photometry from this field.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", help="The output folder. [default: a new evaluation-N]"),
+    ] = None,
+    report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Score P(z) against true redshifts, several files side by side."""
+    from photzplug import evaluation
+    from photzplug.metrics import tabulate
+
+    validation = evaluation.evaluate(files, truth, z_column, id_column, field)
+    typer.echo("\n".join(validation.notes))
+    print_scores(tabulate(validation), ("member",), "Scores against the truth")
+    print_outputs(evaluation.write_evaluation(validation, out, overwrite, report))

@@ -1,0 +1,60 @@
+"""The commands that look at files and plugins."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from photzplug.cli.app import Format, FormatOptions, Overwrite, Plugins, app, pairs
+from photzplug.cli.console import print_scores, print_table
+
+
+@app.command()
+def inspect(
+    file: Annotated[Path, typer.Argument(help="A catalogue, P(z) file, model or output folder.")],
+    format: Format = None,
+    option: FormatOptions = None,
+    plugin: Plugins = None,
+) -> None:
+    """Say what a catalogue, P(z) file or model holds."""
+    from photzplug.describing import describe_file
+
+    lines, metrics = describe_file(file, format, pairs(option, "--option"))
+    print_table(["", ""], lines)
+    print_scores(metrics)
+
+
+@app.command()
+def plot(
+    folder: Annotated[Path, typer.Argument(metavar="OUT", help="An output folder.")],
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="The sources to draw.")],
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", help="The figure: .png, .pdf or .svg. [default: pz_ID.png]"),
+    ] = None,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Draw some sources' members, prior and consensus."""
+    from photzplug.saved import plot_sources
+
+    typer.echo(f"Wrote {plot_sources(folder, ids, out, overwrite)}")
+
+
+@app.command()
+def plugins(
+    name: Annotated[str | None, typer.Argument(help="Show this plugin's options.")] = None,
+    plugin: Plugins = None,
+) -> None:
+    """List the plugins, or describe one."""
+    from photzplug import describing
+
+    if name is None:
+        print_table(["kind", "name", "package", "what it does"], describing.list_plugins())
+    for text, options in describing.describe_plugin(name) if name else ():
+        typer.echo(f"{text}\n")
+        print_table(["option", "type", "default"], options) if options else typer.echo(
+            "No options."
+        )
+    for line in describing.broken_plugins():
+        typer.echo(line, err=True)

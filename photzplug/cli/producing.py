@@ -1,0 +1,183 @@
+"""The commands that make models and P(z)."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import photzplug
+from photzplug.cli.app import (
+    Format,
+    FormatOptions,
+    Out,
+    Overwrite,
+    Plugins,
+    Recipe,
+    Report,
+    Seed,
+    Workers,
+    app,
+    pairs,
+)
+from photzplug.cli.console import Console, print_outputs, print_scores
+
+if TYPE_CHECKING:
+    from photzplug.jobs import Job
+
+Field = Annotated[Path, typer.Argument(metavar="FIELD.toml", help="The field's configuration.")]
+Pz = Annotated[str | None, typer.Option(help="How to store P(z): grid, compact or none.")]
+Summary = Annotated[str | None, typer.Option(help="The summary's format: fits or parquet.")]
+Also = Annotated[
+    list[str] | None, typer.Option(help="Also write the template or the trained consensus.")
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
+]
+ChunkRows = Annotated[int | None, typer.Option("--chunk-size", min=1, help="Rows to a part.")]
+ZMax = Annotated[float | None, typer.Option(help="The grid's last redshift.")]
+ZStep = Annotated[float | None, typer.Option(help="The grid's step. [default: 0.01]")]
+
+
+@contextmanager
+def _job(
+    out: Path,
+    overwrite: bool,
+    workers: int | None,
+    scheduler: str | None,
+    chunk: int | None,
+    **output: Any,
+) -> Iterator["Job"]:
+    from photzplug.output.cluster import connect
+
+    with connect(scheduler) if scheduler else nullcontext() as client:
+        yield photzplug.Job(out, overwrite, workers, client, chunk, output, Console())
+    print_outputs(out)
+
+
+def _grid(z_max: float | None, step: float | None) -> dict[str, float] | None:
+    return {k: v for k, v in {"z_max": z_max, "step": step}.items() if v is not None} or None
+
+
+@app.command()
+def run(
+    field: Field,
+    out: Out,
+    recipe: Recipe = None,
+    seed: Seed = None,
+    pz: Pz = None,
+    summary: Summary = None,
+    also: Also = None,
+    report: Report = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    chunk_rows: ChunkRows = None,
+    plugin: Plugins = None,
+) -> None:
+    """Fit a model to a field, give every source a P(z), and report."""
+    output = {"pz": pz, "summary": summary, "also": also or None, "report": report}
+    with _job(out, overwrite, workers, scheduler, chunk_rows, **output) as job:
+        print_scores(job.run(field, recipe=recipe, seed=seed).metrics)
+
+
+@app.command()
+def train(
+    field: Field,
+    out: Annotated[Path, typer.Option("--out", "-o", help="The model file.")],
+    recipe: Recipe = None,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    plugin: Plugins = None,
+) -> None:
+    """Fit a model to a field, and save it."""
+    from photzplug.output.staging import require_absent
+
+    require_absent(out, overwrite)
+    model = photzplug.fit(field, recipe=recipe, seed=seed, workers=workers, progress=Console())
+    model.save(out, overwrite)
+    typer.echo("\n".join(model.notes))
+    print_scores(model.metrics)
+    typer.echo(f"\nWrote {out}")
+
+
+@app.command()
+def predict(
+    model: Annotated[Path, typer.Argument(help="A model file, or an output folder.")],
+    catalog: Annotated[
+        Path, typer.Argument(help="A catalogue, or a folder or glob of partitions.")
+    ],
+    out: Out,
+    external: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=PATH", help="A member's P(z) for this catalogue."),
+    ] = None,
+    absent: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A band or column that the catalogue lacks."),
+    ] = None,
+    pz: Pz = None,
+    summary: Summary = None,
+    also: Also = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    chunk_rows: ChunkRows = None,
+    plugin: Plugins = None,
+) -> None:
+    """Give a catalogue's sources P(z) from a saved model."""
+    output = {"pz": pz, "summary": summary, "also": also or None}
+    with _job(out, overwrite, workers, scheduler, chunk_rows, **output) as job:
+        job.predict(photzplug.load(model), catalog, pairs(external, "--external"), absent or ())
+
+
+@app.command()
+def merge(
+    out: Out,
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="P(z) files of any known formats.")
+    ] = None,
+    field: Annotated[
+        Path | None, typer.Option(help="Calibrate and fit trust on this field's spectra.")
+    ] = None,
+    recipe: Recipe = None,
+    seed: Seed = None,
+    z_max: ZMax = None,
+    z_step: ZStep = None,
+    pz: Pz = None,
+    summary: Summary = None,
+    report: Report = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+    chunk_rows: ChunkRows = None,
+    plugin: Plugins = None,
+) -> None:
+    """Merge other codes' P(z) files into one consensus."""
+    output = {"pz": pz, "summary": summary, "report": report}
+    with _job(out, overwrite, workers, scheduler, chunk_rows, **output) as job:
+        model = job.merge(files or [], field, recipe=recipe, seed=seed, grid=_grid(z_max, z_step))
+        print_scores(model.metrics, ("consensus", "member"))
+
+
+@app.command()
+def convert(
+    file: Annotated[Path, typer.Argument(help="A P(z) file.")],
+    out: Out,
+    format: Format = None,
+    option: FormatOptions = None,
+    z_max: ZMax = None,
+    z_step: ZStep = None,
+    pz: Pz = None,
+    summary: Summary = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    chunk_rows: ChunkRows = None,
+    plugin: Plugins = None,
+) -> None:
+    """Write one P(z) file in our form. No prior or combination is added."""
+    entry = {"path": file, "format": format, **pairs(option, "--option")}
+    with _job(out, overwrite, workers, None, chunk_rows, pz=pz, summary=summary) as job:
+        job.convert(entry, _grid(z_max, z_step))

@@ -1,0 +1,50 @@
+"""The commands for a first look."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from photzplug.cli.app import Out, Overwrite, Plugins, Recipe, Workers, app
+from photzplug.cli.producing import run
+
+
+@app.command()
+def init(
+    catalog: Annotated[Path, typer.Argument(help="The catalogue.")],
+    out: Annotated[Path, typer.Option("--out", "-o", help="The file to write.")] = Path(
+        "field.toml"
+    ),
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Write a configuration from a catalogue's columns."""
+    from photzplug.drafting import draft_config
+    from photzplug.output.staging import staged_file
+
+    with staged_file(out, overwrite) as temporary:
+        draft = draft_config(catalog, out)
+        temporary.write_text(draft.text, encoding="utf-8")
+    for sentence in draft.todo:
+        typer.echo(f"To do: {sentence}")
+    typer.echo(f"Wrote {out}. Check its guesses, then: photzplug run {out} -o out")
+
+
+@app.command()
+def demo(
+    out: Out = Path("photzplug-demo"),
+    recipe: Recipe = None,
+    overwrite: Overwrite = False,
+    workers: Workers = None,
+    plugin: Plugins = None,
+) -> None:
+    """Simulate a field of galaxies and AGN, and run on it."""
+    from photzplug.demo import write_field
+    from photzplug.output.staging import sign, staged_folder
+
+    inputs = out / "inputs"
+    with staged_folder(inputs, ["field.toml", "catalog.fits"], {}, overwrite) as stage:
+        field = inputs / write_field(stage.folder).name
+        sign(stage)
+    typer.echo(f"This field is simulated. Its inputs, and a configuration to copy, are in {inputs}")
+    run(field, out, recipe, overwrite=overwrite, workers=workers)

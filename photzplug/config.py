@@ -1,0 +1,245 @@
+"""A field's configuration: the user's settings, checked and laid over a recipe's defaults."""
+
+from __future__ import annotations
+
+import os
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
+
+from photzplug import limits, options
+from photzplug.catalog import CatalogSpec
+from photzplug.choices import Choice, Method
+from photzplug.contracts import Recipe, Selector
+from photzplug.errors import ConfigError, InputError, PhotzplugError, suggest
+from photzplug.external import External
+from photzplug.grid import Grid
+from photzplug.registry import registry
+from photzplug.scoring import ALL
+from photzplug.sources import GALAXY
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Redshift = Annotated[float, Field(ge=0, le=limits.MAX_REDSHIFT)]
+MJY_PER = {"ujy": 1e-3, "mjy": 1.0, "jy": 1e3}
+
+
+@dataclass(frozen=True)
+class GridSettings:
+    """Without `z_max`, the grid ends at 7, or further if a member's own grid does."""
+
+    z_min: Redshift = 0.0
+    z_max: Redshift | None = None
+    step: Positive = 0.01
+
+    def __post_init__(self) -> None:
+        n_steps = ((self.z_max or 7.0) - self.z_min) / self.step
+        if self.z_max == 0 or not 2 <= n_steps < limits.MAX_GRID_NODES:
+            raise ValueError(
+                f"z_min, z_max and step must give 3 to {limits.MAX_GRID_NODES:,} nodes"
+            )
+
+    def build(self, reach: float = 0.0) -> Grid:
+        # A grid that passes 7 by a step or two is taken to end there.
+        z_max = self.z_max or (min(reach, limits.MAX_REDSHIFT) if reach > 7.2 else 7.0)
+        return Grid.uniform(self.z_min, z_max, self.step)
+
+
+@dataclass(frozen=True)
+class Radio:
+    flux: str
+    frequency_mhz: Positive = 1400.0
+    unit: str = "mJy"
+    spectral_index: float = -0.7
+
+    def __post_init__(self) -> None:
+        if self.unit.lower() not in MJY_PER:
+            raise ValueError(f"unit = {self.unit!r} is not one of uJy, mJy and Jy")
+
+    @property
+    def mjy(self) -> float:
+        return MJY_PER[self.unit.lower()]
+
+
+@dataclass(frozen=True)
+class Output:
+    """What an output folder holds. `also` names consensuses to write beside the main one."""
+
+    pz: Literal["grid", "compact", "none"] = "grid"
+    summary: Literal["fits", "parquet"] = "fits"
+    also: tuple[Literal["template", "trained"], ...] = ()
+    report: bool = True
+
+
+@dataclass(frozen=True)
+class ExtraTraining:
+    catalog: Any
+    spec: CatalogSpec
+
+
+@dataclass(frozen=True)
+class _Scalars:
+    recipe: str = "default"
+    seed: Annotated[int, Field(ge=0)] = 0
+
+
+@dataclass(frozen=True)
+class Config:
+    """Everything that a fit needs. Build it with `load_config`."""
+
+    name: str
+    catalog: Any
+    spec: CatalogSpec
+    recipe: str
+    seed: int
+    populations: dict[str, Choice[Selector]]
+    method: Method
+    external: dict[str, External] = field(default_factory=dict)
+    extra_training: dict[str, ExtraTraining] = field(default_factory=dict)
+    grid: GridSettings = field(default_factory=GridSettings)
+    radio: Radio | None = None
+    output: Output = field(default_factory=Output)
+
+    def __post_init__(self) -> None:
+        if shared := sorted(set(self.external) & set(self.method.estimators)):
+            raise ConfigError(f"{shared[0]!r} names both an estimator and an external member")
+        if len(self.external) + len(self.method.estimators) > limits.MAX_MEMBERS:
+            raise ConfigError(f"there are more than {limits.MAX_MEMBERS} members, the limit")
+
+    def for_merging(self, external: dict[str, External]) -> Config:
+        method = replace(self.method, estimators={})
+        return replace(self, external=external, method=method, extra_training={})
+
+    def to_dict(self) -> dict[str, Any]:
+        """The settings in force, as JSON. Tables in memory are left out."""
+        extras = {
+            name: _catalog_settings(extra.catalog, extra.spec)
+            for name, extra in self.extra_training.items()
+        }
+        return {
+            **_catalog_settings(self.catalog, self.spec),
+            "recipe": self.recipe,
+            "seed": self.seed,
+            "populations": {n: c.to_dict("selector") for n, c in self.populations.items()},
+            **self.method.to_dict(),
+            "external": {name: entry.to_dict() for name, entry in self.external.items()},
+            "extra_training": extras,
+            "grid": options.dump(self.grid),
+            "radio": self.radio and options.dump(self.radio),
+            "output": options.dump(self.output),
+        }
+
+
+ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
+_TABLES = ("populations", "external", "extra_training", "grid", "radio", "output")
+KEYS = ["catalog", "recipe", "seed", *_TABLES, *CatalogSpec.KEYS, *Method.KEYS]
+
+
+def load_config(source: ConfigLike, **overrides: Any) -> Config:
+    """A `Config` from a TOML file, or a dict with the same keys. Keywords replace its keys."""
+    overrides = {key: value for key, value in overrides.items() if value is not None}
+    if isinstance(source, Config):
+        if overrides:
+            raise ConfigError("a Config is already complete: give overrides to load_config")
+        return source
+    if isinstance(source, Mapping):
+        return _parse(source, overrides, Path.cwd(), "photzplug")
+    path = Path(source).absolute()
+    settings = _read_toml(path)
+    try:
+        return _parse(settings, overrides, path.parent, path.parent.name)
+    except PhotzplugError as error:
+        raise type(error)(f"{source}: {error}") from None
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > limits.MAX_CONFIG_BYTES:
+            raise ConfigError(f"{path} is too large to be a configuration; give a .toml file")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{path} is not a TOML file in UTF-8") from error
+    except tomllib.TOMLDecodeError as error:
+        raise ConfigError(f"{path} is not valid TOML: {error}") from error
+
+
+def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str) -> Config:
+    given = {k: v for k, v in options.match_keys(settings, KEYS, "").items() if v is not None}
+    # Paths in the file are relative to it, and those from the caller to the caller.
+    folders = dict.fromkeys(KEYS, folder)
+    for key, value in options.match_keys(overrides, KEYS, "").items():
+        given[key], folders[key] = value, Path.cwd()
+
+    scalars = options.parse(_Scalars, _pick(given, ("recipe", "seed")), "")
+    populations = {
+        label: Choice.parse(Selector, entry, f"populations.{label}", folder, key="selector")
+        for label, entry in options.table(given.get("populations", {}), "populations").items()
+    }
+    if reserved := [label for label in populations if label.casefold() in (GALAXY, ALL)]:
+        raise ConfigError(f"populations.{reserved[0]}: that name is reserved; choose another")
+    labels = [*populations, GALAXY]
+    defaults = registry.create(Recipe, scalars.recipe, {}, "recipe").defaults(labels)
+    spec = CatalogSpec.parse(_pick(given, CatalogSpec.KEYS), folder)
+    return Config(
+        name=name,
+        catalog=_catalog(given.get("catalog"), folders["catalog"]),
+        spec=spec,
+        recipe=scalars.recipe,
+        seed=scalars.seed,
+        populations=populations,
+        method=Method.parse(defaults, _pick(given, Method.KEYS), labels, folder),
+        external={
+            label: External.parse(entry, f"external.{label}", folders["external"])
+            for label, entry in options.table(given.get("external", {}), "external").items()
+        },
+        extra_training={
+            label: _extra(entry, f"extra_training.{label}", spec, folders["extra_training"])
+            for label, entry in options.table(
+                given.get("extra_training", {}), "extra_training"
+            ).items()
+        },
+        grid=options.parse(GridSettings, given.get("grid", {}), "grid"),
+        radio=options.parse(Radio, given["radio"], "radio") if "radio" in given else None,
+        output=options.parse(Output, given.get("output", {}), "output"),
+    )
+
+
+def _extra(entry: Any, where: str, main: CatalogSpec, folder: Path) -> ExtraTraining:
+    """From a table of catalogue keys, or from another field's file, whose other keys are unused."""
+    keys = ["catalog", *CatalogSpec.KEYS]
+    from_file = isinstance(entry, str | os.PathLike)
+    if from_file:
+        path = folder / entry
+        entry, folder = _pick(options.match_keys(_read_toml(path), KEYS, where), keys), path.parent
+    given = options.match_keys(options.table(entry, where), keys, where)
+    for key in ("catalog", "z_spec", "bands"):
+        if key not in given:
+            raise ConfigError(f"{where}: the key {key!r} is required")
+    try:
+        spec = CatalogSpec.parse(_pick(given, CatalogSpec.KEYS), folder)
+    except ConfigError as error:
+        raise ConfigError(f"{where}: {error}") from None
+    foreign = [band for band in spec.bands if band not in main.bands]
+    if foreign and (not from_file or len(foreign) == len(spec.bands)):
+        hint = suggest(foreign[0], main.bands)
+        raise ConfigError(f"{where}: band {foreign[0]!r} is not one of the field's. {hint}")
+    shared = {band: columns for band, columns in spec.bands.items() if band in main.bands}
+    spec = replace(spec, bands=shared, reference_band=next(iter(shared), None), keep=())
+    return ExtraTraining(_catalog(given["catalog"], folder), spec)
+
+
+def _catalog(source: Any, folder: Path) -> Any:
+    return folder / Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
+
+
+def _catalog_settings(catalog: Any, spec: CatalogSpec) -> dict[str, Any]:
+    return {"catalog": str(catalog) if isinstance(catalog, Path) else None, **spec.to_dict()}
+
+
+def _pick(settings: Mapping[str, Any], keys: Any) -> dict[str, Any]:
+    return {key: settings[key] for key in keys if key in settings}

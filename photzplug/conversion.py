@@ -1,0 +1,47 @@
+"""Putting one P(z) file on our grid, with no prior or combination added."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from photzplug.grid import Grid
+from photzplug.inputs import Input
+from photzplug.pdfs import PDFs
+from photzplug.result import Result
+
+_LN_FAINT = -40.0
+
+
+@dataclass
+class Converter:
+    grid: Grid
+
+    def apply(
+        self, opened: Input, start: int, stop: int, names: Sequence[str]
+    ) -> dict[str, Result]:
+        sources, tally = opened.read(start, stop)
+        ((name, joined),) = opened.joined.items()
+        estimate = joined.read(start + np.arange(len(sources)), self.grid)
+        pdfs = estimate.broadened(None, None) if estimate else PDFs.absent(self.grid, len(sources))
+        result = Result.of(pdfs, sources.ids)
+        if estimate and isinstance(native := estimate.densities, PDFs) and native.likelihood:
+            result.pdfs = _with_tails(pdfs, native)
+        counts = {name: int(pdfs.present.sum())}
+        return {names[0]: replace(result, tally=tally, member_counts=counts)}
+
+
+def _with_tails(resampled: PDFs, native: PDFs) -> PDFs:
+    """ln L on the new grid. Where the density underflows, calibration may still need its value."""
+    z, own = resampled.grid.z, native.grid.z
+    steps = np.searchsorted(own[1:-1], z)
+    along = np.clip((z - own[steps]) / np.diff(own)[steps], 0, 1).astype(np.float32)
+    finite = np.maximum(native.values, np.float32(-1e30))
+    tails = np.minimum(finite[:, steps] * (1 - along) + finite[:, steps + 1] * along, _LN_FAINT)
+    tails[:, (z < own[0]) | (z > own[-1])] = -np.inf
+    with np.errstate(divide="ignore", invalid="ignore"):
+        ln_l = np.log(resampled.values / resampled.values.max(axis=1, keepdims=True))
+    ln_l = np.where(ln_l > _LN_FAINT, ln_l, tails)
+    return PDFs.from_ln_likelihood(resampled.grid, ln_l, resampled.present, native.z_range)

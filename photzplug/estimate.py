@@ -1,0 +1,49 @@
+"""One member's P(z) for a block of sources, as it arrives and before it is calibrated."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from photzplug.densities import Densities, Gaussians
+from photzplug.grid import Grid
+from photzplug.pdfs import PDFs
+
+
+class Estimate:
+    """Row i of `densities` is for source `places[i]` of the block; by default, for source i."""
+
+    def __init__(
+        self, densities: Densities, grid: Grid, n_rows: int, places: np.ndarray | None = None
+    ) -> None:
+        # Gridded rows are tempered on their own nodes, before resampling can blur or cut them.
+        keep = isinstance(densities, PDFs | Gaussians)
+        self.densities = densities if keep else densities.on(grid)
+        self._grid, self._n_rows, self._places = grid, n_rows, places
+
+    @property
+    def is_gaussian(self) -> bool:
+        return isinstance(self.densities, Gaussians)
+
+    @property
+    def is_likelihood(self) -> bool:
+        return isinstance(self.densities, PDFs) and self.densities.likelihood
+
+    def broadened(self, factor: ArrayLike | None, prior: PDFs | None) -> PDFs:
+        """Fresh densities on the grid, raised to 1/factor, times the prior if they lack one."""
+        source = self.densities
+        if factor is not None and np.ndim(factor) and self._places is not None:
+            factor = np.asarray(factor)[self._places]
+        if isinstance(source, PDFs):
+            if factor is not None or source.likelihood:
+                source = source.temper(1.0 if factor is None else np.divide(1, factor))
+            elif source.grid == self._grid and self._places is None:
+                source = replace(source, values=source.values.copy(), present=source.present.copy())
+        elif isinstance(source, Gaussians) and factor is not None:
+            source = Gaussians(source.mean, np.sqrt(factor) * np.asarray(source.sigma))
+        pdfs = source.on(self._grid)
+        if self._places is not None:
+            pdfs = PDFs.assemble(self._n_rows, [(self._places, pdfs)])
+        return pdfs.weigh(prior) if self.is_likelihood and prior is not None else pdfs

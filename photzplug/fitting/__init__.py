@@ -1,0 +1,57 @@
+"""The fit. Each stage learns, for each fold, from the out-of-fold output of the stage before."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from photzplug.config import Config, ConfigLike, load_config
+from photzplug.fitting.consensuses import calibrate_members, fit_consensuses
+from photzplug.fitting.estimators import fit_estimators
+from photzplug.fitting.state import Fit
+from photzplug.fitting.training_set import TrainingSet, gather, gather_nothing
+from photzplug.fitting.validation import validate
+from photzplug.metrics import tabulate
+from photzplug.model import Model
+from photzplug.parallel import Progress, one_blas_thread
+
+
+def fit(
+    config: ConfigLike,
+    *,
+    workers: int | None = None,
+    progress: Progress | None = None,
+    **overrides: Any,
+) -> Model:
+    """Fit a model to a field, given as a TOML file, a dict with the same keys, or a `Config`.
+
+    Keywords replace keys of the configuration, as in `catalog=table` or `recipe="duncan2018"`.
+    """
+    config = load_config(config, **overrides)
+    with one_blas_thread():
+        data = gather(config, np.random.default_rng(config.seed))
+        return _fit_stages(config, data, workers, progress or Progress())
+
+
+def unfitted_model(config: Config) -> Model:
+    """The model of a merge with no catalogue: an unfitted prior and the cautious combiner."""
+    return _fit_stages(config, gather_nothing(config), 1, Progress())
+
+
+def _fit_stages(
+    config: Config, data: TrainingSet, workers: int | None, progress: Progress
+) -> Model:
+    state = Fit(config, data, workers, progress)
+    weights, rehearsal = fit_estimators(state)
+    rows = state.draw_held_out()
+    if config.method.fitting.calibrate_members and len(rows):
+        calibrate_members(state, rows)
+    fit_consensuses(state, rows, rehearsal)
+    model = state.model
+    if len(rows):
+        validation, scored = validate(state)
+        model.validation = replace(validation, weights=weights[scored], radio=config.radio)
+        model.metrics = tabulate(model.validation)
+    return model

@@ -1,0 +1,138 @@
+"""The later stages of a fit: calibrating the members, then fitting each consensus."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from photzplug import guards
+from photzplug.calibration import LN_FACTORS, Calibration, tabulate_levels
+from photzplug.chain import Consensus, complete
+from photzplug.choices import Choice
+from photzplug.contracts import Combiner, Panel
+from photzplug.errors import PluginError
+from photzplug.fitting.estimators import Rehearsal
+from photzplug.fitting.state import MOST_HELD_OUT, Fit
+from photzplug.folds import UNSEEN
+from photzplug.recalibration import Recalibration
+from photzplug.scoring import CONSENSUSES
+
+LEAST_HELD_OUT = 30  # rows on which a member must speak to be given fitted trust
+
+
+def calibrate_members(fit: Fit, rows: np.ndarray) -> None:
+    """`rows` are in random order, so a calibration may use just the first of them."""
+    sources, folds = fit.data.sources[rows], fit.folds[rows]
+    levels = {m.name: np.full((len(rows), len(LN_FACTORS)), np.nan) for m in fit.model.members}
+    gaussian = {}
+
+    def tabulate(fold: int) -> None:
+        chosen = np.flatnonzero(folds == fold)
+        for places, block in fit.blocks(rows[chosen]):
+            for member in block.panel.members:
+                if estimate := block.estimates[member.name]:
+                    found = tabulate_levels(estimate, block.panel.prior, block.panel.sources.z_spec)
+                    found[~member.pdfs.present] = np.nan
+                    levels[member.name][chosen[places]] = found
+                    gaussian[member.name] = estimate.is_gaussian
+
+    fit.map(tabulate, range(len(fit.model.fold_chains)), "Calibrating")
+    magnitude, by_population = (
+        fit.model.coverage.locate(sources)[0],
+        fit.method.fitting.by_population,
+    )
+    groups, n_groups = (
+        sources.groups * by_population,
+        len(sources.populations) if by_population else 1,
+    )
+    for fold, chain in fit.chains.items():
+        kept = folds != fold
+        for name in filter(gaussian.__contains__, levels):
+            table = levels[name][kept]
+            if found := Calibration.fit(
+                table, magnitude[kept], groups[kept], n_groups, gaussian[name]
+            ):
+                chain.calibrations[name] = found
+
+
+def fit_consensuses(fit: Fit, rows: np.ndarray, rehearsal: Rehearsal | None) -> None:
+    """One of all the members and, if there are both kinds, one of each; then the baselines."""
+    panel, folds = _held_out_panel(fit, rows, rehearsal) if len(rows) else (None, rows)
+    fitted = _fitted_members(fit, panel, len(rows))
+    everyone = [member.name for member in fit.model.members]
+    kinds: dict[str, list[str]] = {
+        kind: [m.name for m in fit.model.members if m.kind == kind] for kind in CONSENSUSES[1:]
+    }
+    chosen = {"hybrid": everyone} if all(kinds.values()) else {}
+    plans = {
+        name: (fit.method.combiner, names) for name, names in (chosen | kinds).items() if names
+    }
+    for name, choice in fit.method.baselines.items() if len(fitted) > 1 else ():
+        plans.setdefault(name, (choice, everyone))
+
+    def fit_chain(fold: int) -> None:
+        seen = panel if panel is None or fold == UNSEEN else panel[folds != fold]
+        for name, (choice, names) in plans.items():
+            calibrated = name in CONSENSUSES and fit.method.fitting.calibrate_consensus
+            consensus = _fit_consensus(fit, choice, names, fitted, seen, calibrated)
+            fit.chains[fold].consensuses[name] = consensus
+
+    fit.map(fit_chain, list(fit.chains), "Combining")
+
+
+def _held_out_panel(
+    fit: Fit, rows: np.ndarray, rehearsal: Rehearsal | None
+) -> tuple[Panel, np.ndarray]:
+    """Out-of-fold members for `rows`, then the rehearsal's for some faint ones; and their folds."""
+    parts = [(places, complete(block.panel)) for places, block in fit.blocks(rows)]
+    if rehearsal:
+        faint = rows[rehearsal.faint[rows]][: MOST_HELD_OUT // 4]
+        blocks = fit.blocks(faint, rehearsal.model)
+        parts += [(len(rows) + places, complete(block.panel)) for places, block in blocks]
+        rows = np.r_[rows, faint]
+    return Panel.assemble(fit.data.sources[rows], parts), fit.folds[rows]
+
+
+def _fitted_members(fit: Fit, panel: Panel | None, n_held_out: int) -> list[str]:
+    if panel is None:
+        fit.note("The consensus is uncalibrated: there are no spectroscopic rows to fit on.")
+        return []
+    fitted = []
+    for member, count in zip(
+        fit.model.members, panel.present[:n_held_out].sum(axis=0), strict=True
+    ):
+        estimator = fit.model.final_chain.estimators.get(member.name)
+        if count >= LEAST_HELD_OUT:
+            fitted.append(member.name)
+        elif member.unvouched:
+            fit.note(
+                f"{member.name} comes from a trained code that may have seen these spectra, so it "
+                "gets no fitted trust. It joins uncalibrated, and the scores leave it out. "
+                "Set its trained_on or out_of_fold."
+            )
+        elif estimator and not (count or member.population or estimator.pretrained):
+            raise PluginError(
+                f"the plugin {estimator.name!r} gave NaN, or no P(z), for every source"
+            )
+        else:
+            fit.note(f"{member.name} has only {count} held-out rows, so it joins uncalibrated.")
+    return fitted
+
+
+def _fit_consensus(
+    fit: Fit,
+    choice: Choice[Combiner],
+    names: list[str],
+    fitted: list[str],
+    panel: Panel | None,
+    calibrated: bool,
+) -> Consensus:
+    own, rest = ([name for name in names if (name in fitted) == way] for way in (True, False))
+    consensus = Consensus(own, rest, choice.create(), fit.method.cautious_combiner.create())
+    if own and panel:
+        panel = panel.only(own)
+        with guards.blaming(consensus.combiner, "fit"):
+            consensus.combiner.fit(panel)
+        if calibrated:
+            pdfs = guards.combine(consensus.combiner, panel)
+            consensus.recalibration = Recalibration.fit(panel, pdfs)
+    return consensus

@@ -1,0 +1,143 @@
+"""The first stage of a fit: weights, then each chain's priors and estimators."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from photzplug import guards
+from photzplug.chain import Chain
+from photzplug.contracts import Estimator, Training
+from photzplug.coverage import Coverage
+from photzplug.errors import TooFewRowsError
+from photzplug.fitting.state import Fit
+from photzplug.model import Model
+
+REHEARSAL = -2  # a pseudo-fold of the faint sources
+REHEARSAL_BRIGHT_SHARE = 0.6
+LEAST_REHEARSAL_ROWS = 150
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """A model trained on the bright sources alone. On the `faint` ones it shows how trust and
+    widths must change beyond the training data, where no held-out row can.
+    """
+
+    model: Model
+    faint: np.ndarray
+
+
+def fit_estimators(fit: Fit) -> tuple[np.ndarray, Rehearsal | None]:
+    """Fill the chains. Returns the weight that each row trained with, and the rehearsal."""
+    entries, chains = fit.method.estimators, dict(fit.chains)
+    learning = {e.population for e in entries.values() if not e.choice.plugin.pretrained}
+    weights = {population: _weigh(fit, population) for population in learning}
+    folds = np.r_[fit.folds, np.full(len(fit.data.extra), len(chains))]
+    rows = {fold: fit.on_grid & (folds != fold) for fold in chains}
+    if fit.method.fitting.rehearse and learning and len(fit.folds) >= LEAST_REHEARSAL_ROWS:
+        chains[REHEARSAL], rows[REHEARSAL] = Chain(), fit.on_grid & _bright(fit)
+
+    def fit_one(task: tuple[int, str | None]) -> Estimator | TooFewRowsError | None:
+        fold, name = task
+        if name is None:
+            _fit_priors(fit, chains[fold], fold, rows[fold])
+            return None
+        estimator, population = entries[name].choice.create(), entries[name].population
+        own = rows[fold] & (not estimator.pretrained)
+        training = _training(fit, own, population, weights.get(population), fit.rng(name, fold))
+        try:
+            with guards.blaming(estimator, "fit"):
+                estimator.fit(training)
+        except TooFewRowsError as error:
+            return error
+        return estimator
+
+    tasks = [(fold, name) for name in (*entries, None) for fold in chains]
+    failures = {}
+    for (fold, name), found in zip(tasks, fit.map(fit_one, tasks, "Training"), strict=True):
+        if name and isinstance(found, Estimator):
+            chains[fold].estimators[name] = found
+        elif name and fold != REHEARSAL:
+            failures[name] = str(found)
+    _report(fit, failures)
+
+    ones = np.ones(len(fit.labelled))
+    by_group = [weights.get(name, weights.get(None, ones)) for name in fit.labelled.populations]
+    used = np.array(by_group)[fit.labelled.groups, np.arange(len(ones))]
+    if REHEARSAL not in chains or not chains[REHEARSAL].estimators:
+        return used, None
+    coverage = Coverage.fit(fit.labelled[rows[REHEARSAL]], fit.rng("coverage"))
+    # Each fold's calibrations are shared with its copy, so they arrive there once fitted.
+    copies = [
+        replace(chains[REHEARSAL], calibrations=c.calibrations) for c in fit.model.fold_chains
+    ]
+    model = replace(fit.model, coverage=coverage, fold_chains=copies)
+    return used, Rehearsal(model, ~rows[REHEARSAL])
+
+
+def _fit_priors(fit: Fit, chain: Chain, fold: int, rows: np.ndarray) -> None:
+    for population, choice in fit.method.priors.items():
+        chain.priors[population] = prior = choice.create()
+        with guards.blaming(prior, "fit"):
+            prior.fit(_training(fit, rows, population or None, None, fit.rng("prior", fold)))
+
+
+def _training(
+    fit: Fit,
+    rows: np.ndarray,
+    population: str | None,
+    weights: np.ndarray | None,
+    rng: np.random.Generator,
+) -> Training:
+    sample = fit.data.sample
+    rows, wanted = _within(fit, rows, population)
+    n_rows = int(rows.sum())
+    own = np.ones(n_rows) if weights is None or not n_rows else weights[rows] / weights[rows].mean()
+    validation = rng.permutation(n_rows) < n_rows // 9
+    unlabelled = sample[wanted & np.isnan(sample.z_spec)]
+    return Training(fit.labelled[rows], own, validation, unlabelled, rng)
+
+
+def _weigh(fit: Fit, population: str | None) -> np.ndarray:
+    rows, wanted = _within(fit, fit.on_grid, population)
+    weights, weighting = np.ones(len(rows)), fit.method.weighting.create()
+    weights[rows] = guards.weigh(weighting, fit.labelled[rows], fit.data.sample[wanted])
+    return weights
+
+
+def _within(fit: Fit, rows: np.ndarray, population: str | None) -> tuple[np.ndarray, np.ndarray]:
+    """Which of these labelled rows, and which rows of the sample, belong to a population."""
+    wanted = ~fit.data.sample.excluded
+    if population is None:
+        return rows, wanted
+    return rows & fit.labelled.populations[population], wanted & fit.data.sample.populations[
+        population
+    ]
+
+
+def _bright(fit: Fit) -> np.ndarray:
+    magnitude, groups = fit.model.coverage.locate(fit.labelled)[0], fit.labelled.groups
+    bright = np.zeros(len(groups), bool)
+    for group in np.unique(groups):
+        own = magnitude[groups == group]
+        bright[groups == group] = own <= np.quantile(own, REHEARSAL_BRIGHT_SHARE)
+    return bright
+
+
+def _report(fit: Fit, failures: dict[str, str]) -> None:
+    """Drop the estimators that any fold had too few rows for, and note what the rest decided."""
+    model = fit.model
+    for name, error in failures.items():
+        fit.note(f"{name} was left out: {error}.")
+        for chain in fit.chains.values():
+            chain.estimators.pop(name, None)
+    model.members = [member for member in model.members if member.name not in failures]
+    if not model.members:
+        raise TooFewRowsError(" ".join(["There is no member to give a P(z).", *model.notes]))
+    for name, estimator in model.final_chain.estimators.items():
+        if bands := getattr(estimator, "bands_", None):
+            fit.note(f"{name} uses {', '.join(bands)}.")
+        for note in getattr(estimator, "notes_", ()):
+            fit.note(f"{name}: {note}")

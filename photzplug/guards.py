@@ -1,0 +1,114 @@
+"""Calling plugins, and holding what they return to its contract."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+
+from photzplug.contracts import Combiner, Estimator, Panel, Plugin, Prior, Selector, Weighting
+from photzplug.densities import Densities, Gaussians
+from photzplug.errors import InputError, PhotzplugError, PluginError
+from photzplug.estimate import Estimate
+from photzplug.grid import Grid
+from photzplug.pdfs import PDFs
+from photzplug.sources import GALAXY, Sources
+
+
+@contextmanager
+def blaming(plugin: Plugin, action: str, also: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+    """Name the plugin in any unforeseen error, and in errors of the type `also`."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, PhotzplugError | MemoryError) and not isinstance(error, also):
+            raise
+        plain = isinstance(error, PhotzplugError | _Breach)
+        cause = str(error) if plain else f"{type(error).__name__}: {error}"
+        raise PluginError(f"the plugin {plugin.name!r} failed to {action}: {cause}") from error
+
+
+class _Breach(Exception):
+    pass
+
+
+def estimate(
+    estimator: Estimator, sources: Sources, rows: np.ndarray | None, grid: Grid
+) -> Estimate:
+    """The estimator's P(z) for the given rows of `sources`, by default all."""
+    chosen = sources if rows is None else sources[rows]
+    with blaming(estimator, "predict", InputError):
+        densities = estimator.predict(chosen)
+        if not isinstance(densities, Densities):
+            raise _Breach(f"it returned a {type(densities).__name__}, not a form of P(z)")
+        found = Estimate(densities, grid, len(sources), rows)
+        if isinstance(found.densities, Gaussians):
+            _check_gaussians(found.densities, len(chosen))
+        elif isinstance(found.densities, PDFs):
+            _check_rows(found.densities, len(chosen))
+    return found
+
+
+def prior_density(prior: Prior, sources: Sources, grid: Grid) -> PDFs:
+    with blaming(prior, "evaluate", InputError):
+        density, shape = np.asarray(prior.evaluate(sources, grid)), (len(sources), len(grid))
+        if density.shape not in (shape, shape[1:]):
+            raise _Breach(f"it returned shape {density.shape}, not {shape} or {shape[1:]}")
+        pdfs = PDFs.from_density(grid, np.atleast_2d(density))
+        if not pdfs.present.all():
+            raise _Breach("it returned NaN, or zero at every redshift")
+    return pdfs if density.ndim == 2 else pdfs[np.zeros(len(sources), int)]
+
+
+def combine(combiner: Combiner, panel: Panel) -> PDFs:
+    with blaming(combiner, "combine", InputError):
+        pdfs = combiner.combine(panel)
+        if not isinstance(pdfs, PDFs) or pdfs.likelihood or pdfs.grid != panel.grid:
+            raise _Breach("it must return PDFs of densities on the panel's grid")
+        _check_rows(pdfs, len(panel))
+        wanted = panel.any_present
+        if (wanted & ~pdfs.present).any():
+            raise _Breach("it gave NaN, or no P(z), to a source that has members")
+    return pdfs if (wanted == pdfs.present).all() else replace(pdfs, present=wanted).normalise()
+
+
+def weigh(weighting: Weighting, training: Sources, photometric: Sources) -> np.ndarray:
+    """Weights with a mean of 1."""
+    if not len(training):
+        return np.ones(0)
+    with blaming(weighting, "weigh"):
+        weights = np.asarray(weighting.weigh(training, photometric), np.float64)
+        if weights.shape != (len(training),) or not (weights.min() >= 0 < weights.sum() < np.inf):
+            raise _Breach("it must return a finite weight, not negative, for each training row")
+    return weights / weights.mean()
+
+
+def with_populations(selectors: Mapping[str, Selector], sources: Sources) -> Sources:
+    masks, rest = {}, np.ones(len(sources), bool)
+    for name, selector in selectors.items():
+        with blaming(selector, "select"):
+            masks[name] = mask = np.asarray(selector.select(sources))
+            if mask.shape != rest.shape or mask.dtype != bool:
+                raise _Breach(f"it returned {mask.dtype} {mask.shape}, not one bool per source")
+        rest &= ~mask
+    return replace(sources, populations=masks | {GALAXY: rest})
+
+
+def _check_rows(pdfs: PDFs, n_rows: int) -> None:
+    if len(pdfs) != n_rows:
+        raise _Breach(f"it returned {len(pdfs)} rows for {n_rows} sources")
+    if pdfs.values.dtype != np.float32 or not pdfs.values.flags.c_contiguous:
+        raise _Breach("its PDFs were not built by from_density or from_ln_likelihood")
+    least = pdfs.values.min(initial=0)
+    if np.isnan(least) or (least < 0 and not pdfs.likelihood):
+        raise _Breach(f"it returned {'NaN' if np.isnan(least) else 'negative'} densities")
+
+
+def _check_gaussians(gaussians: Gaussians, n_rows: int) -> None:
+    mean, sigma = np.asarray(gaussians.mean), np.asarray(gaussians.sigma)
+    if not mean.shape == sigma.shape == (n_rows,):
+        raise _Breach(f"it returned shapes {mean.shape} and {sigma.shape} for {n_rows} sources")
+    if (np.isfinite(mean) & ~(sigma >= 0)).any():
+        raise _Breach("it returned a NaN or negative sigma beside a finite mean")

@@ -1,0 +1,125 @@
+"""A job's input: a catalogue, or one partition of it, joined to its external members."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from photzplug.catalog import Catalog, CatalogSpec, Tally
+from photzplug.contracts import PzReader
+from photzplug.errors import ConfigError, InputError, suggest
+from photzplug.external import External
+from photzplug.join import Joined, ids_of_all
+from photzplug.sources import Sources
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read a catalogue. `absent` names bands or `columns` that it is known to lack."""
+
+    spec: CatalogSpec
+    columns: Sequence[str] = ()
+    strict: bool = True
+    absent: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        known = [*self.spec.bands, *self.columns]
+        for name in self.absent:
+            if name not in known:
+                raise ConfigError(
+                    f"the model has no band or column {name!r}. {suggest(name, known)}"
+                )
+
+    def open(self, source: Any, first_row: int = 0) -> Catalog:
+        return Catalog(
+            source,
+            self.spec,
+            [name for name in self.columns if name not in self.absent],
+            strict=self.strict,
+            first_row=first_row,
+            absent_bands=[name for name in self.absent if name in self.spec.bands],
+        )
+
+    def fill(self, sources: Sources) -> Sources:
+        """Give the absent columns empty cells."""
+        if not (lacking := [name for name in self.columns if name not in sources.columns]):
+            return sources
+        empty = dict.fromkeys(lacking, np.ma.masked_invalid(np.full(len(sources), np.nan)))
+        return replace(sources, columns={**sources.columns, **empty})
+
+
+@dataclass(frozen=True)
+class Input:
+    """An open partition. Threads may share it."""
+
+    catalog: Catalog
+    reading: Reading
+    joined: dict[str, Joined]
+
+    def __len__(self) -> int:
+        return self.catalog.n_rows
+
+    def read(self, start: int, stop: int) -> tuple[Sources, Tally]:
+        sources, tally = self.catalog.read_counted(start, stop)
+        return self.reading.fill(sources), tally
+
+    def read_rows(self, rows: np.ndarray) -> Sources:
+        return self.reading.fill(self.catalog.read_rows(rows))
+
+    @property
+    def files(self) -> list[Path]:
+        members = [path for joined in self.joined.values() for path in joined.reader.files]
+        return [*self.catalog.files, *members]
+
+
+@dataclass(frozen=True)
+class Partition:
+    """`key` is "" for an input that is whole. With no `catalog`, the members' ids make the rows.
+
+    Each member has a list of candidates, of which the first that opens is used: a folder of
+    partitions holds companion files too.
+    """
+
+    key: str
+    catalog: Any
+    external: Mapping[str, Sequence[External]] = field(default_factory=dict)
+    first_row: int = 0
+
+    def open(self, reading: Reading) -> Input:
+        if self.catalog is None:
+            return self._open_members(reading)
+        catalog = reading.open(self.catalog, self.first_row)
+        ids = catalog.ids() if catalog.has_ids else None
+        joined = {}
+        for name, candidates in self.external.items():
+            label, reader = open_first(candidates)
+            joined[name] = Joined.of(reader, label, ids, catalog.n_rows, catalog.name)
+        return Input(catalog, reading, joined)
+
+    def _open_members(self, reading: Reading) -> Input:
+        opened = {name: open_first(candidates) for name, candidates in self.external.items()}
+        labels = [label for label, _ in opened.values()]
+        readers = [reader for _, reader in opened.values()]
+        # Members in memory may share a label, so then their names tell them apart.
+        ids = ids_of_all(
+            dict(zip(labels if len(set(labels)) > 1 else opened, readers, strict=True))
+        )
+        n_rows = len(readers[0] if ids is None else ids)
+        to = labels[0] if n_rows == len(readers[0]) else "the other files"
+        joined = {name: Joined.of(r, label, ids, n_rows, to) for name, (label, r) in opened.items()}
+        table = {"id": np.arange(n_rows) if ids is None else ids}
+        return Input(Catalog(table, CatalogSpec(id="id")), reading, joined)
+
+
+def open_first(candidates: Sequence[External]) -> tuple[str, PzReader]:
+    errors = []
+    for entry in candidates:
+        try:
+            return entry.label, entry.open()
+        except InputError as error:
+            errors.append(error)
+    raise errors[0]

@@ -1,0 +1,258 @@
+"""The commands that write an output folder, for use from Python. They stream, and can resume."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from photzplug import modelfile, options
+from photzplug.catalog import CatalogSpec
+from photzplug.config import Config, ConfigLike, Output, load_config
+from photzplug.conversion import Converter
+from photzplug.errors import ConfigError
+from photzplug.external import External
+from photzplug.fitting import fit
+from photzplug.fitting.training_set import reach_of
+from photzplug.inputs import Input, Partition, Reading, open_first
+from photzplug.merging import Members, merge_config, merge_model
+from photzplug.model import Model, rows_per_chunk
+from photzplug.output import staging
+from photzplug.output.streaming import PARTS, Execution, Stream
+from photzplug.output.table import Counts, Layout
+from photzplug.parallel import Progress
+from photzplug.partitions import find_partitions
+from photzplug.pdfs import PDFs
+
+MODEL, METRICS = "model.hdf5", "metrics.json"
+REPORT = ("report.html", "figures")
+
+
+@dataclass(frozen=True)
+class Job:
+    """Where and how to write. `output` replaces keys of the configuration's `[output]` table.
+
+    `client` is a `distributed.Client`; without one, the work runs on `workers` threads.
+    """
+
+    out: str | os.PathLike[str]
+    overwrite: bool = False
+    workers: int | None = None
+    client: Any = None
+    chunk_rows: int | None = None
+    output: Mapping[str, Any] = field(default_factory=dict)
+    progress: Progress = field(default_factory=Progress)
+
+    def run(self, config: ConfigLike, **overrides: Any) -> Model:
+        """Fit, apply and report. Keywords are as for `photzplug.fit`."""
+        loaded = load_config(config, **overrides)
+        return self._fit_and_apply(
+            loaded, lambda: fit(loaded, workers=self.workers, progress=self.progress)
+        )
+
+    def merge(self, members: Members, field: ConfigLike | None = None, **overrides: Any) -> Model:
+        """As `photzplug.merge`."""
+        config = merge_config(members, field, **overrides)
+        return self._fit_and_apply(config, lambda: merge_model(config, self.workers, self.progress))
+
+    def predict(
+        self,
+        model: Model,
+        catalog: Any,
+        external: Mapping[str, Any] | None = None,
+        absent: Sequence[str] = (),
+    ) -> None:
+        """As `Model.predict`, but the catalogue and members may also be folders or globs."""
+        entries, notes = model.external_for(catalog, external or {})
+        partitions = find_partitions(catalog, entries, model.spec.id is None)
+        output = self._output(model.settings["output"])
+        manifest = {"model": _digest(model), "absent bands": list(absent)}
+        with self._stage(output, partitions, manifest, [MODEL]) as stage:
+            for note in notes:
+                self.progress.note(note)
+            if not (stage.folder / MODEL).exists():
+                model.save(stage.folder / MODEL)
+            counts = self._apply(model, model.reading(absent), output, partitions, stage, True)
+            self._sign(stage, catalog, entries, counts, absent)
+
+    def convert(self, member: Any, grid: Mapping[str, Any] | None = None) -> None:
+        """Write one P(z) file in our form. `member` is a path, or a table as in `[external]`."""
+        config = merge_config([member], None, grid=grid)
+        partitions = find_partitions(None, config.external, False)
+        output = replace(self._output({}), also=())
+        manifest = {"grid": options.dump(config.grid)}
+        with self._stage(output, partitions, manifest, []) as stage:
+            ((name, candidates),) = partitions[0].external.items()
+            reader = open_first(candidates)[1]
+            converter = Converter(config.grid.build(reach_of([reader])))
+            first = reader.read(np.zeros(1, np.int64)) if len(reader) else None
+            attributes = {
+                "z_range": getattr(first, "z_range", None) or converter.grid.z_range,
+                "likelihood": isinstance(first, PDFs) and first.likelihood,
+                "kind": config.external[name].kind or reader.kind,
+                "out_of_fold": config.external[name].origin.out_of_fold or reader.out_of_fold,
+            }
+            chunk_rows = self.chunk_rows or rows_per_chunk(converter.grid)
+            layout = Layout(output.pz, output.summary, {"pz": ""}, chunk_rows, attributes)
+            stream = Stream(converter, Reading(CatalogSpec()), layout, stage)
+            counts = stream.write(partitions, self._execution, self.progress, lambda opened: None)
+            self._sign(stage, None, config.external, counts)
+
+    @property
+    def _execution(self) -> Execution:
+        return Execution(self.workers, self.client)
+
+    def _fit_and_apply(self, config: Config, fit_model: Callable[[], Model]) -> Model:
+        partitions = find_partitions(config.catalog, config.external, config.spec.id is None)
+        output, settings = self._output(options.dump(config.output)), config.to_dict()
+        names = [
+            MODEL,
+            *([METRICS, *(REPORT * output.report)] if config.catalog is not None else []),
+        ]
+        with self._stage(output, partitions, {"configuration": settings}, names) as stage:
+            staging.record_files(stage.scratch / "fit", _paths_in(settings))
+            if (stage.folder / MODEL).exists():
+                model = modelfile.load(stage.folder)
+            else:
+                model = fit_model()
+                _consensuses(model, output)
+                write_scores(model.validation, stage.folder, config.name, output.report)
+                model.save(stage.folder / MODEL)
+            for note in model.notes:
+                self.progress.note(note)
+            counts = self._apply(model, model.reading(), output, partitions, stage, False)
+            self._sign(stage, config.catalog, config.external, counts)
+        return model
+
+    def _apply(
+        self,
+        model: Model,
+        reading: Reading,
+        output: Output,
+        partitions: Sequence[Partition],
+        stage: staging.Stage,
+        is_new: bool,
+    ) -> Counts:
+        def check(opened: Input) -> None:
+            for doubt in model.doubts(opened) if is_new else ():
+                self.progress.note(doubt)
+
+        learned = bool(model.fold_chains) or any(m.kind == "trained" for m in model.members)
+        attributes = {
+            "z_range": model.grid.z_range,
+            "likelihood": False,
+            "kind": "trained" if learned else "template",
+            "out_of_fold": not any(member.unvouched for member in model.members),
+        }
+        chunk_rows = self.chunk_rows or rows_per_chunk(model.grid)
+        layout = Layout(
+            output.pz, output.summary, _consensuses(model, output), chunk_rows, attributes
+        )
+        return Stream(model, reading, layout, stage).write(
+            partitions, self._execution, self.progress, check
+        )
+
+    def _output(self, settings: Mapping[str, Any]) -> Output:
+        if self.chunk_rows is not None and self.chunk_rows < 1:
+            raise ConfigError(f"the chunk size must be at least 1, not {self.chunk_rows}")
+        changes = {key: value for key, value in self.output.items() if value is not None}
+        return options.parse(Output, {**settings, **changes}, "output")
+
+    def _stage(
+        self,
+        output: Output,
+        partitions: Sequence[Partition],
+        manifest: dict[str, Any],
+        names: list[str],
+    ) -> Any:
+        suffixes = {name: f"_{name}" for name in output.also} | {"": ""}
+        files = Layout(output.pz, output.summary, suffixes, 0, {}).file_names
+        manifest |= {
+            "version of photzplug": modelfile.package_versions()["photzplug"],
+            "choice of outputs": options.dump(output),
+            "chunk size": self.chunk_rows,
+            "input": [_identify(partition) for partition in partitions],
+        }
+        names = [*([PARTS] if partitions[0].key else files), *names, staging.PROVENANCE]
+        return staging.staged_folder(Path(self.out), names, manifest, self.overwrite)
+
+    def _sign(
+        self,
+        stage: staging.Stage,
+        catalog: Any,
+        external: Mapping[str, External],
+        counts: Counts,
+        absent: Sequence[str] = (),
+    ) -> None:
+        for line in counts.lines():
+            self.progress.note(line)
+        is_path = isinstance(catalog, str | os.PathLike)
+        staging.sign(
+            stage,
+            catalog=str(Path(catalog).absolute()) if is_path else None,
+            external={name: entry.to_dict() for name, entry in external.items()},
+            absent=list(absent),
+            counts=counts.to_dict(),
+            versions=modelfile.package_versions(),
+        )
+
+
+def write_scores(validation: Any, folder: Path, title: str, report: bool) -> None:
+    if validation is None:
+        return
+    from photzplug.metrics import tabulate
+
+    staging.write_json(folder / METRICS, tabulate(validation))
+    if report:
+        from photzplug.report import write_report
+
+        write_report(validation, folder, title)
+
+
+def _consensuses(model: Model, output: Output) -> dict[str, str]:
+    for name in output.also:
+        if name not in model.final_chain.consensuses:
+            raise ConfigError(f"also = {name!r}: this model has no {name} member")
+    return {model.output: ""} | {name: f"_{name}" for name in output.also if name != model.output}
+
+
+def _identify(partition: Partition) -> Any:
+    """What is in memory cannot be compared with an earlier run's, so it never matches one."""
+
+    def name(source: Any) -> str | None:
+        return (
+            None
+            if source is None
+            else str(source.absolute())
+            if isinstance(source, Path)
+            else uuid.uuid4().hex
+        )
+
+    members = {
+        member: [[name(entry.source), entry.to_dict()] for entry in candidates]
+        for member, candidates in partition.external.items()
+    }
+    return [name(partition.catalog), members]
+
+
+def _paths_in(settings: Any) -> Iterator[Path]:
+    if isinstance(settings, dict | list):
+        for value in settings.values() if isinstance(settings, dict) else settings:
+            yield from _paths_in(value)
+    elif isinstance(settings, str) and Path(settings).is_absolute():
+        yield Path(settings)
+
+
+def _digest(model: Model) -> str:
+    arrays: list[np.ndarray] = []
+    digest = hashlib.sha256(json.dumps(modelfile.encode(model, arrays)).encode())
+    for array in arrays:
+        digest.update(array.tobytes())
+    return digest.hexdigest()

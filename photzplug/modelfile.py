@@ -1,0 +1,174 @@
+"""The model file: one JSON tree, with its arrays as HDF5 datasets. Nothing in it is ever run."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import platform
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from photzplug import options
+from photzplug.calibration import Calibration
+from photzplug.catalog import CatalogSpec
+from photzplug.chain import Chain, Consensus, MemberInfo
+from photzplug.contracts import Plugin
+from photzplug.coverage import Coverage
+from photzplug.errors import ModelError, PhotzplugError, PluginError
+from photzplug.folds import Folds
+from photzplug.grid import Grid
+from photzplug.model import Model
+from photzplug.output.staging import staged_file
+from photzplug.recalibration import Recalibration
+from photzplug.registry import KINDS, registry
+from photzplug.versions import MODEL_FORMAT_VERSION
+
+VERSION_KEY = "photzplug_model_version"
+_RECORDS = {
+    record.__name__: record
+    for record in (Model, MemberInfo, Coverage, Folds, Chain, Calibration, Consensus, Recalibration)
+}
+
+
+def save(model: Model, path: Path, overwrite: bool = False) -> None:
+    arrays: list[np.ndarray] = []
+    tree = json.dumps(encode(model, arrays))
+    with staged_file(path, overwrite) as temporary, h5py.File(temporary, "w") as file:
+        file.attrs[VERSION_KEY] = MODEL_FORMAT_VERSION
+        file.attrs["versions"] = json.dumps(package_versions())
+        file["tree"] = np.frombuffer(tree.encode(), np.uint8)
+        for number, array in enumerate(arrays):
+            file[f"arrays/{number}"] = array
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Open a model file, or the model in an output folder."""
+    path = Path(path) / "model.hdf5" if Path(path).is_dir() else Path(path)
+    if not path.exists():
+        raise ModelError(f"{path}: no such file")
+    try:
+        with h5py.File(path, "r") as file:
+            if VERSION_KEY not in file.attrs:
+                raise ModelError("it is an HDF5 file, but not a photzplug model")
+            if file.attrs[VERSION_KEY] > MODEL_FORMAT_VERSION:
+                raise ModelError(
+                    f"it has format version {file.attrs[VERSION_KEY]}, and this photzplug reads up "
+                    f"to {MODEL_FORMAT_VERSION}. Upgrade photzplug"
+                )
+            datasets = [file["tree"], *(file[f"arrays/{i}"] for i in range(len(file["arrays"])))]
+            if sum(dataset.nbytes for dataset in datasets) > path.stat().st_size:
+                raise ModelError("it is damaged: its arrays are larger than the file")
+            tree, *arrays = (dataset[()] for dataset in datasets)
+        return decode(json.loads(tree.tobytes()), arrays)
+    except PhotzplugError as error:
+        raise type(error)(f"{path}: {error}") from None
+    except (OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError) as error:
+        raise ModelError(f"{path} is damaged, or is not a photzplug model: {error}") from error
+
+
+def is_model(path: Path) -> bool:
+    try:
+        with h5py.File(path, "r") as file:
+            return VERSION_KEY in file.attrs
+    except OSError:
+        return False
+
+
+def package_versions() -> dict[str, str]:
+    versions = {name: version(name) for name in ("photzplug", "numpy", "scipy", "h5py")}
+    return versions | {"python": platform.python_version()}
+
+
+def encode(value: Any, arrays: list[np.ndarray]) -> Any:
+    """JSON in which every object is a dict with a "type". Arrays are appended to `arrays`."""
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, list | tuple):
+        return [encode(item, arrays) for item in value]
+    if isinstance(value, dict):
+        return {"type": "dict", "items": encode(list(value.items()), arrays)}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufSU":
+        text = value.dtype.kind == "U"
+        arrays.append(np.strings.encode(value, "utf-8") if text else value)
+        return {"type": "text" if text else "array", "index": len(arrays) - 1}
+    if isinstance(value, Grid):
+        return {"type": "grid", "z": encode(value.z, arrays)}
+    if isinstance(value, CatalogSpec):
+        return {"type": "catalog", "settings": value.to_dict()}
+    if isinstance(value, Plugin):
+        return _encode_plugin(value, arrays)
+    if _RECORDS.get(type(value).__name__) is type(value):
+        fields = {f.name: encode(getattr(value, f.name), arrays) for f in dataclasses.fields(value)}
+        return {"type": type(value).__name__, "fields": fields}
+    raise TypeError(f"a {type(value).__name__}")
+
+
+def decode(node: Any, arrays: list[np.ndarray]) -> Any:
+    match node:
+        case list():
+            return [decode(item, arrays) for item in node]
+        case {"type": "dict"}:
+            return dict(decode(node["items"], arrays))
+        case {"type": "array"}:
+            return np.asarray(arrays[node["index"]])
+        case {"type": "text"}:
+            return np.strings.decode(arrays[node["index"]], "utf-8")
+        case {"type": "grid"}:
+            return Grid(decode(node["z"], arrays))
+        case {"type": "catalog"}:
+            return CatalogSpec.parse(node["settings"])
+        case {"type": "plugin"}:
+            return _decode_plugin(node, arrays)
+        case dict():
+            fields = {name: decode(item, arrays) for name, item in node["fields"].items()}
+            return _RECORDS[node["type"]](**fields)
+    return node
+
+
+def _encode_plugin(plugin: Plugin, arrays: list[np.ndarray]) -> dict[str, Any]:
+    kind = next(kind for kind in KINDS if isinstance(plugin, kind))
+    learned = {}
+    for key in filter(_is_learned, vars(plugin)):
+        try:
+            learned[key] = encode(getattr(plugin, key), arrays)
+        except TypeError as error:
+            raise PluginError(
+                f"the plugin {plugin.name!r} cannot be saved: {key} holds {error}. What it learns "
+                "must be arrays, numbers, text, or lists and dicts of them"
+            ) from None
+    return {
+        **{"type": "plugin", "kind": KINDS[kind], "name": plugin.name},
+        "package": registry.find(kind, plugin.name).package,
+        "options": options.dump(plugin),
+        "learned": learned,
+    }
+
+
+def _decode_plugin(node: dict[str, Any], arrays: list[np.ndarray]) -> Plugin:
+    kind = {label: kind for kind, label in KINDS.items()}[node["kind"]]
+    name, package = node["name"], node["package"]
+    if not any(offer.plugin.name == name for offer in registry.offers(kind)):
+        fix = "name it with --plugin" if package.endswith(".py") else "install or register it"
+        broken = "".join(
+            f". It failed to load: {why}"
+            for who, why in registry.broken.items()
+            if who.startswith(package)
+        )
+        raise PluginError(
+            f"the model needs the {node['kind']} {name!r} from {package}; {fix}{broken}"
+        )
+    plugin = registry.create(kind, name, node["options"], f"{node['kind']} {name}")
+    for key in filter(_is_learned, node["learned"]):
+        vars(plugin)[key] = decode(node["learned"][key], arrays)
+    return plugin
+
+
+def _is_learned(key: str) -> bool:
+    return key.endswith("_") and not key.startswith("_")

@@ -1,0 +1,46 @@
+"""What a user says of the spectra that a member, trained elsewhere, has seen."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from photzplug import options
+from photzplug.catalog import find_column, open_table
+from photzplug.ids import as_ids
+
+
+@dataclass(frozen=True)
+class Origin:
+    """`trained_on` is a table of the ids that the member learned from, or the ids themselves."""
+
+    KEYS: ClassVar[tuple[str, ...]] = ("out_of_fold", "trained_on")
+
+    out_of_fold: bool = False
+    trained_on: Any = None
+
+    @classmethod
+    def take(cls, settings: dict[str, Any], where: str, folder: Path) -> Origin:
+        """Parse its keys, and remove them from the settings."""
+        own = {key: settings.pop(key) for key in list(settings) if key.casefold() in cls.KEYS}
+        origin = options.parse(cls, own, where)
+        is_path = isinstance(origin.trained_on, str | os.PathLike)
+        return replace(origin, trained_on=folder / origin.trained_on) if is_path else origin
+
+    def seen_ids(self, id_column: str | None) -> np.ndarray | None:
+        """In a table, the ids are its only column, or the one named as in the catalogue."""
+        if not isinstance(self.trained_on, Path):
+            return None if self.trained_on is None else as_ids(self.trained_on, "trained_on")
+        table, where = open_table(self.trained_on), str(self.trained_on)
+        name = table.columns[0]
+        if len(table.columns) > 1:
+            name = find_column(table, id_column or "id", where)
+        return as_ids(table.read([name], 0, table.n_rows)[name], where)
+
+    def to_dict(self) -> dict[str, Any]:
+        listed = {"trained_on": str(self.trained_on)} if isinstance(self.trained_on, Path) else {}
+        return listed | ({"out_of_fold": True} if self.out_of_fold else {})

@@ -1,0 +1,1 @@
+"""Writing output folders: in parts, resumably, and whole or not at all."""

@@ -1,0 +1,96 @@
+"""pz.hdf5: a qp file that is laid out first, so that any worker can then write its own rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import h5py
+import numpy as np
+
+from photzplug.grid import Grid
+from photzplug.output.staging import staged_file
+from photzplug.pdfs import PDFs
+from photzplug.versions import OUTPUT_FORMAT_VERSION
+
+_TAIL = np.array([0, 1e-4, 3e-4, 1e-3, 2.5e-3, 5e-3, 0.009, 0.014, 0.02, 0.028, 0.038])
+# The tails are sampled finely so that a minor peak at either end keeps its place.
+QUANTILES = np.r_[_TAIL, np.linspace(0.05, 0.95, 57), 1 - _TAIL[::-1]]
+_LN_LIKELIHOOD = "ancil/ln_likelihood"
+
+
+@dataclass(frozen=True)
+class PzFile:
+    """`tables` has the byte offset and the width of each dataset that has a row per source."""
+
+    path: Path
+    tables: dict[str, tuple[int, int]]
+
+    @classmethod
+    def create(
+        cls, path: Path, ids: np.ndarray, grid: Grid, compact: bool, attributes: Mapping[str, Any]
+    ) -> None:
+        with (
+            staged_file(path, overwrite=True) as temporary,
+            h5py.File(temporary, "w", libver="v108") as file,
+        ):
+            file.attrs.update(attributes, photzplug_format_version=OUTPUT_FORMAT_VERSION)
+            file["meta/pdf_name"] = [b"quant" if compact else b"interp"]
+            file["meta/pdf_version"] = [0]
+            file["ancil/id"] = np.strings.encode(ids, "utf-8") if ids.dtype.kind == "U" else ids
+            if compact:
+                file.attrs["grid"] = grid.z
+                file["meta/quants"] = QUANTILES[None]
+                file["meta/pdf_constructor_name"] = [b"piecewise_linear"]
+                file["meta/ensure_extent"] = [False]
+                _reserve(file, "data/locs", (len(ids), len(QUANTILES)))
+                return
+            file["meta/xvals"] = grid.z[None]
+            _reserve(file, "data/yvals", (len(ids), len(grid)))
+            if attributes["likelihood"]:
+                _reserve(file, _LN_LIKELIHOOD, (len(ids), len(grid)))
+
+    @classmethod
+    def open(cls, path: Path) -> PzFile:
+        with h5py.File(path, "r", locking=False) as file:
+            names = [name for name in ("data/yvals", "data/locs", _LN_LIKELIHOOD) if name in file]
+            return cls(path, {n: (file[n].id.get_offset() or 0, file[n].shape[1]) for n in names})
+
+    @property
+    def row_bytes(self) -> int:
+        return sum(4 * width for _, width in self.tables.values())
+
+    def write(self, start: int, pdfs: PDFs) -> int:
+        """Write rows from `start` and return their checksum. It may change `pdfs`."""
+        total = 0
+        with self.path.open("r+b") as file:
+            for name, (offset, width) in self.tables.items():
+                if name == "data/locs":
+                    rows = pdfs.quantiles(QUANTILES)
+                else:
+                    rows = (pdfs if name == _LN_LIKELIHOOD else pdfs.density()).values
+                    rows[~pdfs.present] = np.nan
+                rows = rows.astype("<f4", copy=False)
+                file.seek(offset + 4 * width * start)
+                file.write(rows.data)
+                total += _checksum(rows)
+        return total
+
+    def checksum(self, start: int, n_rows: int) -> int:
+        return sum(
+            _checksum(np.fromfile(self.path, "<f4", n_rows * width, offset=at + 4 * width * start))
+            for at, width in self.tables.values()
+        )
+
+
+def _reserve(file: h5py.File, name: str, shape: tuple[int, int]) -> None:
+    plan = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+    plan.set_alloc_time(h5py.h5d.ALLOC_TIME_EARLY)
+    plan.set_fill_time(h5py.h5d.FILL_TIME_NEVER)
+    file.create_dataset(name, shape, "<f4", dcpl=plan)
+
+
+def _checksum(rows: np.ndarray) -> int:
+    return int(rows.view("<u4").sum(dtype=np.uint32))

@@ -1,0 +1,208 @@
+"""The output for one table of sources, made part by part. Any worker can make any part."""
+
+from __future__ import annotations
+
+import json
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+
+from photzplug.catalog import Tally
+from photzplug.errors import OutputError
+from photzplug.grid import Grid
+from photzplug.inputs import Input
+from photzplug.output import summary_file
+from photzplug.output.pz_file import PzFile
+from photzplug.output.staging import read_json, record_files, staged_file, write_json
+from photzplug.result import Result
+
+
+class Producer(Protocol):
+    grid: Grid
+
+    def apply(
+        self, opened: Input, start: int, stop: int, names: Sequence[str]
+    ) -> dict[str, Result]: ...
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`suffixes` has, for each consensus to write, what follows "pz" and "photoz" in its files."""
+
+    pz: str
+    summary: str
+    suffixes: dict[str, str]
+    chunk_rows: int
+    attributes: dict[str, Any]
+
+    def pz_name(self, consensus: str) -> str:
+        return f"pz{self.suffixes[consensus]}.hdf5"
+
+    def summary_name(self, consensus: str) -> str:
+        return f"photoz{self.suffixes[consensus]}.{self.summary}"
+
+    @property
+    def file_names(self) -> list[str]:
+        namers = [self.summary_name] if self.pz == "none" else [self.pz_name, self.summary_name]
+        return [namer(consensus) for consensus in self.suffixes for namer in namers]
+
+
+@dataclass(frozen=True)
+class Counts:
+    """How the rows of an output were read and who spoke for them. Those of parts add up."""
+
+    tally: Tally = field(default_factory=Tally)
+    with_pz: int = 0
+    spoke: dict[str, int] = field(default_factory=dict)
+    matched: dict[str, int] = field(default_factory=dict)
+    descriptions: dict[str, str] = field(default_factory=dict)
+
+    def __add__(self, other: Counts) -> Counts:
+        return Counts(
+            self.tally + other.tally,
+            self.with_pz + other.with_pz,
+            _add(self.spoke, other.spoke),
+            _add(self.matched, other.matched),
+            other.descriptions | self.descriptions,
+        )
+
+    def to_dict(self) -> dict[str, Any]:
+        return vars(self) | {"tally": self.tally.to_dict()}
+
+    @classmethod
+    def from_dict(cls, counts: dict[str, Any]) -> Counts:
+        return replace(cls(**counts), tally=Tally.from_dict(counts["tally"]))
+
+    def lines(self) -> list[str]:
+        lines = self.tally.lines()
+        for name, spoke in self.spoke.items():
+            if name in self.matched:
+                failed = self.matched[name] - spoke
+                lines.append(
+                    f"{name}: read as {self.descriptions[name]}: {self.matched[name]:,} rows "
+                    f"matched, {failed:,} of them failed or left out"
+                )
+        return [*lines, f"{self.with_pz:,} of {self.tally.rows:,} sources have a P(z)."]
+
+
+@dataclass
+class TableOutput:
+    """P(z) go straight to their place in `folder`. A part's file in `scratch` marks it as done."""
+
+    producer: Producer
+    opened: Input
+    layout: Layout
+    folder: Path
+    scratch: Path
+    pz_files: dict[str, PzFile] = field(default_factory=dict)
+
+    @property
+    def starts(self) -> range:
+        return range(0, max(len(self.opened), 1), self.layout.chunk_rows)
+
+    @staticmethod
+    def finished(scratch: Path) -> Counts | None:
+        done = scratch / "done.json"
+        return Counts.from_dict(read_json(done)) if done.exists() else None
+
+    def begin(self) -> list[int]:
+        """Lay out the files, and return the starts of the parts that are still to be made."""
+        layout = self.layout
+        for folder in (self.folder, self.scratch / "parts"):
+            folder.mkdir(parents=True, exist_ok=True)
+        for leftover in self.folder.glob(".*"):
+            leftover.unlink()
+        record_files(self.scratch, self.opened.files)
+        for name in layout.suffixes if layout.pz != "none" else ():
+            path = self.folder / layout.pz_name(name)
+            if not path.exists():
+                ids, compact = self.opened.catalog.ids(), layout.pz == "compact"
+                PzFile.create(path, ids, self.producer.grid, compact, layout.attributes)
+            self.pz_files[name] = PzFile.open(path)
+        pending = [start for start in self.starts if not self._is_sound(start)]
+        n_rows = min(len(pending) * layout.chunk_rows, len(self.opened))
+        needed = n_rows * sum(file.row_bytes for file in self.pz_files.values())
+        if needed > (free := shutil.disk_usage(self.folder).free):
+            raise OutputError(
+                f"the output needs {needed / 1e9:.2f} GB more, and the disk has {free / 1e9:.2f}. "
+                "Free some space and run again, or pass --pz compact or --pz none"
+            )
+        return pending
+
+    def write_part(self, start: int) -> None:
+        stop = start + self.layout.chunk_rows
+        results = self.producer.apply(self.opened, start, stop, list(self.layout.suffixes))
+        first = next(iter(results.values()))
+        arrays: dict[str, Any] = {}
+        counts = Counts(first.tally, int(first.pdfs.present.sum()), first.member_counts)
+        checksums = {
+            name: file.write(start, results[name].pdfs) for name, file in self.pz_files.items()
+        }
+        for name, result in results.items():
+            plain = {key: _plain(values) for key, values in result.columns.items()}
+            record = [(f"c{i}", v.dtype, v.shape[1:]) for i, v in enumerate(plain.values())]
+            arrays[name] = rows = np.empty(len(result), record)
+            for (key, *_), values in zip(record, plain.values(), strict=True):
+                rows[key] = values
+                if np.ma.is_masked(values):
+                    arrays[f"{name}.{key}"] = np.ma.getmaskarray(values)
+        facts = {"counts": counts.to_dict(), "checksums": checksums, "columns": list(first.columns)}
+        with staged_file(self._part(start), overwrite=True) as temporary:
+            np.savez(temporary, facts=json.dumps(facts), **arrays)
+
+    def finish(self) -> Counts:
+        for name in self.layout.suffixes:
+            with staged_file(self.folder / self.layout.summary_name(name), True) as path:
+                write = summary_file.WRITERS[self.layout.summary]
+                write(path, partial(self._columns, name), len(self.opened))
+        joins = self.opened.joined.items()
+        counts = Counts(
+            matched={name: join.n_matched for name, join in joins},
+            descriptions={name: join.describe() for name, join in joins},
+        )
+        for start in self.starts:
+            counts += Counts.from_dict(self._facts(start)["counts"])
+        write_json(self.scratch / "done.json", counts.to_dict())
+        shutil.rmtree(self.scratch / "parts", ignore_errors=True)
+        return counts
+
+    def _part(self, start: int) -> Path:
+        return self.scratch / "parts" / f"{start}.npz"
+
+    def _facts(self, start: int) -> dict[str, Any]:
+        with np.load(self._part(start)) as part:
+            return json.loads(str(part["facts"]))
+
+    def _is_sound(self, start: int) -> bool:
+        """A crash of the machine can keep a part's mark and lose its rows, so they are checked."""
+        if not self._part(start).exists() or not self._part(start).stat().st_size:
+            return False
+        n_rows = min(self.layout.chunk_rows, len(self.opened) - start)
+        found = {name: file.checksum(start, n_rows) for name, file in self.pz_files.items()}
+        return found == self._facts(start)["checksums"]
+
+    def _columns(self, consensus: str) -> Iterator[dict[str, np.ndarray]]:
+        names = self._facts(0)["columns"]
+        for start in self.starts:
+            with np.load(self._part(start)) as part:
+                rows, columns = part[consensus], {}
+                for name, key in zip(names, rows.dtype.names, strict=True):
+                    mask = part.get(f"{consensus}.{key}")
+                    columns[name] = rows[key] if mask is None else np.ma.array(rows[key], mask=mask)
+            yield columns
+
+
+def _plain(values: np.ndarray) -> np.ndarray:
+    return values.astype(str) if values.dtype.kind == "O" else values
+
+
+def _add(one: dict[str, int], other: dict[str, int]) -> dict[str, int]:
+    total = Counter(one)
+    total.update(other)
+    return dict(total)

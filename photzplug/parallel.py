@@ -1,0 +1,75 @@
+"""Running work on threads, and telling the caller how it is going."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from typing import TypeVar
+
+from photzplug.errors import ConfigError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+class Progress:
+    """Hears how a long job is going. This one says nothing; the command line has its own."""
+
+    def note(self, text: str) -> None:
+        """A sentence for the user."""
+
+    def track(self, items: Iterable[T], total: int, label: str) -> Iterable[T]:
+        """Pass on the items, which are the steps of one stage."""
+        return items
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def map_on_threads(work: Callable[[T], R], items: Iterable[T], workers: int | None) -> Iterator[R]:
+    """Results in order. Few items are started ahead, so an error or an interrupt stops it soon."""
+    workers = usable_cores() if workers is None else workers
+    if workers < 1:
+        raise ConfigError(f"workers must be at least 1, not {workers}")
+    if workers == 1:
+        yield from map(work, items)
+        return
+    pool, pending = ThreadPoolExecutor(workers), deque[Future[R]]()
+    with one_blas_thread():
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                if len(pending) > 4 * workers:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+
+
+_lock, _limits, _holders = threading.Lock(), ExitStack(), 0
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The limit is process-wide, so the first caller sets it and the last one lifts it."""
+    global _holders
+    with _lock:
+        if not _holders:
+            import scipy.linalg.cython_blas  # noqa: F401 (only a loaded library can be limited)
+            from threadpoolctl import threadpool_limits
+
+            _limits.enter_context(threadpool_limits(1, user_api="blas"))
+        _holders += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _holders -= 1
+            if not _holders:
+                _limits.close()

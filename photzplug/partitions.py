@@ -1,0 +1,125 @@
+"""Finding the partitions in a folder or glob, and pairing a catalogue's with its members'."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from photzplug.catalog import open_table
+from photzplug.contracts import PzFormat
+from photzplug.errors import InputError
+from photzplug.external import External
+from photzplug.inputs import Partition
+from photzplug.registry import registry
+
+_SUFFIXES = re.compile(r"(\.(h5|hdf5|[A-Za-z_]+))+$")
+_TABLE = re.compile(r"\.(parquet|parq|pq|fits?(\.gz)?)$", re.IGNORECASE)
+_WILDCARD = re.compile(r"[*?[]")
+
+
+def find_partitions(
+    catalog: Any, external: Mapping[str, External], numbered: bool
+) -> list[Partition]:
+    """One partition, unless the catalogue (or, with none, the first member) is a folder or glob.
+
+    If `numbered`, rows have no ids, and their numbers run on from one partition to the next.
+    """
+    if isinstance(catalog, str | os.PathLike):
+        catalog = Path(catalog).expanduser()
+    first: Any = next((entry.source for entry in external.values()), None)
+    if catalog is None and _is_many(first) and not _is_pz(first):
+        keys = dict.fromkeys(key for key, path in _list(first) if _is_main_pz(path))
+        if not keys:
+            raise InputError(f"{first} holds no P(z) file of a known format")
+        tables: dict[str, Any] = dict(keys)
+    elif _is_many(catalog):
+        tables = dict(_tables(catalog))
+    else:
+        return [Partition("", catalog, {name: [entry] for name, entry in external.items()})]
+
+    paired = {name: _pair(list(tables), name, entry) for name, entry in external.items()}
+    partitions, first_row = [], 0
+    for key, table in tables.items():
+        members = {name: candidates[key] for name, candidates in paired.items()}
+        partitions.append(Partition(key, table, members, first_row))
+        first_row += open_table(table).n_rows if numbered and table else 0
+    return partitions
+
+
+def _is_many(source: Any) -> bool:
+    if not isinstance(source, Path):
+        return False
+    return source.is_dir() or bool(_WILDCARD.search(str(source)) and not source.exists())
+
+
+def _is_pz(path: Path) -> bool:
+    return path.exists() and any(offer.plugin.identify(path) for offer in registry.offers(PzFormat))
+
+
+def _is_main_pz(path: Path) -> bool:
+    """In our own partitioned output, a summary lies beside each P(z) file under another name."""
+    return _is_pz(path) and not (path.stem == "photoz" and path.with_name("pz.hdf5").exists())
+
+
+def _list(source: Path) -> list[tuple[str, Path]]:
+    """Files in natural order, each with its path below the root, less its suffixes, as a key."""
+    root, pattern = source, "**/*"
+    while not root.is_dir():
+        root = root.parent
+        pattern = str(source.relative_to(root))
+    names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 (skips hidden files)
+    files = [Path(name) for name in names if (root / name).is_file()]
+    files = [name for name in files if not name.name.startswith("_")]
+    # A HATS catalogue keeps maps and lists beside its pixels, and a collection has margins too.
+    if pixels := [name for name in files if "Norder=" in str(name)]:
+        files = pixels
+        if len(trees := {str(name).partition("Norder=")[0] for name in pixels}) > 1:
+            raise InputError(f"{source} holds several HATS catalogues ({sorted(trees)}); name one")
+    if not files:
+        raise InputError(f"{source}: no such file, and no partitions there")
+    files.sort(key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(name)))
+    return [(_SUFFIXES.sub("", name.as_posix()), root / name) for name in files]
+
+
+def _tables(source: Path) -> list[tuple[str, Path]]:
+    listed = _list(source)
+    if source.is_dir():
+        listed = [(key, path) for key, path in listed if _TABLE.search(path.name)] or listed
+    seen: dict[str, Path] = {}
+    for key, path in listed:
+        if (other := seen.setdefault(key, path)) != path:
+            raise InputError(f"{other} and {path} are one partition twice; use a glob to pick one")
+    return listed
+
+
+def _pair(keys: list[str], name: str, entry: External) -> dict[str, list[External]]:
+    """A member's files for each key: those under the same name, or else with the same numbers."""
+    if not _is_many(entry.source):
+        raise InputError(
+            f"the catalogue is partitioned, so member {name!r} must be a folder or glob that is "
+            f"partitioned alike, not {entry.label}"
+        )
+    by_name, by_numbers = defaultdict(list), defaultdict(list)
+    for key, path in _list(entry.source):
+        parts, candidate = key.split("/"), replace(entry, source=path)
+        for run in {"/".join(parts[i:j]) for j in range(len(parts) + 1) for i in range(j)}:
+            by_name[run].append(candidate)
+        by_numbers[_numbers(key)].append(candidate)
+    telling = len({_numbers(key) for key in keys}) == len(keys)
+    paired = {key: by_name[key] or (by_numbers[_numbers(key)] if telling else []) for key in keys}
+    if lacking := [key for key, candidates in paired.items() if not candidates]:
+        raise InputError(
+            f"{entry.source} has no file for the partition {lacking[0]!r}. Give member {name!r} "
+            "a file for each partition, with the partition's name or the same numbers in its name"
+        )
+    return paired
+
+
+def _numbers(key: str) -> tuple[int, ...]:
+    return tuple(int(digits) for digits in re.findall(r"\d+", key))

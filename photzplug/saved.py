@@ -1,0 +1,85 @@
+"""Going back to an output folder: its results, and the members behind a source's P(z)."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from photzplug import guards, modelfile
+from photzplug.catalog import open_table
+from photzplug.errors import InputError
+from photzplug.external import External, read_pz
+from photzplug.grid import Grid
+from photzplug.ids import NO_MATCH, IdIndex, as_ids
+from photzplug.output.staging import PROVENANCE, read_json, staged_file
+from photzplug.partitions import find_partitions
+from photzplug.pdfs import PDFs
+from photzplug.result import Result
+from photzplug.scoring import Explanation
+from photzplug.sources import Sources
+
+MOST_PLOTTED = 48
+
+
+def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None = None) -> Result:
+    """Rows `start` to `stop` of an output folder, whether its P(z) are on the grid or compact."""
+    folder = Path(folder).parent if Path(folder).is_file() else Path(folder)
+    reader = read_pz(folder, "photzplug")
+    start, stop, _ = slice(start, stop).indices(len(reader))
+    if start >= stop:
+        raise InputError(f"{folder} has {len(reader):,} rows, and none from {start:,} to {stop:,}")
+    densities = reader.read(np.arange(start, stop))
+    pdfs = densities.on(densities.grid if isinstance(densities, PDFs) else Grid.uniform())
+    parquet = folder / "photoz.parquet"
+    table = open_table(parquet if parquet.exists() else folder / "photoz.fits")
+    columns = table.read(table.columns, start, stop)
+    assert reader.ids is not None
+    return Result(pdfs, columns | {"id": reader.ids[start:stop]})
+
+
+def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explanation:
+    """Recompute some sources' members from the folder's model and the inputs that it was given."""
+    folder = Path(folder)
+    if not (folder / PROVENANCE).is_file() or not (folder / "model.hdf5").is_file():
+        raise InputError(f"{folder} is not the output of run, predict or merge")
+    model, made = modelfile.load(folder), read_json(folder / PROVENANCE)
+    if any("path" not in entry for entry in made["external"].values()) or (
+        made["catalog"] is None and not made["external"]
+    ):
+        raise InputError(f"{folder} was made from tables in memory, which cannot be read again")
+    external = {
+        name: External.parse(entry, name, folder) for name, entry in made["external"].items()
+    }
+    wanted = as_ids(np.array(list(dict.fromkeys(map(str, ids)))), "the ids")
+    parts, missing = [], np.ones(len(wanted), bool)
+    for partition in find_partitions(made["catalog"], external, model.spec.id is None):
+        opened = partition.open(model.reading(made["absent"]))
+        rows = IdIndex(opened.catalog.ids(), opened.catalog.name).rows_of(wanted)
+        places = np.flatnonzero(missing & (rows != NO_MATCH))
+        if len(places := places[np.argsort(rows[places])]):
+            sources = guards.with_populations(model.selectors, opened.read_rows(rows[places]))
+            folds = model.folds.of(sources, opened.catalog.has_ids)
+            parts.append((places, model.explain(sources, folds, opened.joined, rows[places])))
+            missing[places] = False
+        if not missing.any():
+            break
+    else:
+        raise InputError(f"{folder} has no source with the id {wanted[missing][0]}")
+    order = np.argsort(np.concatenate([places for places, _ in parts]))
+    sources = Sources.concatenate([part.panel.sources for _, part in parts])[order]
+    return Explanation.assemble(sources, parts)
+
+
+def plot_sources(folder: Path, ids: Sequence[str], path: Path | None, overwrite: bool) -> Path:
+    from photzplug import report
+
+    if len(ids) > MOST_PLOTTED:
+        raise InputError(f"one figure can hold {MOST_PLOTTED} sources, not {len(ids)}")
+    path = path or Path(re.sub(r"[^\w+-]+", "_", "_".join(["pz", *ids[:4]]))[:100] + ".png")
+    with staged_file(path, overwrite) as temporary:
+        report.plot_sources(explain(folder, ids), temporary)
+    return path

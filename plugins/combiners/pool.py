@@ -1,0 +1,133 @@
+"""A logarithmic pool whose weights are fitted, and vary from source to source."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from photzplug import Combiner, Panel, PDFs, loglinear
+from photzplug._ext.loglinear import EvidenceTerms
+
+LEAST_ROWS = 30
+# No member can make a redshift less likely than this share of the prior.
+FLOORS = {"trained": 1e-3, "template": 1e-2}
+TEMPLATE_HANDICAP = 1.5  # in ln share, before any evidence
+TEMPLATE_GAIN_PAST_EDGE = 0.5
+SHARE_SPREAD, SHARE_CONTEXT_SPREAD = 1.5, 0.6
+STRENGTH_SPREAD, STRENGTH_CONTEXT_SPREAD = 0.4, 0.15
+RANGE_MARGIN = 0.03  # in ln(1 + z), past the highest training redshift
+
+
+@dataclass
+class Pool(Combiner):
+    """Learns whom to trust, and where, from held-out P(z).
+
+    ln P = ln prior + s sum_i w_i ln(P_i / prior + floor), where the shares w_i of the members
+    present sum to 1. They and the strength s depend on population, magnitude, novelty and how
+    sharp the members are. A second pool, of the templates alone, serves the sources that have no
+    trained member, and decides how much probability lies past the highest training redshift.
+    """
+
+    name = "pool"
+
+    def __post_init__(self) -> None:
+        self.pools_: dict[str, Any] = {}
+        self.z_max_ = 0.0
+
+    def fit(self, panel: Panel) -> None:
+        if len(panel.members) < 2 or len(panel) < LEAST_ROWS:
+            return
+        self.z_max_ = float((1 + panel.sources.z_spec.max()) * np.exp(RANGE_MARGIN) - 1)
+        trained = _is_trained(panel)
+        self.pools_["all"] = self._fit_pool(panel, np.ones_like(trained))
+        if trained.any() and not trained.all():
+            self.pools_["templates"] = self._fit_pool(panel, ~trained)
+
+    def combine(self, panel: Panel) -> PDFs:
+        if len(panel.members) == 1:
+            return panel.members[0].pdfs
+        weights, beyond = self._weights(panel)
+        values = _terms(panel).evaluate(weights, beyond, self._span(panel))
+        return PDFs(panel.grid, values, panel.any_present, panel.grid.z_range)
+
+    def trust(self, panel: Panel) -> np.ndarray:
+        weights = self._weights(panel)[0]
+        return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
+
+    def _span(self, panel: Panel) -> tuple[int, int]:
+        return 0, max(panel.grid.span(0, self.z_max_ or np.inf)[1], 2)
+
+    def _weights(self, panel: Panel) -> tuple[np.ndarray, np.ndarray | None]:
+        present, trained = panel.present, _is_trained(panel)
+        if not self.pools_:
+            return super().trust(panel).astype(np.float32), None
+        weights = _apply(self.pools_["all"], panel, np.ones_like(trained))
+        if "templates" not in self.pools_:
+            return weights, None
+        alone = _apply(self.pools_["templates"], panel, ~trained)
+        return np.where(present[:, trained].any(axis=1, keepdims=True), weights, alone), alone
+
+    def _fit_pool(self, panel: Panel, chosen: np.ndarray) -> dict[str, Any]:
+        present, trained = panel.present & chosen, _is_trained(panel)
+        rows = np.flatnonzero(present.sum(axis=1) > 1)
+        peaks = _peaks(panel, chosen)
+        scales = loglinear.context_scales(panel, peaks)
+        features = loglinear.context(panel, peaks, scales)[rows]
+        expected = np.zeros((features.shape[1], len(chosen) + 1))
+        if trained[chosen].any() and not trained[chosen].all():
+            expected[loglinear.CONSTANT, :-1] = (
+                -(TEMPLATE_HANDICAP + np.log((~trained).sum())) * ~trained
+            )
+            expected[loglinear.PAST_EDGE, :-1] = TEMPLATE_GAIN_PAST_EDGE * ~trained
+        spread = np.full(expected.shape, SHARE_CONTEXT_SPREAD)
+        spread[:, -1] = STRENGTH_CONTEXT_SPREAD
+        spread[loglinear.CONSTANT] = *[SHARE_SPREAD] * len(chosen), STRENGTH_SPREAD
+        if len(rows) < LEAST_ROWS:
+            return {"scales": scales, "coefficients": expected}
+
+        def link(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            shares, strength = _shares(outputs, present[rows])
+            weights = strength * shares
+            by_share = weights[:, :, None] * (np.eye(len(chosen)) - shares[:, None, :])
+            return weights, np.concatenate([by_share, weights[:, :, None]], axis=2)
+
+        z, span = panel.sources.z_spec[rows], self._span(panel)
+        coefficients = loglinear.maximise(
+            _terms(panel), rows, z, panel.grid, span, features, link, expected, spread
+        )
+        return {"scales": scales, "coefficients": coefficients}
+
+
+def _is_trained(panel: Panel) -> np.ndarray:
+    return np.array([member.kind == "trained" for member in panel.members])
+
+
+def _terms(panel: Panel) -> EvidenceTerms:
+    tables = [member.pdfs.values for member in panel.members]
+    floors = np.array([FLOORS[member.kind] for member in panel.members], np.float32)
+    present = panel.present.view(np.uint8)
+    return EvidenceTerms(tables, present, panel.prior.values, floors, panel.grid.weights)
+
+
+def _peaks(panel: Panel, chosen: np.ndarray) -> np.ndarray:
+    """The mean height of the trained members among those chosen, or else of the templates."""
+    trained = chosen & _is_trained(panel)
+    which = np.flatnonzero(trained if trained.any() else chosen)
+    total = np.sum([panel.members[i].pdfs.peaks for i in which.tolist()], axis=0)
+    return total / np.maximum(panel.present[:, which].sum(axis=1), 1)
+
+
+def _shares(outputs: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    odds = np.exp(np.clip(outputs, -30, 30))
+    shares = odds[:, :-1] * present
+    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-30)
+    # A member that stands alone is already calibrated.
+    return shares, np.where(present.sum(axis=1, keepdims=True) > 1, odds[:, -1:], 1)
+
+
+def _apply(pool: dict[str, Any], panel: Panel, chosen: np.ndarray) -> np.ndarray:
+    features = loglinear.context(panel, _peaks(panel, chosen), pool["scales"])
+    shares, strength = _shares(features @ pool["coefficients"], panel.present & chosen)
+    return np.asarray(strength * shares, np.float32, "C")
