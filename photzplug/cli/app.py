@@ -19,11 +19,11 @@ app = typer.Typer(
 )
 
 
-def main() -> None:
+def main(args: list[str] | None = None) -> None:
     # Our own threads share out the work, and starting idle BLAS threads costs time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
-        app()
+        app(args, prog_name="photzplug")
     except PhotzplugError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
