@@ -22,8 +22,8 @@ from photzplug.report.drawing import (
 from photzplug.report.exhibit import SIGMA, Exhibit, Lacking, Numbers
 from photzplug.report.study import LEAST_ROWS, Series, Study, thin
 
-MOST_POINTS, N_CELLS = 1000, 60
-MOST_STACKED, MOST_STACKS, N_STACK_CELLS = 1500, 8, 48
+MOST_POINTS, N_CELLS = 2000, 60
+MOST_STACKED, MOST_STACKS, N_STACK_CELLS, LEAST_STACKED = 1500, 8, 48, 6
 _GUIDES = "The dashed line is equality, and the dotted lines are the limits for an outlier."
 
 
@@ -79,9 +79,9 @@ def stacked(study: Study) -> Exhibit:
     numbers = Numbers()
     n_bins = int(np.clip(np.sqrt(len(rows)), 8, 32))
     x_edges, y_edges = (np.linspace(0, np.log1p(z_max), n + 1) for n in (n_bins, N_STACK_CELLS))
-    bins = np.minimum(np.digitize(np.log1p(study.z[rows]), x_edges) - 1, n_bins - 1)
+    bins = _widened_bins(np.log1p(study.z[rows]), x_edges)
     for axes, (series, pdfs) in zip(panels, shown, strict=True):
-        shares = _stack(pdfs, bins, n_bins, np.expm1(y_edges))
+        shares = _stack(pdfs, bins, np.expm1(y_edges))
         _image(axes, shares, series, z_max, PowerNorm(0.6, 0, 0.25))
         title(axes, series.name, pdfs.present.sum())
         _frame(axes, z_max)
@@ -93,15 +93,24 @@ def stacked(study: Study) -> Exhibit:
             probability=shares[across, up],
         )
     caption = (
-        f"The mean P(z) in bins of true redshift, for {name}. The shade deepens with the "
-        f"probability in a cell, on one scale that ends at 0.25. {_GUIDES}"
+        f"The mean P(z) in bins of true redshift, for {name}. Sparse bins are widened to hold "
+        f"{LEAST_STACKED} sources. The shade deepens with the probability in a cell, on one scale "
+        f"that ends at 0.25. {_GUIDES}"
     )
     return Exhibit(caption, numbers, figure)
 
 
-def _stack(pdfs: PDFs, bins: np.ndarray, n_bins: int, edges: np.ndarray) -> np.ndarray:
+def _widened_bins(x: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """Which sources count in which bin. A sparse bin within their range borrows the nearest."""
+    distances = np.abs(x - (edges[1:, None] + edges[:-1, None]) / 2)
+    reach = np.sort(distances, axis=1)[:, :LEAST_STACKED].max(axis=1)
+    inside = (edges[1:] > x.min()) & (edges[:-1] < x.max())
+    return (distances <= np.maximum(reach, np.diff(edges) / 2)[:, None]) & inside[:, None]
+
+
+def _stack(pdfs: PDFs, bins: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """For each bin of sources, their mean probability between each pair of redshift `edges`."""
-    chosen = (bins == np.arange(n_bins)[:, None]) & pdfs.present
+    chosen = bins & pdfs.present
     mean = chosen.astype(np.float32) @ pdfs.values / np.maximum(chosen.sum(1, keepdims=True), 1)
     below = np.cumsum(mean * pdfs.grid.weights, axis=1)
     return np.diff([np.interp(edges, pdfs.grid.cell_edges, np.r_[0, row]) for row in below])

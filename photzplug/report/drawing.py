@@ -122,7 +122,7 @@ def _panel(figure: Figure, box: tuple[float, float, float, float]) -> Axes:
     axes.spines[:].set_linewidth(0.6)
     axes.set_title("", y=1)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
         axis.set_major_formatter(_tick_label)
     return axes
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from photzplug import metrics
 from photzplug.catalog.values import is_marker
+from photzplug.cosmology import HUBBLE_DISTANCE, OMEGA_MATTER, comoving_volume
 from photzplug.report.drawing import OUTLIERS, SCATTER, plain, sheet, title
 from photzplug.report.exhibit import Exhibit, Lacking, Numbers
 from photzplug.report.statistics import binomial_interval, split
@@ -13,8 +14,7 @@ from photzplug.report.study import LEAST_ROWS, Study, thin
 from photzplug.report.trends import binned_scores, filled_bins, medians
 from photzplug.scoring import ALL
 
-HUBBLE_DISTANCE = 299_792.458 / 70 * 3.085_677_581e22  # metres
-OMEGA_MATTER = 0.3
+MEGAPARSEC = 3.085_677_581e22  # m
 MILLIJANSKY = 1e-29  # W / m^2 / Hz
 N_BINS = 7
 
@@ -30,10 +30,8 @@ def radio_flux(study: Study) -> np.ndarray:
 
 def luminosity(flux_mjy: np.ndarray, z: np.ndarray, spectral_index: float) -> np.ndarray:
     """4 pi D_L^2 S (1 + z)^-(1 + index) in W/Hz, for a flat universe."""
-    nodes = np.linspace(0, np.log1p(z.max()), 2000)
-    slope = np.exp(nodes) / np.sqrt(OMEGA_MATTER * np.exp(3 * nodes) + 1 - OMEGA_MATTER)
-    comoving = np.r_[0, np.cumsum(np.diff(nodes) * (slope[1:] + slope[:-1]) / 2)]
-    distance = HUBBLE_DISTANCE * (1 + z) * np.interp(np.log1p(z), nodes, comoving)
+    expansion = np.sqrt(OMEGA_MATTER * (1 + z) ** 3 + 1 - OMEGA_MATTER)
+    distance = MEGAPARSEC * (1 + z) * np.sqrt(comoving_volume(z) * expansion / HUBBLE_DISTANCE)
     return 4 * np.pi * distance**2 * MILLIJANSKY * flux_mjy * (1 + z) ** -(1 + spectral_index)
 
 
@@ -58,7 +56,7 @@ def subsamples(study: Study) -> Exhibit:
             outliers = metrics.outlier_share(series.errors[rows])
             crps = series.method.rows["crps"][rows].mean()
             for axes, value in zip(panels, (scatter, 100 * outliers, crps), strict=True):
-                axes.plot(value, place + 0.6 * shift, **study.marked(series))
+                axes.plot(value, place + 0.6 * shift, clip_on=False, **study.marked(series))
             numbers.add(
                 population=name, method=series.name, n=len(rows), sigma_nmad=scatter,
                 outliers=outliers, crps=crps,
@@ -74,7 +72,8 @@ def subsamples(study: Study) -> Exhibit:
 def against_luminosity(study: Study) -> Exhibit:
     flux, radio = _enough(radio_flux(study)), study.validation.radio
     assert radio is not None
-    power = np.log10(luminosity(flux, study.z, radio.spectral_index))
+    rows, power = thin(np.flatnonzero(np.isfinite(flux))), np.full(len(flux), np.nan)
+    power[rows] = np.log10(luminosity(flux[rows], study.z[rows], radio.spectral_index))
     label = rf"$\log_{{10}}(L_\mathrm{{{radio.frequency_mhz:g}\,MHz}}$ / W Hz$^{{-1}})$"
     caption = (
         "Scatter and outliers against radio luminosity at the true redshift, for a spectral index "
@@ -117,7 +116,7 @@ def _binned(study: Study, x: np.ndarray, key: str, x_label: str, caption: str) -
         style = {**study.marked(series), "elinewidth": 0.7}
         left.errorbar(centres + shift, scores["sigma_nmad"], scores["sigma_nmad_error"], **style)
         bars = 100 * np.array([shares - low, high - shares])
-        right.errorbar(centres + shift, 100 * shares, bars, **style)
+        right.errorbar(centres + shift, 100 * shares, bars, clip_on=False, **style)
         numbers.add(
             method=series.name, **{key: centres}, **scores, outliers_low=low, outliers_high=high
         )

@@ -100,7 +100,7 @@ def cut_table(study: Study) -> Exhibit:
 
 
 def flag_table(study: Study) -> Exhibit:
-    flags, everywhere = study.validation.flags, study.validation.sample_flags
+    flags = study.validation.flags
     if flags is None:
         raise Lacking("It needs the flags of a photzplug output.")
     numbers = Numbers()
@@ -109,11 +109,11 @@ def flag_table(study: Study) -> Exhibit:
         rows = study.output.among(chosen)
         numbers.add(
             flag=label,
-            catalogue=np.nan if everywhere is None else _has(everywhere, bit).mean(),
             n=len(chosen),
+            share=len(chosen) / len(flags),
             outliers=_wrong(study, rows).mean() if len(rows) >= LEAST_ROWS else np.nan,
         )
-    caption = "How common each flag is, and how often the scored sources that have it are outliers."
+    caption = "How many of the scored sources have each flag, and how often those are outliers."
     return Exhibit(caption, numbers)
 
 

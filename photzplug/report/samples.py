@@ -22,8 +22,8 @@ def overlap(study: Study) -> Exhibit:
     sets = [(name, mask) for name, mask in study.masks.items() if name != ALL]
     if not sets:
         raise Lacking("It needs sources in two or more [populations].")
-    if study.validation.radio is not None:
-        sets.append(("radio", np.isfinite(radio_flux(study))))
+    if study.validation.radio is not None and not (loud := np.isfinite(radio_flux(study))).all():
+        sets.append(("radio", loud))
     packed = np.packbits(np.column_stack([mask for _, mask in sets]), axis=1)
     patterns = packed.view(f"S{packed.shape[1]}").ravel()
     _, examples, counts = np.unique(patterns, return_index=True, return_counts=True)
@@ -49,9 +49,10 @@ def weighting(study: Study) -> Exhibit:
     sample, weights = study.validation.sample, study.validation.weights
     caption = "Magnitudes of the catalogue, and of the sources with spectra. "
     if sample is None or weights is None or not np.ptp(weights):
+        caption += "" if weights is None else "Training was unweighted. "
         weights = study.lima_weights
         caption += (
-            "Training was unweighted; the weighted curve shows the weights of Lima et al. (2008), "
+            "The weighted curve has the weights of Lima et al. (2008), "
             "which are used here only to reweight the scores."
         )
     else:

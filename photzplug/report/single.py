@@ -19,7 +19,7 @@ from photzplug.scoring import Explanation
 FORMATS = ("png", "pdf", "svg", "eps", "jpg", "jpeg")
 MOST_SOURCES = 48
 _VISIBLE = 0.01  # of a curve's peak
-_PRIOR: Style = {"color": drawing.GREY, "linestyle": ":", "linewidth": 1.0}
+_PRIOR: Style = {"color": drawing.GREY, "linestyle": ":", "linewidth": 1.1, "zorder": 2.5}
 _TRUTH: Style = {"color": drawing.BLACK, "linestyle": "--", "linewidth": 0.9}
 _PEAK: Style = {"color": drawing.BLACK, "marker": "v", "markersize": 4, "linestyle": ""}
 _SHADE = "0.88"
@@ -60,6 +60,7 @@ def draw_sources(
     peaks, z_spec = explanation.consensus.summarise(), panel.sources.z_spec
     legend = [(plain(label), style) for label, style, _ in curves]
     legend += [("peak's median", _PEAK), ("80% peaks", {"color": _SHADE, "linewidth": 6})]
+    legend += [("second peak", {**_PEAK, "mfc": "white"})] if (peaks["z2_area"] > 0).any() else []
     legend += [("true redshift", _TRUTH)] if np.isfinite(z_spec).any() else []
     n_columns = 2 if len(panel) in (2, 4) else 3
     figure, panels = sheet(len(panel), n_columns, "$z$", "$P(z)$ / peak", legend)

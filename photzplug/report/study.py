@@ -147,7 +147,7 @@ class Study:
         """Weights that make the rows resemble the catalogue; 0 for those thinned away."""
         sample = self.validation.sample
         if sample is None or not len(sample) or not sample.bands:
-            raise Lacking("It needs the photometry of the whole catalogue, which `run` has.")
+            raise Lacking("It needs a field configuration with [bands].")
         rows, weights = thin(self.all_rows, 20_000), np.zeros(len(self.z))
         weighting = registry.create(Weighting, "lima", {}, "report")
         weights[rows] = weighting.weigh(self.sources[rows], sample[thin(np.arange(len(sample)))])

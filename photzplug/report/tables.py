@@ -37,7 +37,7 @@ COLUMNS = {
     "gain_error": ("Its error", ".4f"),
     "limit": ("Limit", ".3f"),
     "kept": ("Kept", ".0%"),
-    "catalogue": ("Share of catalogue", ".1%"),
+    "share": ("Share", ".1%"),
 }
 _SCORES = ("n", "sigma_nmad", "bias", "outliers", "outliers_015", "crps", "log_score", "cde_loss")
 

@@ -136,14 +136,14 @@ def _coverage(study: Study) -> str:
     flags = study.validation.sample_flags
     if flags is None or not len(flags):
         return "How much of the catalogue lies outside the training data is not known here."
-    outside, empty = (np.mean(flags & int(bit) > 0) for bit in (Flag.OUTSIDE_TRAINING, Flag.NO_PZ))
+    outside = np.mean(flags & int(Flag.OUTSIDE_TRAINING) > 0)
     text = (
         f"{outside:.1%} of the catalogue lies outside the training data, judging by "
         f"{len(flags):,} of its sources."
     )
     if outside:
         text += f" These scores do not speak for that part, which has flag {Flag.OUTSIDE_TRAINING}."
-    return f"{text} {empty:.1%} has no P(z)." if empty else text
+    return text
 
 
 def _listed(names: Iterable[str]) -> str:

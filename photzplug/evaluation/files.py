@@ -1,0 +1,124 @@
+"""The files that are scored, each paired with the rows of the truth table."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from photzplug.contracts import MemberKind, PzReader
+from photzplug.densities import Densities
+from photzplug.errors import InputError
+from photzplug.evaluation.truth import Truth
+from photzplug.external import External, read_pz
+from photzplug.grid import Grid
+from photzplug.ids import NO_MATCH, IdIndex
+from photzplug.join import Joined
+from photzplug.output.staging import PROVENANCE
+from photzplug.output.streaming import PARTS
+from photzplug.pdfs import PDFs
+
+PZ_FILE = "pz.hdf5"
+FINE_STEP = 0.005  # for P(z) that have no grid of their own
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A file, and its row for each row of the truth. `folder` is set if it is our own output.
+
+    It is scored on its own `grid`, so that no resampling blurs it.
+    """
+
+    name: str
+    kind: MemberKind
+    joined: Joined
+    rows: np.ndarray
+    ids: np.ndarray | None
+    grid: Grid
+    folder: Path | None
+    unseen: np.ndarray
+    notes: list[str]
+
+    @classmethod
+    def open(cls, name: str, entry: External, truth: Truth, id_column: str | None) -> Candidate:
+        folder = _output_folder(entry.source)
+        parts = sorted(folder.glob(f"{PARTS}/**/{PZ_FILE}")) if folder else []
+        reader = _Chained([read_pz(path) for path in parts]) if parts else entry.open()
+        if not len(reader):
+            raise InputError(f"{entry.label} has no rows")
+        ids = _ids_to_join(reader, entry.label, truth, ours=folder is not None)
+        joined = Joined.of(reader, entry.label, ids, len(truth.z), truth.name)
+        rows = np.arange(len(reader)) if joined.rows is None else joined.rows.astype(np.int64)
+
+        first = reader.read(np.zeros(1, np.int64))
+        z_max = max(7.0, 1.2 * np.nanmax(truth.z))
+        grid = first.grid if isinstance(first, PDFs) else Grid.uniform(0, z_max, FINE_STEP)
+        notes = [f"{name}: read as {joined.describe()}: {joined.n_matched:,} rows matched."]
+        if isinstance(first, PDFs) and first.likelihood:
+            notes.append(f"{name} holds likelihoods, which were scored with a flat prior.")
+
+        kind, unseen = entry.kind or reader.kind, np.ones(len(rows), bool)
+        seen, own_ids = entry.origin.seen_ids(id_column), reader.ids
+        if seen is not None and own_ids is not None:
+            unseen = IdIndex(np.unique(seen), "trained_on").rows_of(own_ids[rows]) == NO_MATCH
+            notes.append(f"The sources that {name} was trained on were left out for all files.")
+        elif kind == "trained" and not (entry.origin.out_of_fold or reader.out_of_fold):
+            notes.append(
+                f"{name} comes from a trained code. If it learned from any of these sources, they "
+                "are not held out and its scores are too good."
+            )
+        return cls(name, kind, joined, rows, own_ids, grid, folder, unseen, notes)
+
+    def read(self, rows: np.ndarray) -> PDFs:
+        """Densities for these rows of the truth, all of which the file must have."""
+        found = self.joined.restricted_to(rows).read(np.arange(len(rows)), self.grid)
+        assert found is not None
+        return found.broadened(None, None)
+
+
+def _output_folder(source: Path | PzReader) -> Path | None:
+    if not isinstance(source, Path):
+        return None
+    folder = source.parent if source.name == PZ_FILE else source
+    return folder if (folder / PROVENANCE).is_file() else None
+
+
+def _ids_to_join(reader: PzReader, label: str, truth: Truth, ours: bool) -> np.ndarray | None:
+    """The truth's ids, or None where the file's are only row numbers and position must serve."""
+    if reader.ids is None:
+        return truth.ids
+    from_zero, from_one = (np.array_equal(reader.ids, np.arange(len(reader)) + n) for n in (0, 1))
+    if truth.ids is None:
+        if not (from_zero or from_one):
+            raise InputError(
+                f"{label} has ids, but no id column was found in {truth.name}. Give --id-column"
+            )
+        return None
+    # We number the rows of an input that has no ids, and those numbers are not the truth's ids.
+    if ours and from_zero and len(reader) == len(truth.ids):
+        return truth.ids if np.array_equal(np.sort(truth.ids), reader.ids) else None
+    return truth.ids
+
+
+class _Chained(PzReader):
+    """The partitions of one output, end to end."""
+
+    def __init__(self, parts: Sequence[PzReader]) -> None:
+        self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
+        ids = [part.ids for part in parts if part.ids is not None]
+        mixed = len({part.dtype.kind for part in ids}) > 1
+        self.ids = np.concatenate([part.astype(str) if mixed else part for part in ids])
+        self.n_rows, self.files = len(self.ids), [path for part in parts for path in part.files]
+        self.kind, self.out_of_fold = parts[0].kind, parts[0].out_of_fold
+        self.description = f"{parts[0].description}, in {len(parts):,} partitions"
+
+    def read(self, rows: np.ndarray) -> Densities:
+        bounds, found = np.searchsorted(rows, self._starts), []
+        for place in np.flatnonzero(np.diff(bounds)).tolist():
+            within = slice(bounds[place], bounds[place + 1])
+            pdfs = self._parts[place].read(rows[within] - self._starts[place])
+            assert isinstance(pdfs, PDFs)
+            found.append((within, pdfs))
+        return PDFs.assemble(len(rows), found)

@@ -1,0 +1,58 @@
+"""The table of true redshifts."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from photzplug.catalog import Catalog, CatalogSpec, find_column, open_table
+from photzplug.catalog.tables import first_present, name_of, spans
+from photzplug.contracts import TableReader
+from photzplug.errors import InputError
+
+_IDS = ("id", "objid", "obj_id", "object_id", "objectid", "source_id", "targetid", "galaxy_id")
+_REDSHIFTS = re.compile(
+    r"(z|redshift)_?(true|spec)|(true|spec)_?(z|redshift)|redshift|z_?sp?", re.IGNORECASE
+)
+_Z_BAND_NEIGHBOURS = ("g", "r", "i", "y")
+
+
+@dataclass(frozen=True)
+class Truth:
+    """`z` is NaN where it is not usable. `ids` is None if the table has none."""
+
+    name: str
+    column: str
+    z: np.ndarray
+    ids: np.ndarray | None
+
+    @classmethod
+    def read(
+        cls, source: Any, z_column: str | None, id_column: str | None, usual_id: str | None
+    ) -> Truth:
+        """`usual_id` is the field's id column, which the table need not have."""
+        table, name = open_table(source), name_of(source)
+        column = find_column(table, z_column, name) if z_column else _redshift_column(table, name)
+        if id_column is None:
+            id_column = first_present(table, [usual_id.casefold(), *_IDS] if usual_id else _IDS)
+        spec = CatalogSpec.parse({"id": id_column, "z_spec": column})
+        catalog = Catalog(table, spec, name=name)
+        z = np.concatenate([catalog.z_spec(*span) for span in spans(catalog.n_rows)])
+        if np.isnan(z).all():
+            raise InputError(f"{name}: column {column!r} has no redshift from 0.002 to 20")
+        return cls(name, column, z, catalog.ids() if catalog.has_ids else None)
+
+
+def _redshift_column(table: TableReader, name: str) -> str:
+    found = [column for column in table.columns if _REDSHIFTS.fullmatch(column)]
+    if not found and not first_present(table, _Z_BAND_NEIGHBOURS):
+        found = [column for column in table.columns if column.casefold() == "z"]
+    if len(found) == 1:
+        return found[0]
+    listed = ", ".join((found or table.columns)[:30])
+    raise InputError(
+        f"{name}: cannot tell which column holds the truth. Give --z-column, one of: {listed}"
+    )
