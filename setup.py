@@ -1,19 +1,36 @@
 """Builds the Cython kernels and installs plugins/ as photzplug.plugins."""
 
+import copy
+import os
+import subprocess
 import sys
 from pathlib import Path
 
-from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
 
 UNIX = sys.platform != "win32"
+DIRECTIVES = "boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False"
+
+
+class BuildKernels(build_ext):
+    """Runs Cython in a process for each kernel, so that it is as parallel as the C compiler."""
+
+    def build_extension(self, ext: Extension) -> None:
+        c_file = Path(self.build_temp, f"{ext.name}.c")
+        c_file.parent.mkdir(parents=True, exist_ok=True)
+        flags = ["-3", "-X", DIRECTIVES, "-I", "ext", "--module-name", ext.name, "-o", c_file]
+        subprocess.run([sys.executable, "-m", "cython", *flags, *ext.sources], check=True)
+        translated = copy.copy(ext)
+        translated.sources = [str(c_file)]
+        super().build_extension(translated)
+
 
 kernels = [
     Extension(
         f"photzplug._ext.{source.stem}",
         [source.as_posix()],
         include_dirs=["ext"],
-        depends=[header.as_posix() for header in Path("ext").glob("*.h")],
         libraries=["m"] if UNIX else [],
         # Without -fno-trapping-math the loops in the headers are not vectorised.
         # -fopenmp-simd honours their pragmas and links no runtime.
@@ -31,16 +48,7 @@ setup(
         *(f"photzplug.plugins.{name}" for name in find_packages("plugins")),
     ],
     package_dir={"photzplug": "photzplug", "photzplug.plugins": "plugins"},
-    ext_modules=cythonize(
-        kernels,
-        build_dir="build/cython",
-        include_path=["ext"],
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": False,
-            "wraparound": False,
-            "cdivision": True,
-            "initializedcheck": False,
-        },
-    ),
+    ext_modules=kernels,
+    cmdclass={"build_ext": BuildKernels},
+    options={"build_ext": {"parallel": os.cpu_count()}},
 )
