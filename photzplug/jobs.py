@@ -79,7 +79,9 @@ class Job:
                 self.progress.note(note)
             if not (stage.folder / MODEL).exists():
                 model.save(stage.folder / MODEL)
-            counts = self._apply(model, model.reading(absent), output, partitions, stage, True)
+            counts = self._apply(
+                model, model.reading(absent, catalog), output, partitions, stage, True
+            )
             self._sign(stage, catalog, entries, counts, absent)
 
     def convert(self, member: Any, grid: Mapping[str, Any] | None = None) -> None:

@@ -82,7 +82,7 @@ class Model:
         """
         entries, notes = self.external_for(catalog, external or {})
         partition = Partition("", catalog, {name: [entry] for name, entry in entries.items()})
-        return self.predict_input(partition.open(self.reading(absent)), workers, notes)
+        return self.predict_input(partition.open(self.reading(absent, catalog)), workers, notes)
 
     def predict_input(
         self, opened: Input, workers: int | None, notes: Sequence[str] = ()
@@ -110,21 +110,30 @@ class Model:
         """The name of the consensus of all members."""
         return next(iter(self.final_chain.consensuses))
 
-    def reading(self, absent: Sequence[str] = ()) -> Reading:
-        return Reading(self.spec, self.columns, strict=False, absent=absent)
+    def reading(self, absent: Sequence[str] = (), catalog: Any = None) -> Reading:
+        """How to read `catalog`, by default the training catalogue."""
+        own = catalog is None or self._was_trained_on(catalog)
+        spec = self.spec if own else self.spec.for_another_catalog()
+        return Reading(spec, self.columns, strict=False, absent=absent)
+
+    def _was_trained_on(self, catalog: Any) -> bool:
+        trained_on = self.settings["catalog"]
+        is_path = isinstance(catalog, str | os.PathLike)
+        return bool(
+            is_path and trained_on and Path(catalog).resolve() == Path(trained_on).resolve()
+        )
 
     def external_for(
         self, catalog: Any, given: Mapping[str, Any]
     ) -> tuple[dict[str, External], list[str]]:
         """The entries to use with a catalogue, and notes. The training files serve only its own."""
-        stored, trained_on = self.settings["external"], self.settings["catalog"]
+        stored = self.settings["external"]
         for name in given:
             if name not in stored:
                 raise ConfigError(
                     f"the model has no external member {name!r}. {suggest(name, stored)}"
                 )
-        is_path = isinstance(catalog, str | os.PathLike)
-        same = is_path and trained_on and Path(catalog).resolve() == Path(trained_on).resolve()
+        same = self._was_trained_on(catalog)
         entries = {}
         for name, settings in stored.items():
             if name in given or (same and "path" in settings):

@@ -1,0 +1,33 @@
+"""What a saved model keeps of a catalogue's settings and its selectors."""
+
+import numpy as np
+from astropy.table import Table
+
+import photzplug
+
+
+def test_a_model_keeps_its_quasar_list_but_not_another_catalogues_redshifts(tmp_path):
+    rng = np.random.default_rng(0)
+    z, ra = rng.uniform(0.1, 2, 80), np.linspace(10, 11, 80)
+    table = Table({"id": np.arange(80), "ra": ra, "dec": 0 * ra, "g": 21 + z, "i": 20 + z / 2})
+    table.write(tmp_path / "field.csv")
+    table["ra", "dec"][:10].write(tmp_path / "quasars.csv")
+    Table({"id": np.arange(80), "z": z}).write(tmp_path / "spectra.csv")
+    (tmp_path / "field.toml").write_text("""
+        catalog = "field.csv"
+        id = "id"
+        z_spec = { catalog = "spectra.csv", column = "z", id = "id" }
+        bands = { g = { mag = "g", err = 0.05 }, i = { mag = "i", err = 0.05 } }
+        populations = { quasar = { selector = "crossmatch", catalog = "quasars.csv" } }
+        fitting = { folds = 2 }
+    """)
+    photzplug.fit(tmp_path / "field.toml").save(tmp_path / "model.hdf5")
+    (tmp_path / "quasars.csv").unlink()
+    model = photzplug.load(tmp_path / "model.hdf5")
+
+    own = model.predict(tmp_path / "field.csv").summary
+    assert own["quasar"].tolist() == [True] * 10 + [False] * 70
+    np.testing.assert_allclose(own["z_spec"], z, rtol=1e-6)
+    table["g"] += 0.1
+    table.write(tmp_path / "other.csv")
+    assert np.isnan(model.predict(tmp_path / "other.csv").summary["z_spec"]).all()
