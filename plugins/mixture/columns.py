@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from photzplug import InputError, Sources
 
 MARKERS = (0, -1, -9, -99, -99.9, -99.99, -999, -9999, -99999, 99, 99.9, 99.99, 999, 9999, 99999)
-BLANKS = ("", "nan", "none", "null", "--", "<na>")
+BLANKS = ("", "nan", "none", "null", "-", "--", "na", "n/a", "<na>")
 MAX_CLASSES = 16
 MIN_CLASS_ROWS = 5
 N_KNOTS = 33
@@ -17,10 +18,10 @@ N_KNOTS = 33
 
 @dataclass(frozen=True)
 class Column:
-    """Turns one column into a rank, a mark that the rank is known, and a mark per class.
+    """Turns one column into a rank, a logarithmic size, a mark that these are known, and classes.
 
-    Ranks make the units and the dynamic range irrelevant. The classes are the commonest words of
-    a text column, the values of a numeric one that has only a few, or else its markers.
+    Neither rank nor size depends on the units. The classes are the commonest words of a text
+    column, the values of a numeric one that has only a few, or else its markers.
     A blank cell, and a class that training never saw, give zeros throughout.
     """
 
@@ -47,6 +48,15 @@ class Column:
         classes = _commonest(numbers if few else numbers[_is_among(numbers, markers)])
         return cls(name, False, classes, markers, np.quantile(ordinary, np.linspace(0, 1, N_KNOTS)))
 
+    def describe(self) -> str:
+        if len(self.knots):
+            values = np.array(self.classes, float)
+            markers = ", ".join(f"{value:g}" for value in values[_is_among(values, self.markers)])
+            return f"{self.name} is used as a number{f', apart from {markers}' if markers else ''}."
+        if self.classes:
+            return f"{self.name} is used as a class: {', '.join(map(str, self.classes))}."
+        return f"{self.name} has too few values in the training rows to be used."
+
     def encode(self, sources: Sources) -> np.ndarray:
         if self.is_text:
             return _words(self.name, sources)[:, None] == np.array(self.classes, str)
@@ -55,8 +65,12 @@ class Column:
         if not len(self.knots):
             return marks
         known = np.isfinite(numbers) & ~_is_among(numbers, self.markers)
-        rank = np.interp(numbers, self.knots, np.linspace(-1, 1, N_KNOTS))
-        return np.column_stack([np.where(known, rank, 0), known, marks])
+        rank = np.interp(numbers, self.knots, np.linspace(-2, 2, N_KNOTS))
+        softening = np.abs(self.knots[self.knots != 0]).min()
+        # The outermost knots may be wild values, so they do not set the scale.
+        low, high = np.arcsinh(self.knots[[1, -2]] / softening)
+        size = np.interp(np.arcsinh(numbers / softening), [low, high], [-2, 2])
+        return np.column_stack([np.where(known, rank, 0), np.where(known, size, 0), known, marks])
 
 
 def _cells(name: str, sources: Sources) -> np.ndarray:
@@ -89,12 +103,12 @@ def _words(name: str, sources: Sources) -> np.ndarray:
     return np.where(np.ma.getmaskarray(cells), "", tidy)
 
 
-def _matches(numbers: np.ndarray, values: object) -> np.ndarray:
+def _matches(numbers: np.ndarray, values: Sequence[str | float]) -> np.ndarray:
     # With a tolerance, as -99.9 in a float32 column is not -99.9.
     return np.isclose(numbers[:, None], np.array(values, float), rtol=1e-6, atol=0)
 
 
-def _is_among(numbers: np.ndarray, values: object) -> np.ndarray:
+def _is_among(numbers: np.ndarray, values: Sequence[str | float]) -> np.ndarray:
     return np.asarray(_matches(numbers, values).any(axis=1))
 
 

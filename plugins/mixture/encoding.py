@@ -13,6 +13,7 @@ from photzplug.plugins.mixture.scaling import Scaling
 
 LEAST_SPREAD = 0.02  # so that a colour or error that hardly varies is not blown up
 ERROR_SCALE = 0.5
+GAP_SCALE = 2.0
 FLAG_SCALE = 2.0
 MAGNITUDE_JITTER = 2.0  # relative to the colours': these carry over best to other samples
 ERROR_JITTER = 2.0
@@ -26,8 +27,10 @@ class Encoding:
     scaling: Scaling
 
     @classmethod
-    def fit(cls, inputs: Inputs, reference: int) -> Encoding:
-        photometry = Photometry.fit(inputs.flux, inputs.error, reference)
+    def fit(cls, inputs: Inputs, unlabelled: Inputs, reference: int) -> Encoding:
+        # Sources with spectra are bright. Alone, they would pull faint colours towards theirs.
+        flux, error = np.r_[inputs.flux, unlabelled.flux], np.r_[inputs.error, unlabelled.error]
+        photometry = Photometry.fit(flux, error, reference)
         features = photometry.features(inputs.flux, inputs.error)
         return cls(photometry, Scaling.fit(features, LEAST_SPREAD))
 
@@ -43,7 +46,7 @@ class Encoding:
         features[:, 0] -= dimming
         x = self.scaling.apply(features)
         x[:, inputs.flux.shape[1] :] *= ERROR_SCALE
-        parts = [x, np.isnan(inputs.flux), FLAG_SCALE * inputs.flags, *inputs.columns]
+        parts = [x, GAP_SCALE * np.isnan(inputs.flux), FLAG_SCALE * inputs.flags, *inputs.columns]
         return np.concatenate(parts, axis=1, dtype=np.float32), features[:, 0]
 
     def jitter(self, n_inputs: int) -> np.ndarray:

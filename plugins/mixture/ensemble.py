@@ -12,6 +12,7 @@ from photzplug._ext.mixture import Network
 WIDTH, DEPTH = 48, 3  # of the hidden layers
 RANK = 2  # of each basis function's G
 PREDICTION_BATCH = 112
+STEPS_BY_ROWS = {30: 140, 300: 450, 1000: 800, 2000: 1100, 10_000: 2100, 175_000: 25_000}
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Plan:
     def for_weights(cls, weights: np.ndarray, **chosen: int | None) -> Plan:
         """The plan for rows with these weights. Sizes in `chosen` that are not None are kept."""
         n = weights.sum() ** 2 / (weights**2).sum()
-        n_steps = int(np.clip(max(22 * n**0.5, n / 7), 200, 25_000))
+        n_steps = int(np.interp(n, *zip(*STEPS_BY_ROWS.items(), strict=True)))
         batch = 144 if n < 5000 else 240 if n < 200_000 else 496
         # Where the work allowed is short, long training gains more than many members.
         affordable = max(1e6, 200 * (n - 5000)) / (n_steps * batch)
@@ -48,8 +49,8 @@ class Plan:
             batch=batch,
             rate=0.025 if n < 20_000 else 0.015,
             decay=float(np.clip(6000 / n, 0.7, 3)),
-            jitter=3 / n**0.5,
-            dimmed=float(np.clip(20 / n**0.5, 0.1, 0.4)),
+            jitter=2.2 / n**0.5,
+            dimmed=float(np.clip(22 / n**0.5, 0.1, 0.5)),
             n_examples=int(min(max(100_000, 8 * n), 200 * n, 1_500_000)),
         )
         return replace(plan, **{key: size for key, size in chosen.items() if size is not None})

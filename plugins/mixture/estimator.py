@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Annotated, ClassVar
 
 import numpy as np
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from photzplug import GALAXY, Cell, Estimator, Mixture, Sources, TooFewRowsError, Training
 from photzplug.plugins.mixture import flags
@@ -19,15 +19,13 @@ MIN_ROWS = 30
 MIN_EXAMPLES = 10  # of a band or a flag, for it to be used
 MIN_SIGMA = 0.002  # in ln(1 + z), as is the margin
 RANGE_MARGIN = 0.05
-MAX_DIMMING = 2.0  # in ln flux
 FAINT_QUANTILE = 0.99
-TILT, MAX_TILT = (
-    2.0,
-    6.0,
-)  # the power of 1 + z: per unit of ln flux beyond that quantile, and in all
+TILT = 2.0  # the power of 1 + z, per unit of ln flux beyond that quantile
+MAX_TILT = 6.0
 SAMPLE_ROWS = 20_000
-COMPARED_ROWS = 4000, 2000  # with spectra and without
 BLOCK_ROWS = 4096
+
+Names = Annotated[tuple[str, ...], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
 @dataclass
@@ -35,8 +33,8 @@ class MixtureEstimator(Estimator):
     """Multi-peaked P(z) from an ensemble of mixtures on GPz's basis functions."""
 
     name: ClassVar[str] = "mixture"
-    bands: tuple[str, ...] | None = None
-    features: tuple[str, ...] = ()
+    bands: Names | None = None
+    features: Names = ()
     n_members: Annotated[int, Field(ge=1, le=64)] | None = None
     n_bases: Annotated[int, Field(ge=1, le=64)] | None = None
     n_steps: Annotated[int, Field(ge=1, le=200_000)] | None = None
@@ -56,32 +54,32 @@ class MixtureEstimator(Estimator):
         self.notes_: list[str] = []
         self._choose_inputs(sources)
         inputs = self._read(sources)
-        sample = inputs[_sample_every_band(inputs.flux, rng)]
-        reference = sources.reference_band
-        encoding = Encoding.fit(
-            sample, self.bands_.index(reference) if reference in self.bands_ else 0
-        )
+        others = training.unlabelled if len(training.unlabelled) else sources[:0]
+        others = others[rng.permutation(np.flatnonzero(self._has_photometry(others)))[:SAMPLE_ROWS]]
+        unlabelled, sample = self._read(others), inputs[_sample_every_band(inputs.flux, rng)]
+
+        band = sources.reference_band
+        reference = self.bands_.index(band) if band in self.bands_ else len(self.bands_) // 2
+        encoding = Encoding.fit(sample, unlabelled[: len(sample)], reference)
         self.encoding_ = asdict(encoding)
-        magnitude = encoding.encode(sample)[1]
+        x, magnitude = encoding.encode(sample)
         self.faint_edge_ = float(np.quantile(magnitude, FAINT_QUANTILE))
         depth = Depth.fit(sample, magnitude, encoding.photometry.softening)
-        complete = self._judge_flags(encoding, inputs, training.unlabelled, rng)
+
+        complete = flags.completeness(encoding, sample, unlabelled)
+        self.notes_ += map(flags.describe, self.flags_, complete)
         repeats, flag_hidden = flags.repeats(inputs.flags, complete)
 
         plan = Plan.for_weights(
             weights, n_members=self.n_members, n_bases=self.n_bases, n_steps=self.n_steps
         )
         rows = draw_rows(weights * repeats, plan.n_examples, rng)
-        blocks = []
-        for block in np.split(rows, range(BLOCK_ROWS, len(rows), BLOCK_ROWS)):
-            dimming = rng.uniform(0, MAX_DIMMING, len(block)) * (
-                rng.random(len(block)) < plan.dimmed
-            )
-            examples = depth.dim(inputs[block], dimming, rng).with_gaps(flag_hidden, rng)
-            blocks.append(encoding.encode(examples, dimming)[0])
-        x, y = np.concatenate(blocks), np.log1p(sources.z_spec)
-        del blocks
-        jitter = encoding.jitter(x.shape[1])
+        x = np.empty((len(rows), x.shape[1]), np.float32)
+        for start in range(0, len(rows), BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            examples, dimming = depth.dim(inputs[rows[block]], plan.dimmed, rng)
+            x[block] = encoding.encode(examples.with_gaps(flag_hidden, rng), dimming)[0]
+        y, jitter = np.log1p(sources.z_spec), encoding.jitter(x.shape[1])
         self.ensemble_ = asdict(Ensemble.fit(x, y[rows], jitter, MIN_SIGMA, plan, rng))
         low, high = np.expm1([y.min() - RANGE_MARGIN, y.max() + RANGE_MARGIN]).tolist()
         self.z_range_ = [max(low, 0.0), high]
@@ -120,7 +118,10 @@ class MixtureEstimator(Estimator):
                 self.flags_.append(name)
             else:
                 self.notes_.append(f"Too few training rows have the {name} flag to use it.")
-        self.columns_ = [vars(Column.fit(name, sources)) for name in self.features]
+
+        columns = [Column.fit(name, sources) for name in self.features]
+        self.columns_ = [asdict(column) for column in columns]
+        self.notes_ += [column.describe() for column in columns]
 
     def _read(self, sources: Sources) -> Inputs:
         bands = sources.band_indices(self.bands_)
@@ -130,23 +131,6 @@ class MixtureEstimator(Estimator):
         columns = [Column(**state).encode(sources) for state in self.columns_]
         flux, error = (np.asarray(a[:, bands], np.float64) for a in (sources.flux, sources.error))
         return Inputs(flux, error, flagged, columns)
-
-    def _judge_flags(
-        self, encoding: Encoding, inputs: Inputs, unlabelled: Sources, rng: np.random.Generator
-    ) -> np.ndarray:
-        complete = np.ones(len(self.flags_))
-        if self.flags_ and len(unlabelled):
-            others = self._read(unlabelled[self._has_photometry(unlabelled)])
-            known, unknown = (
-                part[rng.permutation(len(part))[:size]]
-                for part, size in zip((inputs, others), COMPARED_ROWS, strict=True)
-            )
-            x, x_unknown = (
-                encoding.encode(part)[0][:, : len(self.bands_)] for part in (known, unknown)
-            )
-            complete = flags.completeness(x, known.flags, x_unknown, unknown.flags)
-        self.notes_ += map(flags.describe, self.flags_, complete)
-        return complete
 
 
 def _tilt(
@@ -161,7 +145,7 @@ def _tilt(
 
 
 def _sample_every_band(flux: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """A bounded sample of rows in which even a rarely observed band appears."""
+    """A bounded, shuffled sample of rows in which even a rarely observed band appears."""
     order = rng.permutation(len(flux))
     firsts = [order[np.isfinite(band[order])][:MIN_ROWS] for band in flux.T]
-    return np.unique(np.concatenate([order[:SAMPLE_ROWS], *firsts]))
+    return rng.permutation(np.unique(np.concatenate([order[:SAMPLE_ROWS], *firsts])))

@@ -4,24 +4,29 @@ from __future__ import annotations
 
 import numpy as np
 
+from photzplug.plugins.mixture.encoding import Encoding
+from photzplug.plugins.mixture.inputs import Inputs
+
 # Even a list that was complete in training may not be so for the catalogue being predicted.
 LEAST_MISSED = 0.3
 FLAGGED_WEIGHT = 2.0
 N_NEIGHBOURS = 5
+COMPARED_ROWS = 3000
 
 
-def completeness(
-    x: np.ndarray, flags: np.ndarray, x_unlabelled: np.ndarray, flags_unlabelled: np.ndarray
-) -> np.ndarray:
+def completeness(encoding: Encoding, labelled: Inputs, unlabelled: Inputs) -> np.ndarray:
     """Per flag, its rate among rows without spectra over its rate among like rows with them.
 
-    It is 1 unless the shortfall is beyond chance.
+    Like rows are the nearest in magnitude and colours. Both samples must be in random order.
+    The ratio is 1 unless the shortfall is beyond chance.
     """
-    if not len(x_unlabelled):
-        return np.ones(flags.shape[1])
-    distances = (x * x).sum(axis=1) - 2 * x_unlabelled @ x.T
+    if not unlabelled.flags.size:
+        return np.ones(labelled.flags.shape[1])
+    known, unknown = labelled[:COMPARED_ROWS], unlabelled[:COMPARED_ROWS]
+    x, x_unknown = (encoding.encode(part)[0][:, : part.flux.shape[1]] for part in (known, unknown))
+    distances = (x * x).sum(axis=1) - 2 * x_unknown @ x.T
     nearest = np.argpartition(distances, N_NEIGHBOURS, axis=1)[:, :N_NEIGHBOURS]
-    expected, found = flags[nearest].mean(axis=1).sum(axis=0), flags_unlabelled.sum(axis=0)
+    expected, found = known.flags[nearest].mean(axis=1).sum(axis=0), unknown.flags.sum(axis=0)
     short = expected - found > 3 * np.sqrt(expected)
     return np.where(short, found / np.maximum(expected, 1), 1.0)
 

@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 # Shares of the training examples.
-ONE_BAND_HIDDEN = 0.12
+ONE_BAND_HIDDEN = 0.3
 MANY_BANDS_HIDDEN = 0.03
 COLUMN_HIDDEN = 0.1
+
+MAX_DIMMING = 2.5  # in ln flux
 
 
 @dataclass(frozen=True)
@@ -65,8 +67,11 @@ class Depth:
                 least_snr[band] = np.quantile(snr[snr > 0], 0.01)
         return cls(errors[magnitude >= np.quantile(magnitude, 0.8)], least_snr)
 
-    def dim(self, inputs: Inputs, dimming: np.ndarray, rng: np.random.Generator) -> Inputs:
-        """The sources as they would be measured if their ln fluxes were less by `dimming`."""
+    def dim(
+        self, inputs: Inputs, share: float, rng: np.random.Generator
+    ) -> tuple[Inputs, np.ndarray]:
+        """The sources with a share of them made fainter, and what each lost in ln flux."""
+        dimming = rng.uniform(0, MAX_DIMMING, len(inputs)) * (rng.random(len(inputs)) < share)
         rows = np.flatnonzero(dimming)
         factor = np.exp(-dimming[rows, None])
         added = rng.choice(self.errors, len(rows)) * np.sqrt(1 - factor**2)
@@ -75,4 +80,4 @@ class Depth:
         dimmed = factor * flux[rows] + added * rng.standard_normal(added.shape)
         lost = (flux[rows] == 0) | (dimmed / error[rows] < self.least_snr)
         flux[rows] = np.where(lost, 0, dimmed)
-        return replace(inputs, flux=flux, error=error)
+        return replace(inputs, flux=flux, error=error), dimming
