@@ -50,7 +50,7 @@ frequency_mhz = 1400
 """
 
 
-def write_field(folder: Path, n_rows: int = 4000, seed: int = 0) -> Path:
+def write_field(folder: Path, n_rows: int = 2500, seed: int = 0) -> Path:
     """Write a catalogue, its true redshifts, template fits and field.toml. Return the last."""
     from astropy.table import Table
 

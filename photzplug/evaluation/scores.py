@@ -77,7 +77,7 @@ def evaluate(
     sources = context.read(places[rows]) if context else Sources.from_ids(rows)
     sources = replace(sources, ids=_ids(known, first, rows), z_spec=known.z[rows])
     summary = Summary.read(output) if output else None
-    if output and summary and field is None:
+    if output and summary and context is None:
         masks = {name: mask[output.rows[rows]] for name, mask in summary.populations.items()}
         sources = replace(sources, populations=masks)
     flagged = summary if output is first else None

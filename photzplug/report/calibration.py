@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from photzplug.report import drawing
-from photzplug.report.drawing import GUIDE, Legend, Style, sheet, title
+from photzplug.report.drawing import GUIDE, Legend, Style, sheet, start_at_zero, title
 from photzplug.report.exhibit import Exhibit, Lacking, Numbers
 from photzplug.report.statistics import cumulative_shares
 from photzplug.report.study import Study, thin
@@ -26,7 +26,7 @@ def qq_members(study: Study) -> Exhibit:
     raw = {one.name: one for one in study.validation.methods if one.role == "uncalibrated"}
     members = [s for s in study.members if s.method.name in raw and s.method.present.any()]
     if not (members := members[:MOST_MEMBERS]):
-        raise Lacking("It needs members that were calibrated, as by `run` or `merge --field`.")
+        raise Lacking("It needs members that were calibrated, as in a run or a merge with a field.")
     stages = {"before calibration": _BEFORE, "after": _AFTER}
     legend = [(stage, {**style, "color": drawing.GREY}) for stage, style in stages.items()]
     n_columns = 3 if len(members) in (5, 6, 9) else 4
@@ -106,7 +106,8 @@ def distributions(study: Study) -> Exhibit:
                 axes.plot(centres, density, **series.style)
                 numbers.add(population=name, curve=series.name, z=centres, density=density)
         title(axes, name, len(z))
-        axes.set(xlim=(0, edges[-1]), ylim=(0, None))
+        axes.set_xlim(0, edges[-1])
+        start_at_zero(axes, 0.1)
     caption = "The sum of the sources' P(z) beside their true redshifts, in the same bins."
     return Exhibit(caption, numbers, figure)
 

@@ -93,9 +93,9 @@ def stacked(study: Study) -> Exhibit:
             probability=shares[across, up],
         )
     caption = (
-        f"The mean P(z) in bins of true redshift, for {name}. Sparse bins are widened to hold "
-        f"{LEAST_STACKED} sources. The shade deepens with the probability in a cell, on one scale "
-        f"that ends at 0.25. {_GUIDES}"
+        f"The mean P(z) in bins of true redshift (population: {name}). Sparse bins are widened to "
+        f"hold {LEAST_STACKED} sources. The shade deepens with the probability in a cell, on one "
+        f"scale that ends at 0.25. {_GUIDES}"
     )
     return Exhibit(caption, numbers, figure)
 

@@ -148,9 +148,13 @@ def redshift_ticks(axis: Axis, z_max: float) -> None:
     """Label an axis of ln(1 + z) in z."""
     ticks = np.array([0, 0.5, 1, 2, 3, 5, 7, 10, 20, 50])
     if z_max < 1.5:
-        ticks = np.asarray(MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, z_max))
+        ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, z_max))
     ticks = ticks[ticks <= z_max]
     axis.set_ticks(np.log1p(ticks), [_tick_label(tick) for tick in ticks])
+
+
+def start_at_zero(axes: Axes, least_top: float) -> None:
+    axes.set_ylim(0, max(1.08 * axes.dataLim.y1, least_top))
 
 
 def log_ticks(axes: Axes) -> None:

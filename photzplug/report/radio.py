@@ -7,7 +7,7 @@ import numpy as np
 from photzplug import metrics
 from photzplug.catalog.values import is_marker
 from photzplug.cosmology import HUBBLE_DISTANCE, OMEGA_MATTER, comoving_volume
-from photzplug.report.drawing import OUTLIERS, SCATTER, plain, sheet, title
+from photzplug.report.drawing import OUTLIERS, SCATTER, plain, sheet, start_at_zero, title
 from photzplug.report.exhibit import Exhibit, Lacking, Numbers
 from photzplug.report.statistics import binomial_interval, split
 from photzplug.report.study import LEAST_ROWS, Study, thin
@@ -120,9 +120,9 @@ def _binned(study: Study, x: np.ndarray, key: str, x_label: str, caption: str) -
         numbers.add(
             method=series.name, **{key: centres}, **scores, outliers_low=low, outliers_high=high
         )
-    for axes in (left, right):
+    for axes, least in ((left, 0.01), (right, 1)):
         title(axes, "radio sources", len(detected))
-        axes.set_ylim(bottom=0)
+        start_at_zero(axes, least)
     caption += (
         " Bars are 68% intervals: from the bootstrap for the scatter, and binomial for outliers. "
         "Markers are moved apart for clarity."

@@ -7,7 +7,7 @@ import numpy as np
 from photzplug import metrics
 from photzplug.flags import Flag
 from photzplug.report import drawing
-from photzplug.report.drawing import OUTLIERS, Style, plain, sheet, title
+from photzplug.report.drawing import OUTLIERS, Style, plain, sheet, start_at_zero, title
 from photzplug.report.exhibit import Exhibit, Lacking, Numbers
 from photzplug.report.single import draw_sources
 from photzplug.report.statistics import split
@@ -29,27 +29,30 @@ def trust(study: Study) -> Exhibit:
     shares = study.validation.trust
     members = [series for series in study.members if series.method.name in shares]
     if len(members) < 2:
-        raise Lacking("It needs a consensus of two or more members, from `run` or `merge --field`.")
+        raise Lacking("It needs a consensus of two or more members, fitted on spectra.")
     try:
         x, key, x_label = study.magnitude, "magnitude", study.magnitude_label
     except Lacking:
         x, key, x_label = study.z, "z_spec", drawing.Z_SPEC
-    legend = [(plain(series.name), series.style) for series in members]
+    legend = [(plain(s.name), {"color": s.style["color"], "linewidth": 6}) for s in members]
     figure, panels = sheet(len(study.broad_groups), 2, x_label, "Mean share", legend)
     numbers = Numbers()
     for axes, (name, group) in zip(panels, study.broad_groups.items(), strict=True):
         bins = split(study.output.among(group), x)
         centres, sizes = medians(x, bins), np.array([len(rows) for rows in bins], int)
+        below, width = np.zeros(len(bins)), 0.9 * np.diff(centres).min(initial=1)
         for series in members:
             share = np.nan_to_num(shares[series.method.name])
             means = np.array([share[rows].mean() for rows in bins])
             if means.any():
-                axes.plot(centres, means, marker=".", markersize=4, **series.style)
+                colour = series.style["color"]
+                axes.bar(centres, means, width, below, color=colour, edgecolor="white", lw=0.4)
+                below = below + means
                 numbers.add(
                     population=name, method=series.name, **{key: centres}, n=sizes, share=means
                 )
         title(axes, name, len(group))
-        axes.set_ylim(bottom=0)
+        axes.set_ylim(0, 1)
     caption = "Each member's share in the output. It counts as 0 where the member has no P(z)."
     return Exhibit(caption, numbers, figure)
 
@@ -76,9 +79,10 @@ def cuts(study: Study) -> Exhibit:
             share, rate = clean.mean(), wrong[clean].mean()
             axes.plot(100 * share, 100 * rate, clip_on=False, **_UNFLAGGED)
             numbers.add(population=name, cut="flags = 0", limit=0.0, kept=share, outliers=rate)
-        axes.set(xlim=(0, 100), ylim=(0, None))
+        axes.set_xlim(0, 100)
+        start_at_zero(axes, 1)
     caption = (
-        f"Outliers among the sources of {study.output.name} that pass a cut, as it tightens from "
+        f"Outliers of {study.subject} among the sources that pass a cut, which tightens from "
         "right to left. Widths are divided by 1 + z. The lowest curve is the best cut."
     )
     return Exhibit(caption, numbers, figure)

@@ -25,15 +25,19 @@ _PEAK: Style = {"color": drawing.BLACK, "marker": "v", "markersize": 4, "linesty
 _SHADE = "0.88"
 
 
-def plot_sources(explanation: Explanation, path: Path) -> None:
-    """Draw each source in a panel of its own. The suffix of `path` gives the format."""
+def check_figure(path: Path, n_sources: int) -> str:
+    """The format that the suffix of `path` gives, if such a figure can be drawn."""
     file_format = path.suffix[1:].lower()
     if file_format not in FORMATS:
         raise OutputError(f"{path}: end the figure's name in one of .{', .'.join(FORMATS)}")
-    if not 0 < len(explanation.panel) <= MOST_SOURCES:
-        raise InputError(
-            f"a figure holds 1 to {MOST_SOURCES} sources, not {len(explanation.panel):,}"
-        )
+    if not 0 < n_sources <= MOST_SOURCES:
+        raise InputError(f"a figure holds 1 to {MOST_SOURCES} sources, not {n_sources:,}")
+    return file_format
+
+
+def plot_sources(explanation: Explanation, path: Path) -> None:
+    """Draw each source in a panel of its own."""
+    file_format = check_figure(path, len(explanation.panel))
     members = explanation.panel.members
     styles = {member.name: drawing.member_style(place) for place, member in enumerate(members)}
     figure, _ = draw_sources(explanation, "consensus", styles)

@@ -55,6 +55,7 @@ class Study:
         self.output = self.series[0]
         self.members = [one for one in self.series[1:] if one.method.role == "member"]
         self.combined = self.output.method.role == "consensus"
+        self.subject = f"the {self.output.name} consensus" if self.combined else self.output.name
 
     @cached_property
     def masks(self) -> dict[str, np.ndarray]:
@@ -113,7 +114,8 @@ class Study:
 
     def z_limit(self, rows: np.ndarray) -> float:
         """An upper end for redshift axes, which a few strays do not stretch."""
-        return 1.05 * float(np.quantile(self.z[rows], 0.999, method="higher")) + 0.1
+        z = self.z[rows]
+        return float(min(z.max(), 1.25 * np.quantile(z, 0.99))) * 1.03 + 0.05
 
     @property
     def magnitude(self) -> np.ndarray:

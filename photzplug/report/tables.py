@@ -81,7 +81,7 @@ def against_members(study: Study) -> Exhibit:
     if not len(numbers):
         raise Lacking("It needs two or more members, or files, that share sources.")
     caption = (
-        f"The mean CRPS of {study.output.name} and of each rival, on the sources that both have. "
+        f"The mean CRPS of {study.subject} and of each rival, on the sources that both have. "
         "A gain within twice its standard error counts as level."
     )
     return Exhibit(caption, numbers)

@@ -6,7 +6,7 @@ import numpy as np
 
 from photzplug import metrics
 from photzplug.report import drawing
-from photzplug.report.drawing import OUTLIERS, SCATTER, log_ticks, sheet, title
+from photzplug.report.drawing import OUTLIERS, SCATTER, log_ticks, sheet, start_at_zero, title
 from photzplug.report.exhibit import Exhibit, Numbers
 from photzplug.report.statistics import bootstrap, split
 from photzplug.report.study import LEAST_ROWS, Series, Study
@@ -90,7 +90,7 @@ def _trend(study: Study, x: np.ndarray, key: str, x_label: str, caption: str) ->
                 axes.plot(centres, y, marker=".", markersize=4, **series.style)
                 colour = series.style["color"]
                 axes.fill_between(centres, y - error, y + error, color=colour, alpha=0.15, lw=0)
-        for axes in (left, right):
+        for axes, least in ((left, 0.01), (right, 1)):
             title(axes, name, len(group))
-            axes.set_ylim(bottom=0)
+            start_at_zero(axes, least)
     return Exhibit(caption, numbers, figure)

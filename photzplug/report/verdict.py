@@ -89,7 +89,7 @@ def _accuracy(study: Study) -> str:
     found = study.scores[study.output, ALL]
     kind = "held-out sources" if study.combined else "sources with a true redshift"
     text = (
-        f"On {found['n']:,} {kind}, {study.output.name} has a scatter of "
+        f"On {found['n']:,} {kind}, {study.subject} has a scatter of "
         f"{found['sigma_nmad']:.3f} and {found['outliers']:.1%} outliers."
     )
     if unscored := len(study.z) - found["n"]:
@@ -110,7 +110,7 @@ def _contest(study: Study) -> str:
     ]
     if len(overall) > 1 and all(duel.result == "better" for duel in overall):
         parts = ["better than both" if len(overall) == 2 else f"better than all {len(overall)}"]
-    text = f"By mean CRPS on the same sources, {study.output.name} is {'; '.join(parts)}."
+    text = f"By mean CRPS on the same sources, {study.subject} is {'; '.join(parts)}."
     for name, mask in list(study.masks.items())[1:]:
         if winners := [duel.method for duel in duels(study, mask) if duel.result == "worse"]:
             text += f" For {name} it is worse than {_listed(winners)}."
@@ -138,8 +138,8 @@ def _coverage(study: Study) -> str:
         return "How much of the catalogue lies outside the training data is not known here."
     outside = np.mean(flags & int(Flag.OUTSIDE_TRAINING) > 0)
     text = (
-        f"{outside:.1%} of the catalogue lies outside the training data, judging by "
-        f"{len(flags):,} of its sources."
+        f"{outside:.1%} of the catalogue lies outside the training data ("
+        f"{len(flags):,} sources were checked)."
     )
     if outside:
         text += f" These scores do not speak for that part, which has flag {Flag.OUTSIDE_TRAINING}."
