@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from photzplug.densities import Densities, Gaussians, Mixture
+from photzplug.densities import Densities, Gaussians, Histograms, Mixture, Quantiles
 from photzplug.errors import import_extra
 from photzplug.grid import Grid
 from photzplug.ids import as_ids
 from photzplug.pdfs import PDFs
+
+RAIL_LIKELIHOOD = 2  # in the ancillary column distribution_type
 
 
 def to_ensemble(pdfs: PDFs, ancil: Mapping[str, np.ndarray]) -> Any:
@@ -23,20 +25,28 @@ def to_ensemble(pdfs: PDFs, ancil: Mapping[str, np.ndarray]) -> Any:
 
 def from_ensemble(ensemble: Any) -> tuple[Densities, np.ndarray | None]:
     """The P(z), exactly where we have their form and else on the default grid, and any ids."""
-    ids = (ensemble.ancil or {}).get("id")
+    ancil = ensemble.ancil or {}
+    ids = ancil.get("id")
     ids = None if ids is None else as_ids(np.atleast_1d(ids), "the ensemble's ancil['id']")
-    form = np.ravel(ensemble.metadata["pdf_name"]).astype(str)[0]
+    meta = {key: np.ravel(values) for key, values in ensemble.metadata.items()}
     data = {
         key: np.reshape(values, (ensemble.npdf, -1)) for key, values in ensemble.objdata.items()
     }
-    if form == "interp":
-        return PDFs.from_density(Grid(np.ravel(ensemble.metadata["xvals"])), data["yvals"]), ids
-    if form == "norm":
-        return Gaussians(data["loc"][:, 0], data["scale"][:, 0]), ids
-    if form == "mixmod":
-        return Mixture(data["weights"], data["means"], data["stds"]), ids
+    match meta["pdf_name"].astype(str)[0]:
+        case "interp":
+            pdfs = PDFs.from_density(Grid(meta["xvals"]), data["yvals"])
+            if np.all(ancil.get("distribution_type", 0) == RAIL_LIKELIHOOD):
+                with np.errstate(divide="ignore"):
+                    pdfs = PDFs.from_ln_likelihood(pdfs.grid, np.log(pdfs.values))
+            return pdfs, ids
+        case "norm":
+            return Gaussians(data["loc"][:, 0], data["scale"][:, 0]), ids
+        case "mixmod":
+            return Mixture(data["weights"], data["means"], data["stds"]), ids
+        case "hist":
+            return Histograms(meta["bins"], data["pdfs"]), ids
+        case "quant":
+            return Quantiles(meta["quants"], data["locs"]), ids
     grid = Grid.uniform()
     masses = np.diff(np.reshape(ensemble.cdf(grid.cell_edges), (ensemble.npdf, -1)), axis=1)
-    bins = np.ravel(ensemble.metadata.get("bins", grid.z))
-    density = np.maximum(masses, 0) / grid.weights
-    return PDFs.from_density(grid, density, z_range=(bins[0], bins[-1])), ids
+    return PDFs.from_density(grid, np.maximum(masses, 0) / grid.weights), ids

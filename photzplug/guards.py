@@ -4,12 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import MISSING, fields, replace
 
 import numpy as np
 
-from photzplug.contracts import Combiner, Estimator, Panel, Plugin, Prior, Selector, Weighting
-from photzplug.densities import Densities, Gaussians
+from photzplug.contracts import (
+    Combiner,
+    Estimator,
+    Panel,
+    Plugin,
+    Prior,
+    PzReader,
+    Selector,
+    Weighting,
+)
+from photzplug.densities import Densities, Gaussians, Mixture
 from photzplug.errors import InputError, PhotzplugError, PluginError
 from photzplug.estimate import Estimate
 from photzplug.grid import Grid
@@ -18,7 +27,9 @@ from photzplug.sources import GALAXY, Sources
 
 
 @contextmanager
-def blaming(plugin: Plugin, action: str, also: type[Exception] | tuple[()] = ()) -> Iterator[None]:
+def blaming(
+    plugin: Plugin | PzReader, action: str, also: type[Exception] | tuple[()] = ()
+) -> Iterator[None]:
     """Name the plugin in any unforeseen error, and in errors of the type `also`."""
     try:
         yield
@@ -27,7 +38,8 @@ def blaming(plugin: Plugin, action: str, also: type[Exception] | tuple[()] = ())
             raise
         plain = isinstance(error, PhotzplugError | _Breach)
         cause = str(error) if plain else f"{type(error).__name__}: {error}"
-        raise PluginError(f"the plugin {plugin.name!r} failed to {action}: {cause}") from error
+        name = plugin.name if isinstance(plugin, Plugin) else type(plugin).__name__
+        raise PluginError(f"the plugin {name!r} failed to {action}: {cause}") from error
 
 
 class _Breach(Exception):
@@ -41,14 +53,22 @@ def estimate(
     chosen = sources if rows is None else sources[rows]
     with blaming(estimator, "predict", InputError):
         densities = estimator.predict(chosen)
-        if not isinstance(densities, Densities):
-            raise _Breach(f"it returned a {type(densities).__name__}, not a form of P(z)")
+        _check_form(densities, len(chosen))
         found = Estimate(densities, grid, len(sources), rows)
-        if isinstance(found.densities, Gaussians):
-            _check_gaussians(found.densities, len(chosen))
-        elif isinstance(found.densities, PDFs):
-            _check_rows(found.densities, len(chosen))
+        if isinstance(densities, Gaussians):
+            _check_gaussians(densities)
+        elif isinstance(densities, Mixture):
+            _check_mixture(densities)
+        elif isinstance(densities, PDFs):
+            _check_values(densities)
     return found
+
+
+def read(reader: PzReader, rows: np.ndarray) -> Densities:
+    with blaming(reader, "read P(z)"):
+        densities = reader.read(rows)
+        _check_form(densities, len(rows))
+    return densities
 
 
 def prior_density(prior: Prior, sources: Sources, grid: Grid) -> PDFs:
@@ -67,7 +87,8 @@ def combine(combiner: Combiner, panel: Panel) -> PDFs:
         pdfs = combiner.combine(panel)
         if not isinstance(pdfs, PDFs) or pdfs.likelihood or pdfs.grid != panel.grid:
             raise _Breach("it must return PDFs of densities on the panel's grid")
-        _check_rows(pdfs, len(panel))
+        _check_form(pdfs, len(panel))
+        _check_values(pdfs)
         wanted = panel.any_present
         if (wanted & ~pdfs.present).any():
             raise _Breach("it gave NaN, or no P(z), to a source that has members")
@@ -96,9 +117,28 @@ def with_populations(selectors: Mapping[str, Selector], sources: Sources) -> Sou
     return replace(sources, populations=masks | {GALAXY: rest})
 
 
-def _check_rows(pdfs: PDFs, n_rows: int) -> None:
-    if len(pdfs) != n_rows:
-        raise _Breach(f"it returned {len(pdfs)} rows for {n_rows} sources")
+def _check_form(densities: object, n_rows: int) -> None:
+    if not isinstance(densities, Densities):
+        raise _Breach(
+            f"it returned a {type(densities).__name__}, not Gaussians, Mixture, Samples or "
+            "PDFs.from_density(Grid(z), array)"
+        )
+    ndim = 1 if isinstance(densities, Gaussians) else 2
+    for name in per_row_fields(densities):
+        shape = np.shape(getattr(densities, name))
+        if len(shape) != ndim or shape[0] != n_rows:
+            raise _Breach(f"it returned {name} of shape {shape} for {n_rows} sources")
+
+
+def per_row_fields(densities: Densities) -> list[str]:
+    """The names of the arrays that have a row for each source."""
+    if isinstance(densities, PDFs):
+        return ["values"]
+    required = [field.name for field in fields(densities) if field.default is MISSING]
+    return [name for name in required if name not in ("edges", "levels")]
+
+
+def _check_values(pdfs: PDFs) -> None:
     if pdfs.values.dtype != np.float32 or not pdfs.values.flags.c_contiguous:
         raise _Breach("its PDFs were not built by from_density or from_ln_likelihood")
     least = pdfs.values.min(initial=0)
@@ -106,9 +146,16 @@ def _check_rows(pdfs: PDFs, n_rows: int) -> None:
         raise _Breach(f"it returned {'NaN' if np.isnan(least) else 'negative'} densities")
 
 
-def _check_gaussians(gaussians: Gaussians, n_rows: int) -> None:
-    mean, sigma = np.asarray(gaussians.mean), np.asarray(gaussians.sigma)
-    if not mean.shape == sigma.shape == (n_rows,):
-        raise _Breach(f"it returned shapes {mean.shape} and {sigma.shape} for {n_rows} sources")
-    if (np.isfinite(mean) & ~(sigma >= 0)).any():
+def _check_gaussians(gaussians: Gaussians) -> None:
+    if (np.isfinite(gaussians.mean) & ~(np.asarray(gaussians.sigma) >= 0)).any():
         raise _Breach("it returned a NaN or negative sigma beside a finite mean")
+
+
+def _check_mixture(mixture: Mixture) -> None:
+    weights = np.asarray(mixture.weights)
+    sound = np.isfinite(weights + mixture.means + mixture.sigmas)
+    if sound.all():
+        return
+    counted = weights != 0
+    if ((counted & sound).any(axis=1) & (counted & ~sound).any(axis=1)).any():
+        raise _Breach("it returned NaN in some of a source's components")

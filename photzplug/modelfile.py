@@ -6,9 +6,10 @@ import dataclasses
 import json
 import os
 import platform
+import zlib
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import h5py
 import numpy as np
@@ -25,8 +26,10 @@ from photzplug.grid import Grid
 from photzplug.model import Model
 from photzplug.output.staging import staged_file
 from photzplug.recalibration import Recalibration
-from photzplug.registry import KINDS, registry
+from photzplug.registry import KINDS, kind_of, registry
 from photzplug.versions import MODEL_FORMAT_VERSION
+
+P = TypeVar("P", bound=Plugin)
 
 VERSION_KEY = "photzplug_model_version"
 _RECORDS = {
@@ -37,18 +40,20 @@ _RECORDS = {
 
 def save(model: Model, path: Path, overwrite: bool = False) -> None:
     arrays: list[np.ndarray] = []
-    tree = json.dumps(encode(model, arrays))
+    tree = np.frombuffer(json.dumps(encode(model, arrays)).encode(), np.uint8)
     with staged_file(path, overwrite) as temporary, h5py.File(temporary, "w") as file:
         file.attrs[VERSION_KEY] = MODEL_FORMAT_VERSION
         file.attrs["versions"] = json.dumps(package_versions())
-        file["tree"] = np.frombuffer(tree.encode(), np.uint8)
+        file.attrs["crc32"] = _checksum([tree, *arrays])
+        file["tree"] = tree
         for number, array in enumerate(arrays):
             file[f"arrays/{number}"] = array
 
 
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model file, or the model in an output folder."""
-    path = Path(path) / "model.hdf5" if Path(path).is_dir() else Path(path)
+    path = Path(path).expanduser()
+    path = path / "model.hdf5" if path.is_dir() else path
     if not path.exists():
         raise ModelError(f"{path}: no such file")
     try:
@@ -63,12 +68,21 @@ def load(path: str | os.PathLike[str]) -> Model:
             datasets = [file["tree"], *(file[f"arrays/{i}"] for i in range(len(file["arrays"])))]
             if sum(dataset.nbytes for dataset in datasets) > path.stat().st_size:
                 raise ModelError("it is damaged: its arrays are larger than the file")
-            tree, *arrays = (dataset[()] for dataset in datasets)
+            tree, *arrays = (dataset[...] for dataset in datasets)
+            if _checksum([tree, *arrays]) != file.attrs["crc32"]:
+                raise ModelError("it is damaged: its checksum is wrong")
         return decode(json.loads(tree.tobytes()), arrays)
     except PhotzplugError as error:
         raise type(error)(f"{path}: {error}") from None
-    except (OSError, KeyError, ValueError, TypeError, IndexError, RuntimeError) as error:
+    except (OSError, LookupError, ValueError, TypeError, AttributeError, RuntimeError) as error:
         raise ModelError(f"{path} is damaged, or is not a photzplug model: {error}") from error
+
+
+def reloaded(plugin: P) -> P:
+    """A copy of a plugin, as it would come back from a model file."""
+    arrays: list[np.ndarray] = []
+    node = json.loads(json.dumps(encode(plugin, arrays)))
+    return _restore(options.parse(type(plugin), node["options"], plugin.name), node, arrays)
 
 
 def is_model(path: Path) -> bool:
@@ -86,17 +100,20 @@ def package_versions() -> dict[str, str]:
 
 def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     """JSON in which every object is a dict with a "type". Arrays are appended to `arrays`."""
-    if isinstance(value, np.generic):
+    if isinstance(value, np.generic) and value.dtype.kind in "biufU":
         return value.item()
     if value is None or isinstance(value, bool | int | float | str):
         return value
-    if isinstance(value, list | tuple):
+    if isinstance(value, list):
         return [encode(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {"type": "tuple", "items": encode(list(value), arrays)}
     if isinstance(value, dict):
-        return {"type": "dict", "items": encode(list(value.items()), arrays)}
-    if isinstance(value, np.ndarray) and value.dtype.kind in "biufSU":
+        return {"type": "dict", "items": encode([list(pair) for pair in value.items()], arrays)}
+    # A subclass would lose its mask or its unit.
+    if type(value) is np.ndarray and value.dtype.kind in "biufSU":
         text = value.dtype.kind == "U"
-        arrays.append(np.strings.encode(value, "utf-8") if text else value)
+        arrays.append(np.strings.encode(value, "utf-8").astype("S") if text else value)
         return {"type": "text" if text else "array", "index": len(arrays) - 1}
     if isinstance(value, Grid):
         return {"type": "grid", "z": encode(value.z, arrays)}
@@ -107,19 +124,22 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
     if _RECORDS.get(type(value).__name__) is type(value):
         fields = {f.name: encode(getattr(value, f.name), arrays) for f in dataclasses.fields(value)}
         return {"type": type(value).__name__, "fields": fields}
-    raise TypeError(f"a {type(value).__name__}")
+    kind = f" of {value.dtype}" if type(value) is np.ndarray else ""
+    raise TypeError(f"a {type(value).__name__}{kind}")
 
 
 def decode(node: Any, arrays: list[np.ndarray]) -> Any:
     match node:
         case list():
             return [decode(item, arrays) for item in node]
+        case {"type": "tuple"}:
+            return tuple(decode(node["items"], arrays))
         case {"type": "dict"}:
             return dict(decode(node["items"], arrays))
         case {"type": "array"}:
             return np.asarray(arrays[node["index"]])
         case {"type": "text"}:
-            return np.strings.decode(arrays[node["index"]], "utf-8")
+            return np.strings.decode(arrays[node["index"]], "utf-8").astype("U")
         case {"type": "grid"}:
             return Grid(decode(node["z"], arrays))
         case {"type": "catalog"}:
@@ -133,9 +153,9 @@ def decode(node: Any, arrays: list[np.ndarray]) -> Any:
 
 
 def _encode_plugin(plugin: Plugin, arrays: list[np.ndarray]) -> dict[str, Any]:
-    kind = next(kind for kind in KINDS if isinstance(plugin, kind))
-    learned = {}
-    for key in filter(_is_learned, vars(plugin)):
+    kind, learned = kind_of(type(plugin)), {}
+    packages = [offer.package for offer in registry.offers(kind) if offer.plugin is type(plugin)]
+    for key in filter(is_learned, vars(plugin)):
         try:
             learned[key] = encode(getattr(plugin, key), arrays)
         except TypeError as error:
@@ -145,7 +165,7 @@ def _encode_plugin(plugin: Plugin, arrays: list[np.ndarray]) -> dict[str, Any]:
             ) from None
     return {
         **{"type": "plugin", "kind": KINDS[kind], "name": plugin.name},
-        "package": registry.find(kind, plugin.name).package,
+        "package": packages[0] if packages else type(plugin).__module__,
         "options": options.dump(plugin),
         "learned": learned,
     }
@@ -165,10 +185,21 @@ def _decode_plugin(node: dict[str, Any], arrays: list[np.ndarray]) -> Plugin:
             f"the model needs the {node['kind']} {name!r} from {package}; {fix}{broken}"
         )
     plugin = registry.create(kind, name, node["options"], f"{node['kind']} {name}")
-    for key in filter(_is_learned, node["learned"]):
+    return _restore(plugin, node, arrays)
+
+
+def _restore(plugin: P, node: dict[str, Any], arrays: list[np.ndarray]) -> P:
+    for key in filter(is_learned, node["learned"]):
         vars(plugin)[key] = decode(node["learned"][key], arrays)
     return plugin
 
 
-def _is_learned(key: str) -> bool:
+def _checksum(arrays: list[np.ndarray]) -> int:
+    checksum = 0
+    for array in arrays:
+        checksum = zlib.crc32(array.tobytes(), checksum)
+    return checksum
+
+
+def is_learned(key: str) -> bool:
     return key.endswith("_") and not key.startswith("_")

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import copyreg
+import os
 import sys
 import threading
 import zlib
 from collections.abc import Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
+from types import ModuleType, SimpleNamespace
 from typing import Any, TypeVar
 
 import pluggy
 
 from photzplug import contracts, hookspecs, options
 from photzplug.contracts import Plugin
-from photzplug.errors import ConfigError, InputError, PluginError, suggest
+from photzplug.errors import ConfigError, InputError, PhotzplugError, PluginError, suggest
 
 P = TypeVar("P", bound=Plugin)
 
@@ -40,54 +44,120 @@ class Offer:
     package: str
 
 
+def register(*plugins: Any) -> ExitStack:
+    """Offer plugins to this process: classes, modules of hooks, or the paths of .py files.
+
+    To withdraw them, call `close()` on the result, or use it in a `with` statement.
+    """
+    with ExitStack() as undo:
+        for plugin in plugins:
+            if isinstance(plugin, str | os.PathLike):
+                hooks = registry.load_file(Path(plugin))
+            elif isinstance(plugin, type | Plugin):
+                hooks = registry.add_class(plugin)
+            else:
+                hooks = registry.add_hooks(plugin, getattr(plugin, "__name__", repr(plugin)))
+            if hooks is not None:
+                undo.callback(registry.remove, hooks)
+        return undo.pop_all()
+
+
 class Registry:
-    """The plugins on offer. One that is broken is noted in `broken` and stops nothing else."""
+    """The plugins on offer. One that is broken is noted in `broken` and stops nothing else.
+
+    The methods that add plugins return what `remove` takes, or None if they were already there.
+    """
 
     def __init__(self) -> None:
-        self.broken: dict[str, str] = {}
-        self.files: list[Path] = []
-        self._packages: dict[int, str] = {}
-        self._offers: dict[type[Plugin], list[Offer]] = {}
         self._manager = pluggy.PluginManager("photzplug")
         self._manager.add_hookspecs(hookspecs)
+        self._packages: dict[int, str] = {}
+        self._files: dict[Path, ModuleType] = {}
+        self._classes: dict[tuple[str, str], object] = {}
+        self._offers: dict[type[Plugin], list[Offer]] = {}
+        self._unloadable: dict[str, str] = {}
+        self._faulty: dict[str, str] = {}
         self._lock = threading.RLock()
         self._loaded = False
 
-    def register(self, hooks: object, package: str) -> None:
+    @property
+    def broken(self) -> dict[str, str]:
+        """Why each could not be loaded, keyed by text that starts with its package."""
+        return self._unloadable | self._faulty
+
+    @property
+    def files(self) -> list[Path]:
+        return list(self._files)
+
+    def add_hooks(self, hooks: object, package: str) -> object | None:
         """Add a module or object whose functions are marked with `hookimpl`."""
         with self._lock:
             if self._manager.is_registered(hooks):
-                return
+                return None
             try:
                 self._manager.register(hooks, name=str(id(hooks)))
                 self._manager.check_pending()
             except pluggy.PluginValidationError as error:
-                self._manager.unregister(hooks)
-                raise PluginError(f"{package}: {error}") from error
+                self.remove(hooks)
+                hint = suggest("", map(_hook_name, KINDS))
+                raise PluginError(
+                    f"{package} has a hook that is misnamed or takes arguments. {hint}"
+                ) from error
+            if not self._manager.get_hookcallers(hooks):
+                self.remove(hooks)
+                raise PluginError(f"{package} has no function marked with photzplug.hookimpl")
             self._packages[id(hooks)] = package
             self._offers.clear()
+        return hooks
 
-    def load_file(self, path: Path) -> None:
+    def add_class(self, plugin: Any) -> object | None:
+        """Add one class. It replaces its earlier self, as when a notebook's cell is run again."""
+        kind = kind_of(plugin)
+        if fault := _fault(plugin, kind):
+            raise PluginError(fault)
+        key = plugin.__module__, plugin.__qualname__
+        with self._lock:
+            if any(offer.plugin is plugin for offer in self.offers(kind)):
+                return None
+            self.remove(self._classes.pop(key, None))
+            if taken := self._named(kind, plugin.name):
+                raise _clash(kind, [*taken, Offer(plugin, ".".join(key))])
+            hook = {_hook_name(kind): hookspecs.hookimpl(lambda: [plugin])}
+            self._classes[key] = self.add_hooks(SimpleNamespace(**hook), plugin.__module__)
+            return self._classes[key]
+
+    def load_file(self, path: Path) -> object | None:
         """Run a local .py file, and add its hooks."""
         path = path.expanduser().resolve()
         name = f"photzplug_local_{zlib.crc32(bytes(path)):x}"
         with self._lock:
-            if path in self.files:
-                return
+            if path in self._files:
+                return None
             spec = spec_from_file_location(name, path)
             if not (path.is_file() and spec and spec.loader):
                 raise PluginError(f"{path}: there is no such .py file")
             sys.modules[name] = module = module_from_spec(spec)
             try:
                 spec.loader.exec_module(module)
-            except Exception as error:
-                raise PluginError(
-                    f"{path} failed to load: {type(error).__name__}: {error}"
-                ) from error
-            self.register(module, path.name)
-            if not self._manager.get_hookcallers(module):
-                raise PluginError(f"{path} has no function marked with photzplug.hookimpl")
-            self.files.append(path)
+            except (Exception, SystemExit) as error:
+                raise PluginError(f"{path} failed to load: {_cause(error)}") from error
+            self.add_hooks(module, path.name)
+            self._files[path] = module
+            # Another process cannot import these classes, so their pickles name the file.
+            for cls in vars(module).values():
+                if isinstance(cls, type) and issubclass(cls, Plugin) and cls.__module__ == name:
+                    copyreg.pickle(
+                        cls, lambda p: (_from_file, (path, type(p).__name__), p.__getstate__())
+                    )
+        return module
+
+    def remove(self, hooks: object) -> None:
+        with self._lock:
+            if self._manager.is_registered(hooks):
+                self._manager.unregister(hooks)
+            self._files = {path: held for path, held in self._files.items() if held is not hooks}
+            self._offers.clear()
+            self._faulty.clear()
 
     def offers(self, kind: type[Plugin]) -> list[Offer]:
         with self._lock:
@@ -97,16 +167,14 @@ class Registry:
             return self._offers[kind]
 
     def find(self, kind: type[Plugin], name: str) -> Offer:
-        label = KINDS[kind].replace("_", " ")
-        offers = self.offers(kind)
-        named = [offer for offer in offers if offer.plugin.name.casefold() == name.casefold()]
+        named = self._named(kind, name)
         if len(named) > 1:
-            packages = " and ".join(offer.package for offer in named)
-            raise PluginError(f"the {label} name {name!r} is taken by both {packages}; rename one")
+            raise _clash(kind, named)
         if not named:
-            hint = suggest(name, [offer.plugin.name for offer in offers])
-            failures = "".join(f" {who} failed to load: {why}." for who, why in self.broken.items())
-            raise PluginError(f"there is no {label} named {name!r}. {hint}{failures}")
+            hint = suggest(name, [offer.plugin.name for offer in self.offers(kind)])
+            raise PluginError(
+                f"there is no {_label(kind)} named {name!r}. {hint}{_failures(self.broken)}"
+            )
         return named[0]
 
     def create(
@@ -122,7 +190,26 @@ class Registry:
             offer = self.find(kind, name)
         except PluginError as error:
             raise PluginError(f"{where}: {error}") from None
-        return options.parse(offer.plugin, settings, where, folder)
+        try:
+            return options.parse(offer.plugin, settings, where, folder)
+        except PhotzplugError:
+            raise
+        except Exception as error:
+            raise PluginError(
+                f"{where}: the plugin {name!r} from {offer.package} cannot be created. It must be "
+                f"a dataclass whose fields are options that TOML can hold. {_cause(error)}"
+            ) from error
+
+    def recognising(self, kind: type[Plugin], path: Path) -> tuple[list[str], dict[str, str]]:
+        """The formats that recognise the file, and the faults of those that could not tell."""
+        names, faults = {}, {}
+        for offer in self.offers(kind):
+            try:
+                if offer.plugin.identify(path):
+                    names[offer.plugin.name.casefold()] = offer.plugin.name
+            except Exception as error:
+                faults[f"The format {offer.plugin.name!r} from {offer.package}"] = _cause(error)
+        return list(names.values()), faults
 
     def identify(self, kind: type[Plugin], path: Path) -> str:
         """The name of the one format that recognises the file."""
@@ -130,15 +217,18 @@ class Registry:
             raise InputError(f"{path}: no such file")
         if path.is_file() and not path.stat().st_size:
             raise InputError(f"{path}: the file is empty")
-        formats = [offer.plugin for offer in self.offers(kind)]
-        names = [plugin.name for plugin in formats if plugin.identify(path)]
+        names, faults = self.recognising(kind, path)
         if len(names) > 1:
             raise ConfigError(f"{path} could be {' or '.join(names)}; set its format")
         if not names:
             what = "P(z) file" if kind is contracts.PzFormat else "table"
-            known = ", ".join(plugin.name for plugin in formats)
-            raise InputError(f"{path} is not a {what} of a known format ({known})")
+            known = ", ".join(offer.plugin.name for offer in self.offers(kind))
+            failures = _failures(faults | self.broken)
+            raise InputError(f"{path} is not a {what} of a known format ({known}).{failures}")
         return names[0]
+
+    def _named(self, kind: type[Plugin], name: str) -> list[Offer]:
+        return [o for o in self.offers(kind) if o.plugin.name.casefold() == name.casefold()]
 
     def _load_entry_points(self) -> None:
         # pluggy's own loader stops at the first broken plugin and skips a repeated name silently.
@@ -148,29 +238,70 @@ class Registry:
         for entry in entry_points(group="photzplug"):
             package = entry.dist.name if entry.dist else entry.module
             try:
-                self.register(entry.load(), package)
-            except Exception as error:
-                self.broken[f"{package} ({entry.value})"] = f"{type(error).__name__}: {error}"
+                self.add_hooks(entry.load(), package)
+            except (Exception, SystemExit) as error:
+                self._unloadable[f"{package} ({entry.value})"] = _cause(error)
 
     def _collect(self, kind: type[Plugin]) -> list[Offer]:
-        offers = []
-        for hook in getattr(self._manager.hook, f"photzplug_{KINDS[kind]}s").get_hookimpls():
+        offers: dict[type, Offer] = {}
+        for hook in getattr(self._manager.hook, _hook_name(kind)).get_hookimpls():
             package = self._packages[id(hook.plugin)]
             try:
-                offers += [Offer(_checked(plugin, kind), package) for plugin in hook.function()]
+                plugins = list(hook.function())
             except Exception as error:
-                self.broken[f"{package} ({KINDS[kind]}s)"] = f"{type(error).__name__}: {error}"
-        return sorted(offers, key=lambda offer: offer.plugin.name)
+                self._faulty[f"{package} ({_hook_name(kind)})"] = _cause(error)
+                continue
+            for plugin in plugins:
+                if fault := _fault(plugin, kind):
+                    self._faulty[f"{package} ({getattr(plugin, '__name__', plugin)})"] = fault
+                else:
+                    offers.setdefault(plugin, Offer(plugin, package))
+        return sorted(offers.values(), key=lambda offer: offer.plugin.name)
 
 
-def _checked(plugin: Any, kind: type[Plugin]) -> Any:
+def kind_of(plugin: Any) -> type[Plugin]:
+    for kind in KINDS:
+        if isinstance(plugin, type) and issubclass(plugin, kind):
+            return kind
+    bases = ", ".join(kind.__name__ for kind in KINDS)
+    raise PluginError(f"{plugin!r} is not a class that derives from one of {bases}")
+
+
+def _fault(plugin: Any, kind: type[Plugin]) -> str | None:
     if not (isinstance(plugin, type) and issubclass(plugin, kind)):
-        raise TypeError(f"{plugin!r} is not a subclass of {kind.__name__}")
+        return f"{plugin!r} is not a subclass of {kind.__name__}"
     if not isinstance(getattr(plugin, "name", None), str):
-        raise TypeError(f"{plugin.__name__} has no `name`")
+        return f"{plugin.__name__} has no `name`"
     if missing := getattr(plugin, "__abstractmethods__", None):
-        raise TypeError(f"{plugin.__name__} lacks {', '.join(sorted(missing))}")
-    return plugin
+        return f"{plugin.__name__} lacks {', '.join(sorted(missing))}"
+    return None
+
+
+def _clash(kind: type[Plugin], offers: list[Offer]) -> PluginError:
+    name, packages = offers[0].plugin.name, " and ".join(offer.package for offer in offers)
+    return PluginError(f"the {_label(kind)} name {name!r} is taken by both {packages}; rename one")
+
+
+def _failures(causes: Mapping[str, str]) -> str:
+    return "".join(f" {who} failed: {why.rstrip('.')}." for who, why in causes.items())
+
+
+def _cause(error: BaseException) -> str:
+    text = str(error).partition("\n")[0]
+    return text if isinstance(error, PluginError) else f"{type(error).__name__}: {text}"
+
+
+def _label(kind: type[Plugin]) -> str:
+    return KINDS[kind].replace("_", " ")
+
+
+def _hook_name(kind: type[Plugin]) -> str:
+    return f"photzplug_{KINDS[kind]}s"
+
+
+def _from_file(path: Path, name: str) -> Plugin:
+    registry.load_file(path)
+    return object.__new__(getattr(registry._files[path], name))
 
 
 registry = Registry()
