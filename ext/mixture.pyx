@@ -26,6 +26,13 @@ cdef extern from "mixture.h" nogil:
     void orthonormalise(float* q, Py_ssize_t n)
 
 
+cdef extern from "mixture_product.h" nogil:
+    const int BATCH_UNIT
+    void multiply_batch(
+        int rows, int inner, const float* a, Py_ssize_t row_step, Py_ssize_t inner_step,
+        const float* b, float* c, Py_ssize_t n)
+
+
 cdef enum:
     MAX_LAYERS = 8
     NOISE_OFFSETS = 16384
@@ -69,7 +76,7 @@ cdef class Network:
         self, int n_features, int width, int depth, int n_bases, int rank, float min_sigma,
         int batch,
     ):
-        if not (0 < depth <= MAX_LAYERS - 2 and 0 < batch <= MAX_BATCH):
+        if not (0 < depth <= MAX_LAYERS - 2 and 0 < batch <= MAX_BATCH) or batch % BATCH_UNIT:
             raise ValueError("the network's depth or batch size is out of range")
         if min(n_features, width, n_bases, rank) < 1:
             raise ValueError("the network's sizes must be positive")
@@ -110,8 +117,8 @@ cdef class Network:
         cdef Layer layer
         for i in range(self.depth + 2):
             layer = self.layers[i]
-            product(False, False, layer.n_out, self.batch, layer.n_in, parameters + layer.start,
-                    &self.values[layer.source, 0], 0, &self.values[layer.target, 0])
+            multiply_batch(layer.n_out, layer.n_in, parameters + layer.start, layer.n_in, 1,
+                           &self.values[layer.source, 0], &self.values[layer.target, 0], self.batch)
             if i < self.depth:
                 activate(&self.values[layer.target, 0], &self.slopes[layer.target, 0],
                          layer.n_out * self.batch)
@@ -135,8 +142,8 @@ cdef class Network:
                     0, gradient + layer.start)
             if 0 < i <= self.depth:
                 earlier = &self.errors[layer.source, 0]
-                gemm(True, False, width, n, layer.n_out, <float> 1,
-                     <float*> parameters + layer.start, layer.n_in, error, n, <float> 0, earlier, n)
+                multiply_batch(
+                    width, layer.n_out, parameters + layer.start, 1, layer.n_in, error, earlier, n)
                 row_multiply(earlier, &self.slopes[layer.source, 0], width * n)
         return loss
 

@@ -233,7 +233,7 @@ def test_chunks_order_and_threads_change_nothing(model):
     with ThreadPoolExecutor(3) as pool:
         parts = pool.map(lambda rows: table(model.predict(TEST[rows])), np.split(order, [0, 1, 38]))
     whole = table(model.predict(TEST))[:, order]
-    np.testing.assert_allclose(np.concatenate(list(parts), axis=1), whole, rtol=1e-5, atol=1e-7)
+    np.testing.assert_array_equal(np.concatenate(list(parts), axis=1), whole)
 
 
 def test_the_state_is_plain_data_and_the_seed_fixes_it():

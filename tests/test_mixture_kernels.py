@@ -42,14 +42,14 @@ def moments(weights, means, sigmas):
 
 @given(
     n_features=st.integers(1, 4),
-    depth=st.integers(1, 3),
+    depth=st.integers(1, 2),
     n_bases=st.integers(1, 4),
     rank=st.integers(1, 2),
-    batch=st.integers(1, 20),
+    batch=st.sampled_from([16, 48]),
 )
 def test_gradient_matches_finite_differences_of_the_twin(n_features, depth, n_bases, rank, batch):
     rng = np.random.default_rng(batch)
-    network = Network(n_features, 3, depth, n_bases, rank, MIN_SIGMA, batch)
+    network = Network(n_features, 7, depth, n_bases, rank, MIN_SIGMA, batch)
     parameters = 0.3 * rng.standard_normal(network.size, np.float32)
     x, y = rng.standard_normal((batch, n_features), np.float32), rng.random(batch, np.float32)
 
@@ -66,7 +66,7 @@ def test_gradient_matches_finite_differences_of_the_twin(n_features, depth, n_ba
 @pytest.fixture
 def case():
     rng = np.random.default_rng(0)
-    network = Network(3, 8, 2, 6, 2, MIN_SIGMA, 16)
+    network = Network(3, 8, 3, 6, 2, MIN_SIGMA, 16)
     members = 0.3 * rng.standard_normal((4, network.size), np.float32)
     return network, members, rng.standard_normal((37, 3), np.float32)
 
