@@ -34,6 +34,7 @@ from .densities import Histograms as Histograms
 from .densities import Mixture as Mixture
 from .densities import Quantiles as Quantiles
 from .densities import Samples as Samples
+from .errors import CompanionError as CompanionError
 from .errors import ConfigError as ConfigError
 from .errors import InputError as InputError
 from .errors import MissingExtraError as MissingExtraError
@@ -42,6 +43,7 @@ from .errors import OutputError as OutputError
 from .errors import PhotzplugError as PhotzplugError
 from .errors import PluginError as PluginError
 from .errors import TooFewRowsError as TooFewRowsError
+from .errors import import_extra as import_extra
 from .errors import suggest as suggest
 from .evaluation import evaluate as evaluate
 from .external import InMemory as InMemory
@@ -50,6 +52,7 @@ from .fitting import fit as fit
 from .flags import Flag as Flag
 from .grid import Grid as Grid
 from .hookspecs import hookimpl as hookimpl
+from .ids import ID_NAMES as ID_NAMES
 from .ids import as_ids as as_ids
 from .jobs import Job as Job
 from .merging import merge as merge
@@ -58,6 +61,7 @@ from .model import Model as Model
 from .modelfile import load as load
 from .parallel import Progress as Progress
 from .pdfs import PDFs as PDFs
+from .registry import register as register
 from .result import Result as Result
 from .saved import explain as explain
 from .saved import read_result as read_result

@@ -92,9 +92,9 @@ class Method:
             entry = _overlay(defaults.get(key, {}), given.get(key, {}), key)
             return Choice.parse(kind, entry, key, folder)
 
-        keys = list(Fitting.__dataclass_fields__)
-        changes = options.match_keys(options.table(given.get("fitting", {}), "fitting"), keys, "")
-        fitting = options.parse(Fitting, defaults.get("fitting", {}) | changes, "fitting")
+        changes = options.table(given.get("fitting", {}), "fitting")
+        stages = options.overlay(defaults.get("fitting", {}), changes)
+        fitting = options.parse(Fitting, stages, "fitting")
         prior = _overlay(defaults.get("prior", {}), given.get("prior", {}), "prior")
         baselines = _overlay_named(defaults, given, "baselines")
         return cls(
@@ -141,10 +141,8 @@ def _as_table(entry: Any, where: str, key: str = "plugin") -> dict[str, Any]:
 def _overlay(default: Any, entry: Any, where: str) -> dict[str, Any]:
     """The recipe's options stay in force unless the user picks another plugin."""
     default, entry = _as_table(default, where), _as_table(entry, where)
-    if str(entry.get("plugin", default.get("plugin"))).casefold() != default.get("plugin"):
-        return entry
-    replaced = {key.casefold() for key in entry}
-    return {key: value for key, value in default.items() if key not in replaced} | entry
+    merged = options.overlay(default, entry)
+    return merged if _role(merged)[0] == _role(default)[0] else entry
 
 
 def _overlay_named(

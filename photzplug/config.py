@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -102,12 +103,13 @@ class Config:
     grid: GridSettings = field(default_factory=GridSettings)
     radio: Radio | None = None
     output: Output = field(default_factory=Output)
+    file: str | None = None
 
     def __post_init__(self) -> None:
         if shared := sorted(set(self.external) & set(self.method.estimators)):
             raise ConfigError(f"{shared[0]!r} names both an estimator and an external member")
-        if len(self.external) + len(self.method.estimators) > limits.MAX_MEMBERS:
-            raise ConfigError(f"there are more than {limits.MAX_MEMBERS} members, the limit")
+        if (count := len(self.external) + len(self.method.estimators)) > limits.MAX_MEMBERS:
+            raise ConfigError(f"there are {count} members, and the limit is {limits.MAX_MEMBERS}")
 
     def for_merging(self, external: dict[str, External]) -> Config:
         method = replace(self.method, estimators={})
@@ -139,7 +141,10 @@ KEYS = ["catalog", "recipe", "seed", *_TABLES, *CatalogSpec.KEYS, *Method.KEYS]
 
 
 def load_config(source: ConfigLike, **overrides: Any) -> Config:
-    """A `Config` from a TOML file, or a dict with the same keys. Keywords replace its keys."""
+    """A `Config` from a TOML file, or a dict with the same keys.
+
+    Keywords replace its keys; for `grid`, `output` and `fitting`, just the settings that they give.
+    """
     overrides = {key: value for key, value in overrides.items() if value is not None}
     if isinstance(source, Config):
         if overrides:
@@ -147,23 +152,36 @@ def load_config(source: ConfigLike, **overrides: Any) -> Config:
         return source
     if isinstance(source, Mapping):
         return _parse(source, overrides, Path.cwd(), "photzplug")
-    path = Path(source).absolute()
+    path = Path(source).expanduser().absolute()
     settings = _read_toml(path)
+    with naming(str(source)):
+        return replace(_parse(settings, overrides, path.parent, path.parent.name), file=str(source))
+
+
+@contextmanager
+def naming(where: str | None) -> Iterator[None]:
+    """Lead any error with the file or the key that it arose from."""
     try:
-        return _parse(settings, overrides, path.parent, path.parent.name)
+        yield
     except PhotzplugError as error:
-        raise type(error)(f"{source}: {error}") from None
+        if where is not None:
+            error.args = (f"{where}: {error}",)
+        raise
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
+        if path.is_dir():
+            raise ConfigError(f"{path} is a folder; give the field's .toml file")
         if path.stat().st_size > limits.MAX_CONFIG_BYTES:
             raise ConfigError(f"{path} is too large to be a configuration; give a .toml file")
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
     except UnicodeDecodeError as error:
-        raise ConfigError(f"{path} is not a TOML file in UTF-8") from error
+        raise ConfigError(
+            f"{path} is not a TOML file in UTF-8. For a catalogue, `photzplug init` writes one"
+        ) from error
     except tomllib.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}") from error
 
@@ -173,6 +191,10 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
     # Paths in the file are relative to it, and those from the caller to the caller.
     folders = dict.fromkeys(KEYS, folder)
     for key, value in options.match_keys(overrides, KEYS, "").items():
+        if key in ("grid", "output", "fitting"):
+            value = options.overlay(
+                options.table(given.get(key, {}), key), options.table(value, key)
+            )
         given[key], folders[key] = value, Path.cwd()
 
     scalars = options.parse(_Scalars, _pick(given, ("recipe", "seed")), "")
@@ -214,16 +236,16 @@ def _extra(entry: Any, where: str, main: CatalogSpec, folder: Path) -> ExtraTrai
     keys = ["catalog", *CatalogSpec.KEYS]
     from_file = isinstance(entry, str | os.PathLike)
     if from_file:
-        path = folder / entry
-        entry, folder = _pick(options.match_keys(_read_toml(path), KEYS, where), keys), path.parent
+        path = folder / Path(entry).expanduser()
+        with naming(where):
+            settings = options.match_keys(_read_toml(path), KEYS, str(path))
+        entry, folder = _pick(settings, keys), path.parent
     given = options.match_keys(options.table(entry, where), keys, where)
     for key in ("catalog", "z_spec", "bands"):
         if key not in given:
             raise ConfigError(f"{where}: the key {key!r} is required")
-    try:
+    with naming(where):
         spec = CatalogSpec.parse(_pick(given, CatalogSpec.KEYS), folder)
-    except ConfigError as error:
-        raise ConfigError(f"{where}: {error}") from None
     foreign = [band for band in spec.bands if band not in main.bands]
     if foreign and (not from_file or len(foreign) == len(spec.bands)):
         hint = suggest(foreign[0], main.bands)
@@ -234,6 +256,8 @@ def _extra(entry: Any, where: str, main: CatalogSpec, folder: Path) -> ExtraTrai
 
 
 def _catalog(source: Any, folder: Path) -> Any:
+    if isinstance(source, int | float | list):
+        raise ConfigError(f"catalog = {source!r} is not allowed: give one path, folder or glob")
     return folder / Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 import json
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +14,10 @@ from pydantic import TypeAdapter
 
 from photzplug import modelfile, options
 from photzplug.catalog import describe_table
-from photzplug.contracts import CatalogFormat, PzFormat, PzReader
-from photzplug.errors import InputError, PluginError, suggest
-from photzplug.external import read_pz
+from photzplug.config import Config, load_config
+from photzplug.contracts import CatalogFormat, PzReader
+from photzplug.errors import CompanionError, InputError, PluginError, suggest
+from photzplug.external import is_pz, read_pz
 from photzplug.grid import Grid
 from photzplug.model import Model
 from photzplug.pdfs import PDFs
@@ -26,29 +28,46 @@ _SAMPLED_ROWS = 2000
 
 
 def describe_file(path: Path, format: str | None, settings: Mapping[str, str]) -> tuple[Lines, Any]:
-    """Labelled lines, and a model's scores. A table of Gaussians is described as both."""
-    if format is None and modelfile.is_model(path):
-        model = modelfile.load(path)
-        return _describe_model(model), model.metrics
+    """Labelled lines, and a model's scores. An output folder is both a model and P(z)."""
     if format or settings:
         return _describe_pz(read_pz(path, format, **settings)), None
-    lines: Lines = []
-    errors = []
-    for kind in (PzFormat, CatalogFormat):
-        if path.exists() and any(offer.plugin.identify(path) for offer in registry.offers(kind)):
-            try:
-                is_pz = kind is PzFormat
-                if is_pz:
-                    lines += _describe_pz(reader := read_pz(path))
-                    if "table" not in reader.description:
-                        break
-                else:
-                    lines += describe_table(path)
-            except InputError as error:
-                errors.append(error)
-    if errors and (not lines or path.suffix not in (".zout", ".bpz", ".fits")):
-        raise errors[0]
-    return lines or _describe_pz(read_pz(path)), None
+    if modelfile.is_model(path) or modelfile.is_model(path / "model.hdf5"):
+        model = modelfile.load(path)
+        held = _describe_pz(read_pz(path)) if (path / "pz.hdf5").exists() else []
+        return [*held, *_describe_model(model)], model.metrics
+    if path.suffix.casefold() == ".toml":
+        return _describe_config(load_config(path)), None
+    if not is_pz(path) and _is_table(path):
+        return describe_table(path), None
+    if path.is_file() and path.stat().st_size and not is_pz(path):
+        raise InputError(f"{path} is not a catalogue, a P(z) file or a model of a known format")
+    try:
+        return _describe_pz(read_pz(path)), None
+    except CompanionError as error:
+        with suppress(InputError):
+            return [("note", str(error)), *describe_table(path)], None
+        raise
+
+
+def _is_table(path: Path) -> bool:
+    return path.exists() and bool(registry.recognising(CatalogFormat, path)[0])
+
+
+def _describe_config(config: Config) -> Lines:
+    """The settings in force, with the recipe's filled in."""
+    lines = []
+    for key, value in config.to_dict().items():
+        nested = isinstance(value, dict) and all(isinstance(v, dict) for v in value.values())
+        entries = {f"{key}.{name}": v for name, v in value.items()} if nested else {key: value}
+        lines += [(name, _as_text(v)) for name, v in entries.items() if v not in (None, [])]
+    return lines
+
+
+def _as_text(value: Any) -> str:
+    if not isinstance(value, dict):
+        return str(value)
+    given = {key: v for key, v in value.items() if v not in (None, [], {})}
+    return ", ".join(f"{key} = {json.dumps(v, ensure_ascii=False)}" for key, v in given.items())
 
 
 def _describe_pz(reader: PzReader) -> Lines:
@@ -70,12 +89,12 @@ def _describe_pz(reader: PzReader) -> Lines:
 
 
 def _describe_model(model: Model) -> Lines:
-    settings = model.settings
+    settings, n_rows = model.settings, len(model.folds.id_folds)
     members = [f"{member.name} ({member.kind})" for member in model.members]
     return [
         ("model", f"recipe {settings['recipe']}, combiner {settings['combiner']['plugin']}"),
         ("catalogue", settings["catalog"] or "none, or in memory"),
-        ("training rows", f"{len(model.folds.id_folds):,} in {len(model.fold_chains)} folds"),
+        ("training rows", f"{n_rows:,} in {len(model.fold_chains)} folds" if n_rows else "none"),
         ("bands", ", ".join(model.spec.bands) or "none"),
         ("other columns", ", ".join(model.columns) or "none"),
         ("populations", ", ".join(model.selectors) or "none"),

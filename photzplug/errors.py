@@ -18,6 +18,10 @@ class InputError(PhotzplugError):
     """A catalogue or P(z) file is missing, damaged or unfit for the job."""
 
 
+class CompanionError(InputError):
+    """A file is one of a code's outputs, but not the one that holds its P(z)."""
+
+
 class TooFewRowsError(InputError):
     """There are too few rows to fit on. An estimator that raises this is left out."""
 

@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import dataclasses
 import os
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_type_hints
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from photzplug import options
+from photzplug import guards, options
 from photzplug.contracts import MemberKind, PzFormat, PzReader
 from photzplug.densities import Densities
-from photzplug.errors import ConfigError, InputError
+from photzplug.errors import CompanionError, ConfigError, InputError
+from photzplug.grid import Grid
 from photzplug.ids import as_ids
 from photzplug.origin import Origin
 from photzplug.pdfs import PDFs
 from photzplug.registry import registry
+
+_MOST_FILES_OF_A_RUN = 50
 
 
 def read_pz(path: str | os.PathLike[str], format: str | None = None, **settings: Any) -> PzReader:
@@ -30,8 +36,8 @@ def read_pz(path: str | os.PathLike[str], format: str | None = None, **settings:
 class InMemory(PzReader):
     """P(z) that are already in memory, as a member. Without `ids`, rows are joined by position.
 
-    `pz` is any form of P(z), such as `PDFs`, or a `qp.Ensemble`. An ensemble is taken to
-    come from a trained code, and the others not, unless `kind` says otherwise.
+    `pz` is a pair `(z, densities)` of arrays, any form of P(z) such as `PDFs`, or a `qp.Ensemble`.
+    An ensemble is taken to come from a trained code, and the others not, unless `kind` is given.
     """
 
     def __init__(
@@ -46,10 +52,12 @@ class InMemory(PzReader):
 
             pz, own_ids = from_ensemble(pz)
             ids, kind = own_ids if ids is None else ids, kind or "trained"
+        if isinstance(pz, tuple) and len(pz) == 2:
+            pz = PDFs.from_density(Grid(pz[0]), pz[1])
         if not isinstance(pz, Densities):
             raise InputError(
-                f"a {type(pz).__name__} is not P(z). Give a path, a qp.Ensemble, or for an array "
-                "PDFs.from_density(Grid(z), array)"
+                f"a {type(pz).__name__} is not P(z). Give a path, a qp.Ensemble, or a tuple "
+                "(z, densities) with a row of densities for each source"
             )
         self._pz = pz
         self._arrays = {} if isinstance(pz, PDFs) else _per_row_arrays(pz)
@@ -95,7 +103,9 @@ class External:
         own = {key: settings.pop(key) for key in own_keys if key in settings}
         parsed = options.parse(_Entry, own, where, folder)
         if parsed.pz is None and parsed.path is None:
-            raise ConfigError(f"{where}: the key 'path' is required")
+            typed = get_close_matches("path", settings, n=1)
+            hint = "".join(f", not {key!r}" for key in typed)
+            raise ConfigError(f"{where}: the key 'path' is required{hint}")
         source = parsed.path or (
             parsed.pz if isinstance(parsed.pz, PzReader) else InMemory(parsed.pz)
         )
@@ -115,7 +125,7 @@ class External:
     def to_dict(self) -> dict[str, Any]:
         """What `parse` takes back, from any folder. P(z) in memory are left out."""
         located = {
-            k: self.folder / v for k, v in self.settings.items() if isinstance(v, str | Path)
+            key: self.folder / self.settings[key] for key in _paths(self.format, self.settings)
         }
         paths = {key: path for key, path in located.items() if os.path.isfile(path)}  # noqa: PTH113
         paths |= {"path": self.source} if isinstance(self.source, Path) else {}
@@ -123,21 +133,71 @@ class External:
         return own | self.settings | {key: str(path) for key, path in paths.items()}
 
 
+def for_another_file(entry: Mapping[str, Any]) -> dict[str, Any]:
+    """What `External.to_dict` gave, less the paths, which belong to that one run."""
+    paths = ["path", "trained_on"]
+    paths += [key for key in _paths(entry["format"], entry) if Path(entry[key]).is_absolute()]
+    return {key: value for key, value in entry.items() if key not in paths}
+
+
+def sole_run(folder: Path) -> Path | None:
+    """The P(z) file of a folder that holds the output of just one run, and no subfolder."""
+    entries = sorted(folder.glob("[!.]*")) if folder.is_dir() and not is_pz(folder) else []
+    if len(entries) > _MOST_FILES_OF_A_RUN or any(path.is_dir() for path in entries):
+        return None
+    runs: dict[Path, PzReader] = {}
+    for path in filter(is_pz, entries):
+        with suppress(CompanionError):
+            reader = read_pz(path)
+            runs[reader.files[0]] = reader
+        if len(runs) > 1:
+            _require_partitions(*runs.values())
+            return None
+    return next(iter(runs), None)
+
+
+def _require_partitions(*readers: PzReader) -> None:
+    """Files with the same ids are versions of one run, unless their names are numbered."""
+    (one, ids), (other, theirs) = ((reader.files[0], reader.ids) for reader in readers)
+    numbers = {tuple(re.findall(r"\d+", path.name.partition(".")[0])) for path in (one, other)}
+    if len(numbers) == 1 and ids is not None and theirs is not None and np.array_equal(ids, theirs):
+        raise InputError(f"{one} and {other.name} hold P(z) of the same sources: name the file")
+
+
+def is_pz(path: Path) -> bool:
+    return path.exists() and bool(registry.recognising(PzFormat, path)[0])
+
+
+def _paths(format: str | None, settings: Mapping[str, Any]) -> list[str]:
+    """The keys that may name files. An option that its format takes as text names none."""
+    hints = get_type_hints(registry.find(PzFormat, format).plugin) if format else {}
+    texts = [key for key, hint in hints.items() if str in (hint, *get_args(hint))]
+    return [k for k, v in settings.items() if isinstance(v, str | Path) and k not in texts]
+
+
 def _open_file(
     path: Path, format: str | None, settings: Mapping[str, Any], folder: Path
 ) -> PzReader:
     try:
+        if format is None and path.is_dir() and not is_pz(path):
+            if (inner := sole_run(path)) is None:
+                raise InputError(f"{path} is a folder, and not of one run's P(z). Name the file")
+            path = inner
         if format is None or not path.exists():
             format = registry.identify(PzFormat, path)
+        known = options.option_names(registry.find(PzFormat, format).plugin)
+        options.match_keys(
+            settings, [*known, *Origin.KEYS, "format", "kind"], f"{path} as {format}"
+        )
         plugin = registry.create(PzFormat, format, settings, f"{path} as {format}", folder)
-        return plugin.open(path.absolute())
+        with guards.blaming(plugin, f"open {path}"):
+            return plugin.open(path.absolute())
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}") from error
 
 
 def _per_row_arrays(pz: Densities) -> dict[str, np.ndarray]:
-    names = [f.name for f in dataclasses.fields(pz) if f.default is dataclasses.MISSING]
-    names = [name for name in names if name not in ("edges", "levels")]
+    names = guards.per_row_fields(pz)
     arrays = {name: np.atleast_1d(getattr(pz, name)) for name in names}
     if len({array.shape for array in arrays.values()}) > 1:
         raise InputError(f"the {' and '.join(names)} of these P(z) differ in shape")

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from photzplug.errors import InputError
 
 NO_MATCH = -1
+ID_NAMES = ("id", "object_id", "objectid", "objid", "source_id", "sourceid", "ident", "number")
 
 
 def as_ids(values: ArrayLike, where: str) -> np.ndarray:

@@ -9,11 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from photzplug.config import Config, ConfigLike, load_config
+from photzplug.contracts import PzReader
 from photzplug.errors import ConfigError
-from photzplug.external import External
+from photzplug.external import External, sole_run
 from photzplug.fitting import fit, unfitted_model
 from photzplug.inputs import Partition
 from photzplug.model import Model
+from photzplug.output.staging import PROVENANCE
 from photzplug.parallel import Progress
 from photzplug.result import Result
 
@@ -39,23 +41,26 @@ def merge_config(members: Members, field: ConfigLike | None, **overrides: Any) -
     """A file that the field lists keeps its name and its settings there."""
     config = load_config({} if field is None else field, **overrides)
     if field is not None and config.catalog is None:
-        raise ConfigError("the field must name its 'catalog'")
-    if isinstance(members, str | os.PathLike):
+        raise ConfigError(f"{config.file or 'the field'}: the key 'catalog' is required")
+    if isinstance(members, str | os.PathLike | PzReader):
         members = [members]
-    listed = {_main_file(entry): (name, entry) for name, entry in config.external.items()}
-    listed.pop(None, None)
     given = members.items() if isinstance(members, Mapping) else [(None, m) for m in members]
-    entries = [(name, External.parse(member, "members", Path.cwd())) for name, member in given]
-    stems = [_stem(entry) for _, entry in entries]
+    entries = [External.parse(member, "members", Path.cwd()) for _, member in given]
+    paths = [_main_file(entry) for entry in entries]
+    listed = {
+        path.resolve(): (name, entry)
+        for name, entry in config.external.items()
+        if entries and (path := _main_file(entry))
+    }
     external: dict[str, External] = {}
-    for (name, entry), stem in zip(entries, stems, strict=True):
-        path = _main_file(entry)
-        if path in listed:
-            own_name, own = listed[path]
+    for (name, member), entry, path in zip(given, entries, paths, strict=True):
+        if path and config.catalog is None and isinstance(entry.source, Path):
+            # The folder of one run would otherwise be taken for partitions.
+            entry = replace(entry, source=path) if entry.source.is_dir() else entry
+        if path and path.resolve() in listed and not isinstance(member, Mapping):
+            own_name, own = listed[path.resolve()]
             name, entry = name or own_name, replace(own, source=entry.source)
-        name = name or (
-            f"{path.parent.name}/{path.name}" if path and stems.count(stem) > 1 else stem
-        )
+        name = name or (_short_name(path, paths) if path else "member")
         external[name if name not in external else f"{name} ({len(external) + 1})"] = entry
     if not (external := external or config.external):
         raise ConfigError("there is nothing to merge: give P(z) files")
@@ -69,10 +74,22 @@ def merge_model(config: Config, workers: int | None, progress: Progress) -> Mode
 
 
 def _main_file(entry: External) -> Path | None:
+    """One path for a member, whether it was given by its file or by its folder."""
     paths = [entry.source] if isinstance(entry.source, Path) else entry.source.files
-    return paths[0].resolve() if paths else None
+    if not paths:
+        return None
+    path = paths[0] if entry.format or entry.settings else sole_run(paths[0]) or paths[0]
+    ours = path.name == "pz.hdf5" and path.with_name(PROVENANCE).exists()
+    return path.parent if ours else path
 
 
-def _stem(entry: External) -> str:
-    path = _main_file(entry)
-    return (path.name.partition(".")[0] or path.name) if path else "member"
+def _short_name(path: Path, paths: Sequence[Path | None]) -> str:
+    """The file's stem or, if others share that, the shortest end of its path that they do not."""
+    stem = path.name.partition(".")[0]
+    others = [other for other in paths if other and other != path]
+    if stem and all(other.name.partition(".")[0] != stem for other in others):
+        return stem
+    length = 1
+    while any(other.parts[-length:] == path.parts[-length:] for other in others):
+        length += 1
+    return "/".join(path.parts[-length:])

@@ -17,7 +17,7 @@ from photzplug.chain import Chain, Estimates, MemberInfo, complete, withhold
 from photzplug.contracts import Panel, Selector
 from photzplug.coverage import Coverage, zero_point_doubts
 from photzplug.errors import ConfigError, InputError, suggest
-from photzplug.external import External
+from photzplug.external import External, for_another_file
 from photzplug.flags import raise_flags
 from photzplug.folds import UNSEEN, Folds
 from photzplug.grid import Grid
@@ -139,7 +139,7 @@ class Model:
             if name in given or (same and "path" in settings):
                 entry = given.get(name, settings)
                 if isinstance(entry, str | os.PathLike):
-                    entry = _for_another_file(settings) | {"path": entry}
+                    entry = for_another_file(settings) | {"path": entry}
                 entries[name] = External.parse(entry, f"external.{name}", Path.cwd())
         lacking = ", ".join(name for name in stored if name not in entries)
         if lacking and not entries and all(member.external for member in self.members):
@@ -228,11 +228,6 @@ class Model:
 
 def rows_per_chunk(grid: Grid) -> int:
     return _CHUNK_CELLS // max(len(grid), 500)
-
-
-def _for_another_file(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A member's format and options, less those that name files of the training run."""
-    return {k: v for k, v in settings.items() if not (isinstance(v, str) and Path(v).is_absolute())}
 
 
 def _as_slice(rows: np.ndarray) -> np.ndarray | slice:

@@ -54,6 +54,11 @@ def lower_keys(settings: Mapping[str, Any], keys: Sequence[str]) -> dict[str, An
     return {k.casefold() if k.casefold() in keys else k: value for k, value in settings.items()}
 
 
+def overlay(defaults: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    replaced = {key.casefold() for key in changes}
+    return {**{k: v for k, v in defaults.items() if k.casefold() not in replaced}, **changes}
+
+
 def option_names(cls: Any) -> list[str]:
     return [f.name for f in dataclasses.fields(cls)] if dataclasses.is_dataclass(cls) else []
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -11,6 +12,7 @@ import numpy as np
 
 from photzplug import options
 from photzplug.catalog import find_column, open_table
+from photzplug.errors import ConfigError
 from photzplug.ids import as_ids
 
 
@@ -28,8 +30,16 @@ class Origin:
         """Parse its keys, and remove them from the settings."""
         own = {key: settings.pop(key) for key in list(settings) if key.casefold() in cls.KEYS}
         origin = options.parse(cls, own, where)
+        if origin.out_of_fold and origin.trained_on is not None:
+            raise ConfigError(f"{where}: set either trained_on or out_of_fold, not both")
+        if isinstance(origin.trained_on, int | float | Mapping):
+            raise ConfigError(f"{where}: trained_on must be the path of a table of ids, or a list")
         is_path = isinstance(origin.trained_on, str | os.PathLike)
-        return replace(origin, trained_on=folder / origin.trained_on) if is_path else origin
+        return (
+            replace(origin, trained_on=folder / Path(origin.trained_on).expanduser())
+            if is_path
+            else origin
+        )
 
     def seen_ids(self, id_column: str | None) -> np.ndarray | None:
         """In a table, the ids are its only column, or the one named as in the catalogue."""
@@ -39,7 +49,9 @@ class Origin:
         name = table.columns[0]
         if len(table.columns) > 1:
             name = find_column(table, id_column or "id", where)
-        return as_ids(table.read([name], 0, table.n_rows)[name], where)
+        ids = as_ids(table.read([name], 0, table.n_rows)[name], where)
+        # In a bare list of names, the first is read as the header.
+        return np.append(ids, name) if ids.dtype.kind == "U" else ids
 
     def to_dict(self) -> dict[str, Any]:
         listed = {"trained_on": str(self.trained_on)} if isinstance(self.trained_on, Path) else {}

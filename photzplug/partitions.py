@@ -12,11 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from photzplug.catalog import open_table
-from photzplug.contracts import PzFormat
 from photzplug.errors import InputError
-from photzplug.external import External
+from photzplug.external import External, is_pz
 from photzplug.inputs import Partition
-from photzplug.registry import registry
 
 _SUFFIXES = re.compile(r"(\.(h5|hdf5|[A-Za-z_]+))+$")
 _TABLE = re.compile(r"\.(parquet|parq|pq|fits?(\.gz)?)$", re.IGNORECASE)
@@ -33,7 +31,7 @@ def find_partitions(
     if isinstance(catalog, str | os.PathLike):
         catalog = Path(catalog).expanduser()
     first: Any = next((entry.source for entry in external.values()), None)
-    if catalog is None and _is_many(first) and not _is_pz(first):
+    if catalog is None and _is_many(first) and not is_pz(first):
         keys = dict.fromkeys(key for key, path in _list(first) if _is_main_pz(path))
         if not keys:
             raise InputError(f"{first} holds no P(z) file of a known format")
@@ -58,13 +56,9 @@ def _is_many(source: Any) -> bool:
     return source.is_dir() or bool(_WILDCARD.search(str(source)) and not source.exists())
 
 
-def _is_pz(path: Path) -> bool:
-    return path.exists() and any(offer.plugin.identify(path) for offer in registry.offers(PzFormat))
-
-
 def _is_main_pz(path: Path) -> bool:
     """In our own partitioned output, a summary lies beside each P(z) file under another name."""
-    return _is_pz(path) and not (path.stem == "photoz" and path.with_name("pz.hdf5").exists())
+    return is_pz(path) and not (path.stem == "photoz" and path.with_name("pz.hdf5").exists())
 
 
 def _list(source: Path) -> list[tuple[str, Path]]:

@@ -22,8 +22,6 @@ from photzplug.result import Result
 from photzplug.scoring import Explanation
 from photzplug.sources import Sources
 
-MOST_PLOTTED = 48
-
 
 def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None = None) -> Result:
     """Rows `start` to `stop` of an output folder, whether its P(z) are on the grid or compact."""
@@ -45,7 +43,7 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
     """Recompute some sources' members from the folder's model and the inputs that it was given."""
     folder = Path(folder)
     if not (folder / PROVENANCE).is_file() or not (folder / "model.hdf5").is_file():
-        raise InputError(f"{folder} is not the output of run, predict or merge")
+        raise InputError(f"{folder} is not the output of run, predict or merge: it has no model")
     model, made = modelfile.load(folder), read_json(folder / PROVENANCE)
     if any("path" not in entry for entry in made["external"].values()) or (
         made["catalog"] is None and not made["external"]
@@ -75,11 +73,10 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
 
 
 def plot_sources(folder: Path, ids: Sequence[str], path: Path | None, overwrite: bool) -> Path:
-    from photzplug import report
+    from photzplug.report import single
 
-    if len(ids) > MOST_PLOTTED:
-        raise InputError(f"one figure can hold {MOST_PLOTTED} sources, not {len(ids)}")
     path = path or Path(re.sub(r"[^\w+-]+", "_", "_".join(["pz", *ids[:4]]))[:100] + ".png")
+    single.check_figure(path, len(ids))
     with staged_file(path, overwrite) as temporary:
-        report.plot_sources(explain(folder, ids), temporary)
+        single.plot_sources(explain(folder, ids), temporary)
     return path

@@ -182,7 +182,7 @@ class Catalog:
                 listed = ", ".join(f"{name} (column {wanted[name].value!r})" for name in lacking)
                 raise InputError(
                     f"{self.name} lacks the model's band{'s' * (len(lacking) > 1)} {listed}. "
-                    "Rename the columns to match, or declare the bands absent"
+                    "Rename the columns to match, or declare the bands absent (--absent BAND)"
                 )
         return {
             name: Band.find(name, band, self._table, self.spec.ebv, self.name)

@@ -3,13 +3,26 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from photzplug.errors import ConfigError, PhotzplugError
 
+_ORDER = (
+    *("demo", "init", "run", "train", "predict", "merge", "convert"),
+    *("evaluate", "inspect", "plot", "plugins"),
+)
+
+
+class _Commands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(dict.fromkeys([*_ORDER, *self.commands]))
+
+
 app = typer.Typer(
+    cls=_Commands,
     help="Hybrid photometric redshifts for surveys full of AGN.",
     no_args_is_help=True,
     add_completion=False,
@@ -27,6 +40,9 @@ def main(args: list[str] | None = None) -> None:
     except PhotzplugError as error:
         typer.echo(f"Error: {error}", err=True)
         sys.exit(2)
+    except MemoryError:
+        typer.echo("Error: out of memory. Try fewer --workers, or a coarser grid", err=True)
+        sys.exit(1)
 
 
 def _load_plugins(paths: list[Path] | None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -25,8 +26,6 @@ class Console(Progress):
         typer.echo(text)
 
     def track(self, items: Iterable[T], total: int, label: str) -> Iterable[T]:
-        import sys
-
         if not sys.stderr.isatty():
             return items
         from rich.console import Console
@@ -50,7 +49,11 @@ def print_table(
     for row in rows:
         table.add_row(*map(Text, row))
     console = Console()
-    console.print(table) if console.is_terminal else Console(width=200).print(table)
+    if console.is_terminal:
+        console.print(table)
+        return
+    for line in Console(width=1000).render_lines(table, pad=False):
+        typer.echo("".join(segment.text for segment in line).rstrip())
 
 
 def print_scores(

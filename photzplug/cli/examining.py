@@ -11,7 +11,7 @@ from photzplug.cli.console import print_scores, print_table
 
 @app.command()
 def inspect(
-    file: Annotated[Path, typer.Argument(help="A catalogue, P(z) file, model or output folder.")],
+    file: Annotated[Path, typer.Argument(help="A catalogue, P(z) file, model, output or field.")],
     format: Format = None,
     option: FormatOptions = None,
     plugin: Plugins = None,
@@ -53,8 +53,9 @@ def plugins(
         print_table(["kind", "name", "package", "what it does"], describing.list_plugins())
     for text, options in describing.describe_plugin(name) if name else ():
         typer.echo(f"{text}\n")
-        print_table(["option", "type", "default"], options) if options else typer.echo(
-            "No options."
-        )
+        if options:
+            print_table(["option", "type", "default"], options)
+        else:
+            typer.echo("No options.")
     for line in describing.broken_plugins():
         typer.echo(line, err=True)

@@ -98,7 +98,8 @@ def train(
     require_absent(out, overwrite)
     model = photzplug.fit(field, recipe=recipe, seed=seed, workers=workers, progress=Console())
     model.save(out, overwrite)
-    typer.echo("\n".join(model.notes))
+    for note in model.notes:
+        typer.echo(note)
     print_scores(model.metrics)
     typer.echo(f"\nWrote {out}")
 
@@ -148,6 +149,7 @@ def merge(
     z_step: ZStep = None,
     pz: Pz = None,
     summary: Summary = None,
+    also: Also = None,
     report: Report = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
@@ -156,7 +158,7 @@ def merge(
     plugin: Plugins = None,
 ) -> None:
     """Merge other codes' P(z) files into one consensus."""
-    output = {"pz": pz, "summary": summary, "report": report}
+    output = {"pz": pz, "summary": summary, "also": also or None, "report": report}
     with _job(out, overwrite, workers, scheduler, chunk_rows, **output) as job:
         model = job.merge(files or [], field, recipe=recipe, seed=seed, grid=_grid(z_max, z_step))
         print_scores(model.metrics, ("consensus", "member"))

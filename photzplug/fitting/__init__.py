@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from photzplug.config import Config, ConfigLike, load_config
+from photzplug.config import Config, ConfigLike, load_config, naming
 from photzplug.fitting.consensuses import calibrate_members, fit_consensuses
 from photzplug.fitting.estimators import fit_estimators
 from photzplug.fitting.state import Fit
@@ -30,7 +30,7 @@ def fit(
     Keywords replace keys of the configuration, as in `catalog=table` or `recipe="duncan2018"`.
     """
     config = load_config(config, **overrides)
-    with one_blas_thread():
+    with one_blas_thread(), naming(config.file):
         data = gather(config, np.random.default_rng(config.seed))
         return _fit_stages(config, data, workers, progress or Progress())
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import guards
+from photzplug import guards, trials
 from photzplug.catalog import Catalog, open_table
 from photzplug.catalog.tables import has_column, spans
 from photzplug.chain import MemberInfo
@@ -24,6 +24,7 @@ from photzplug.join import Joined
 from photzplug.origin import Origin
 from photzplug.partitions import find_partitions
 from photzplug.pdfs import PDFs
+from photzplug.preflight import check_inputs
 from photzplug.result import OWN_COLUMNS
 from photzplug.sky import match_sky
 from photzplug.sources import GALAXY, Cell, Sources
@@ -59,15 +60,10 @@ class TrainingSet:
 
 
 def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
-    if config.catalog is None:
-        raise ConfigError("the key 'catalog' is required")
-    if config.spec.z_spec is None and not config.extra_training:
-        raise ConfigError(
-            "set 'z_spec' to the column of spectroscopic redshifts: fitting needs them"
-        )
+    check_inputs(config)
     selectors = {name: choice.create() for name, choice in config.populations.items()}
     for selector in selectors.values():
-        with guards.blaming(selector, "prepare"):
+        with trials.learning(selector, "prepare"):
             selector.prepare()
     columns = _required_columns(config, selectors)
     _require_distinct_columns(config)

@@ -11,11 +11,10 @@ from typing import ClassVar, NoReturn
 import numpy as np
 from numpy.typing import ArrayLike
 
-from photzplug import Grid, InputError, PhotzplugError, PzFormat, PzReader, limits
+from photzplug import CompanionError, Grid, InputError, PhotzplugError, PzFormat, PzReader, limits
 from photzplug._ext import pzrows
 
 # In order of preference, in lower case.
-ID_NAMES = ("id", "object_id", "objectid", "objid", "source_id", "sourceid", "ident", "number")
 
 
 class FileFormat(PzFormat):
@@ -106,8 +105,8 @@ def refuse_companion(path: Path, what: str, instead: Sequence[Path], fix: str) -
     """Say that a code's other output was given, and which file holds the P(z)."""
     for right in instead:
         if right.exists():
-            raise InputError(f"{path} is {what}, which holds no P(z). Give {right} instead")
-    raise InputError(f"{path} is {what}, which holds no P(z). Give {fix} instead")
+            raise CompanionError(f"{path} is {what}, which holds no P(z). Give {right} instead")
+    raise CompanionError(f"{path} is {what}, which holds no P(z). Give {fix} instead")
 
 
 def require_nodes(path: Path, n_nodes: int) -> None:

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import InputError, as_ids, first_present, open_table
+from photzplug import ID_NAMES, InputError, as_ids, first_present, open_table
 
-from .files import ID_NAMES, require_rows
+from .files import require_rows
 from .stored import Column
 
 

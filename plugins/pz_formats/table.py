@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from photzplug import (
+    ID_NAMES,
     InputError,
     PzReader,
     TableReader,
@@ -19,7 +20,7 @@ from photzplug import (
 )
 
 from . import photzplug_pz_formats, text
-from .files import ID_NAMES, FileFormat
+from .files import FileFormat
 from .parametric import gaussian_reader
 from .stored import Column
 

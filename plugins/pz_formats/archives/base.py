@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import Grid, InputError, as_ids, limits, suggest
+from photzplug import ID_NAMES, Grid, InputError, as_ids, limits, suggest
 
-from ..files import ID_NAMES, grid_of, require_nodes
+from ..files import grid_of, require_nodes
 from ..stored import Stored, as_floats
 
 MAX_NAMES = 10_000  # Arrays past this many are not looked for.
