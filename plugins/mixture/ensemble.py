@@ -38,7 +38,7 @@ class Plan:
     def for_weights(cls, weights: np.ndarray, **chosen: int | None) -> Plan:
         """The plan for rows with these weights. Sizes in `chosen` that are not None are kept."""
         n = weights.sum() ** 2 / (weights**2).sum()
-        n_steps = int(np.interp(n, *zip(*STEPS_BY_ROWS.items(), strict=True)))
+        n_steps = int(np.interp(n, list(STEPS_BY_ROWS), list(STEPS_BY_ROWS.values())))
         batch = 144 if n < 5000 else 240 if n < 200_000 else 496
         # Where the work allowed is short, long training gains more than many members.
         affordable = max(1e6, 200 * (n - 5000)) / (n_steps * batch)
