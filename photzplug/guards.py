@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import MISSING, fields, replace
 
 import numpy as np
 
 from photzplug.contracts import (
+    CatalogFormat,
     Combiner,
     Estimator,
     Panel,
     Plugin,
     Prior,
+    PzFormat,
     PzReader,
     Selector,
+    TableReader,
     Weighting,
 )
 from photzplug.densities import Densities, Gaussians, Mixture
@@ -28,7 +31,7 @@ from photzplug.sources import GALAXY, Sources
 
 @contextmanager
 def blaming(
-    plugin: Plugin | PzReader, action: str, also: type[Exception] | tuple[()] = ()
+    plugin: Plugin | PzReader | TableReader, action: str, also: type[Exception] | tuple[()] = ()
 ) -> Iterator[None]:
     """Name the plugin in any unforeseen error, and in errors of the type `also`."""
     try:
@@ -36,6 +39,8 @@ def blaming(
     except Exception as error:
         if isinstance(error, PhotzplugError | MemoryError) and not isinstance(error, also):
             raise
+        if isinstance(error, OSError) and isinstance(plugin, PzFormat | CatalogFormat):
+            raise  # The file is at fault, and the caller says so.
         plain = isinstance(error, PhotzplugError | _Breach)
         cause = str(error) if plain else f"{type(error).__name__}: {error}"
         name = plugin.name if isinstance(plugin, Plugin) else type(plugin).__name__
@@ -64,7 +69,18 @@ def estimate(
     return found
 
 
-def read(reader: PzReader, rows: np.ndarray) -> Densities:
+def read_cells(
+    table: TableReader, columns: Sequence[str], start: int, stop: int
+) -> dict[str, np.ndarray]:
+    with blaming(table, "read a table"):
+        cells = table.read(columns, start, stop)
+        for name in columns:
+            if len(cells[name]) != stop - start:
+                raise _Breach(f"it returned {len(cells[name])} rows of {name}, not {stop - start}")
+    return cells
+
+
+def read_rows(reader: PzReader, rows: np.ndarray) -> Densities:
     with blaming(reader, "read P(z)"):
         densities = reader.read(rows)
         _check_form(densities, len(rows))

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from photzplug import guards
 from photzplug.contracts import PzReader
 from photzplug.errors import InputError
 from photzplug.estimate import Estimate
@@ -61,9 +62,9 @@ class Joined:
         if not len(wanted) or wanted.max() == NO_MATCH:
             return None
         if wanted[0] != NO_MATCH and (wanted[1:] > wanted[:-1]).all():
-            return Estimate(self.reader.read(wanted), grid, len(rows))
+            return Estimate(guards.read_rows(self.reader, wanted), grid, len(rows))
         places = np.argsort(wanted)[(wanted == NO_MATCH).sum() :]
-        return Estimate(self.reader.read(wanted[places]), grid, len(rows), places)
+        return Estimate(guards.read_rows(self.reader, wanted[places]), grid, len(rows), places)
 
     def describe(self) -> str:
         return f"{self.reader.description}, joined by {'position' if self.by_position else 'id'}"

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from photzplug import guards
 from photzplug.catalog.masks import with_masks
 from photzplug.catalog.memory import IN_MEMORY, MemoryTable
 from photzplug.contracts import CatalogFormat, TableReader
@@ -31,7 +32,8 @@ def open_table(
         if format is None or not path.is_file() or not path.stat().st_size:
             format = registry.identify(CatalogFormat, path)
         plugin = registry.create(CatalogFormat, format, options or {}, f"{path} as {format}")
-        return with_masks(plugin.open(path.absolute()))
+        with guards.blaming(plugin, f"open {path}"):
+            return with_masks(plugin.open(path.absolute()))
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror or error}") from error
 

@@ -47,15 +47,12 @@ def draft_external(page: Page, sample: Sample, ids: np.ndarray | None) -> None:
 
 def _find_runs(page: Page, catalog: Path) -> list[_Found]:
     """One file for each run, as a run that is listed twice would count twice."""
-    formats = [offer.plugin for offer in registry.offers(PzFormat)]
     found: dict[Path, _Found] = {}
     companions = {catalog}
     for path in _nearby(page, catalog.parent):
-        format = next(
-            (f.name for f in formats if path not in companions and f.identify(path)), None
-        )
-        if format is None:
+        if path in companions or not (formats := registry.recognising(PzFormat, path)[0]):
             continue
+        format = formats[0]
         try:
             reader = read_pz(path)
         except PhotzplugError as error:

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from photzplug import guards
+from photzplug import guards, trials
 from photzplug.calibration import LN_FACTORS, Calibration, tabulate_levels
 from photzplug.chain import Consensus, complete
 from photzplug.choices import Choice
 from photzplug.contracts import Combiner, Panel
 from photzplug.errors import PluginError
-from photzplug.fitting.estimators import Rehearsal
-from photzplug.fitting.state import MOST_HELD_OUT, Fit
+from photzplug.fitting.state import Fit
 from photzplug.folds import UNSEEN
 from photzplug.recalibration import Recalibration
 from photzplug.scoring import CONSENSUSES
@@ -54,10 +53,10 @@ def calibrate_members(fit: Fit, rows: np.ndarray) -> None:
                 chain.calibrations[name] = found
 
 
-def fit_consensuses(fit: Fit, rows: np.ndarray, rehearsal: Rehearsal | None) -> None:
+def fit_consensuses(fit: Fit, rows: np.ndarray) -> None:
     """One of all the members and, if there are both kinds, one of each; then the baselines."""
-    panel, folds = _held_out_panel(fit, rows, rehearsal) if len(rows) else (None, rows)
-    fitted = _fitted_members(fit, panel, len(rows))
+    panel, folds = _held_out_panel(fit, rows), fit.folds[rows]
+    fitted = _fitted_members(fit, panel)
     everyone = [member.name for member in fit.model.members]
     kinds: dict[str, list[str]] = {
         kind: [m.name for m in fit.model.members if m.kind == kind] for kind in CONSENSUSES[1:]
@@ -79,27 +78,17 @@ def fit_consensuses(fit: Fit, rows: np.ndarray, rehearsal: Rehearsal | None) -> 
     fit.map(fit_chain, list(fit.chains), "Combining")
 
 
-def _held_out_panel(
-    fit: Fit, rows: np.ndarray, rehearsal: Rehearsal | None
-) -> tuple[Panel, np.ndarray]:
-    """Out-of-fold members for `rows`, then the rehearsal's for some faint ones; and their folds."""
+def _held_out_panel(fit: Fit, rows: np.ndarray) -> Panel | None:
     parts = [(places, complete(block.panel)) for places, block in fit.blocks(rows)]
-    if rehearsal:
-        faint = rows[rehearsal.faint[rows]][: MOST_HELD_OUT // 4]
-        blocks = fit.blocks(faint, rehearsal.model)
-        parts += [(len(rows) + places, complete(block.panel)) for places, block in blocks]
-        rows = np.r_[rows, faint]
-    return Panel.assemble(fit.data.sources[rows], parts), fit.folds[rows]
+    return Panel.assemble(fit.data.sources[rows], parts) if parts else None
 
 
-def _fitted_members(fit: Fit, panel: Panel | None, n_held_out: int) -> list[str]:
+def _fitted_members(fit: Fit, panel: Panel | None) -> list[str]:
     if panel is None:
         fit.note("The consensus is uncalibrated: there are no spectroscopic rows to fit on.")
         return []
     fitted = []
-    for member, count in zip(
-        fit.model.members, panel.present[:n_held_out].sum(axis=0), strict=True
-    ):
+    for member, count in zip(fit.model.members, panel.present.sum(axis=0), strict=True):
         estimator = fit.model.final_chain.estimators.get(member.name)
         if count >= LEAST_HELD_OUT:
             fitted.append(member.name)
@@ -130,7 +119,7 @@ def _fit_consensus(
     consensus = Consensus(own, rest, choice.create(), fit.method.cautious_combiner.create())
     if own and panel:
         panel = panel.only(own)
-        with guards.blaming(consensus.combiner, "fit"):
+        with trials.learning(consensus.combiner):
             consensus.combiner.fit(panel)
         if calibrated:
             pdfs = guards.combine(consensus.combiner, panel)

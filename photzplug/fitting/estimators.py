@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from photzplug import guards
+from photzplug import guards, trials
 from photzplug.chain import Chain
 from photzplug.contracts import Estimator, Training
 from photzplug.coverage import Coverage
@@ -48,13 +48,13 @@ def fit_estimators(fit: Fit) -> tuple[np.ndarray, Rehearsal | None]:
         own = rows[fold] & (not estimator.pretrained)
         training = _training(fit, own, population, weights.get(population), fit.rng(name, fold))
         try:
-            with guards.blaming(estimator, "fit"):
-                estimator.fit(training)
+            trials.fit_estimator(estimator, training, fit.model.grid)
         except TooFewRowsError as error:
             return error
         return estimator
 
-    tasks = [(fold, name) for name in (*entries, None) for fold in chains]
+    # Fold by fold, so that a faulty plugin is met early.
+    tasks = [(fold, name) for fold in chains for name in (*entries, None)]
     failures = {}
     for (fold, name), found in zip(tasks, fit.map(fit_one, tasks, "Training"), strict=True):
         if name and isinstance(found, Estimator):
@@ -77,10 +77,10 @@ def fit_estimators(fit: Fit) -> tuple[np.ndarray, Rehearsal | None]:
     return used, Rehearsal(model, ~rows[REHEARSAL])
 
 
-def _fit_priors(fit: Fit, chain: Chain, fold: int, rows: np.ndarray) -> None:
+def _fit_priors(fit: Fit, fold: int, rows: np.ndarray) -> None:
     for population, choice in fit.method.priors.items():
-        chain.priors[population] = prior = choice.create()
-        with guards.blaming(prior, "fit"):
+        fit.chains[fold].priors[population] = prior = choice.create()
+        with trials.learning(prior):
             prior.fit(_training(fit, rows, population or None, None, fit.rng("prior", fold)))
 
 
@@ -115,15 +115,6 @@ def _within(fit: Fit, rows: np.ndarray, population: str | None) -> tuple[np.ndar
     return rows & fit.labelled.populations[population], wanted & fit.data.sample.populations[
         population
     ]
-
-
-def _bright(fit: Fit) -> np.ndarray:
-    magnitude, groups = fit.model.coverage.locate(fit.labelled)[0], fit.labelled.groups
-    bright = np.zeros(len(groups), bool)
-    for group in np.unique(groups):
-        own = magnitude[groups == group]
-        bright[groups == group] = own <= np.quantile(own, REHEARSAL_BRIGHT_SHARE)
-    return bright
 
 
 def _report(fit: Fit, failures: dict[str, str]) -> None:
