@@ -59,8 +59,7 @@ class Fitting:
     folds: Annotated[int, Field(ge=2, le=50)] = 5
     calibrate_members: bool = True
     calibrate_consensus: bool = True
-    rehearse: bool = True
-    by_population: bool = False
+    by_population: bool = True
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,11 @@ def context(panel: Panel, peaks: np.ndarray, scales: list[float]) -> np.ndarray:
     return columns.T
 
 
+def spread_table(spreads: np.ndarray, n_columns: int) -> np.ndarray:
+    """A row per column of `context`, from three: for the constant, populations and the rest."""
+    return spreads[[0, *[2] * PAST_EDGE, *[1] * (n_columns - PAST_EDGE - 1)]]
+
+
 def maximise(
     terms: Terms,
     rows: np.ndarray,

@@ -15,7 +15,7 @@ LEAST_ROWS = 100
 FLOOR = 1e-3  # the share of the prior that is mixed in, so that no redshift is impossible
 # For the outputs ln power, peak, shift, spread and skew: how far each may stray without evidence.
 SPREAD = np.array([0.3, 0.3, 0.3, 0.3, 0.1])
-CONTEXT_SPREAD = 0.4
+CONTEXT_SPREADS = np.array([1.0, 0.6, 0.15])  # overall, by population, and with the rest
 WIDENING_PAST_EDGE = -0.1
 
 
@@ -40,8 +40,7 @@ class Recalibration:
         features = loglinear.context(panel, peaks, scales)[rows]
         expected = np.zeros((features.shape[1], len(SPREAD)))
         expected[loglinear.PAST_EDGE, 0] = WIDENING_PAST_EDGE
-        spread = np.tile(CONTEXT_SPREAD * SPREAD, (len(expected), 1))
-        spread[loglinear.CONSTANT] = SPREAD
+        spread = loglinear.spread_table(np.outer(CONTEXT_SPREADS, SPREAD), len(expected))
         z, span = panel.sources.z_spec[rows], _support(panel, consensus)
         coefficients = loglinear.maximise(
             _terms(panel, consensus), rows, z, panel.grid, span, features, _link, expected, spread

@@ -52,8 +52,6 @@ class Duncan2018(Recipe):
             "baselines": {"switch": "switch"},
             "fitting": {
                 "folds": 10,
-                "by_population": True,
                 "calibrate_consensus": False,
-                "rehearse": False,
             },
         }

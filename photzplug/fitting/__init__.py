@@ -44,11 +44,11 @@ def _fit_stages(
     config: Config, data: TrainingSet, workers: int | None, progress: Progress
 ) -> Model:
     state = Fit(config, data, workers, progress)
-    weights, rehearsal = fit_estimators(state)
+    weights = fit_estimators(state)
     rows = state.draw_held_out()
     if config.method.fitting.calibrate_members and len(rows):
         calibrate_members(state, rows)
-    fit_consensuses(state, rows, rehearsal)
+    fit_consensuses(state, rows)
     model = state.model
     if len(rows):
         validation, scored = validate(state)

@@ -2,51 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-
 import numpy as np
 
 from photzplug import guards, trials
-from photzplug.chain import Chain
 from photzplug.contracts import Estimator, Training
-from photzplug.coverage import Coverage
 from photzplug.errors import TooFewRowsError
 from photzplug.fitting.state import Fit
-from photzplug.model import Model
-
-REHEARSAL = -2  # a pseudo-fold of the faint sources
-REHEARSAL_BRIGHT_SHARE = 0.6
-LEAST_REHEARSAL_ROWS = 150
 
 
-@dataclass(frozen=True)
-class Rehearsal:
-    """A model trained on the bright sources alone. On the `faint` ones it shows how trust and
-    widths must change beyond the training data, where no held-out row can.
-    """
-
-    model: Model
-    faint: np.ndarray
-
-
-def fit_estimators(fit: Fit) -> tuple[np.ndarray, Rehearsal | None]:
-    """Fill the chains. Returns the weight that each row trained with, and the rehearsal."""
-    entries, chains = fit.method.estimators, dict(fit.chains)
+def fit_estimators(fit: Fit) -> np.ndarray:
+    """Fill the chains, and return the weight that each row trained with."""
+    entries = fit.method.estimators
     learning = {e.population for e in entries.values() if not e.choice.plugin.pretrained}
     weights = {population: _weigh(fit, population) for population in learning}
-    folds = np.r_[fit.folds, np.full(len(fit.data.extra), len(chains))]
-    rows = {fold: fit.on_grid & (folds != fold) for fold in chains}
-    if fit.method.fitting.rehearse and learning and len(fit.folds) >= LEAST_REHEARSAL_ROWS:
-        chains[REHEARSAL], rows[REHEARSAL] = Chain(), fit.on_grid & _bright(fit)
+    folds = np.r_[fit.folds, np.full(len(fit.data.extra), len(fit.chains))]
 
     def fit_one(task: tuple[int, str | None]) -> Estimator | TooFewRowsError | None:
         fold, name = task
+        rows = fit.on_grid & (folds != fold)
         if name is None:
-            _fit_priors(fit, chains[fold], fold, rows[fold])
+            _fit_priors(fit, fold, rows)
             return None
         estimator, population = entries[name].choice.create(), entries[name].population
-        own = rows[fold] & (not estimator.pretrained)
-        training = _training(fit, own, population, weights.get(population), fit.rng(name, fold))
+        rows &= not estimator.pretrained
+        training = _training(fit, rows, population, weights.get(population), fit.rng(name, fold))
         try:
             trials.fit_estimator(estimator, training, fit.model.grid)
         except TooFewRowsError as error:
@@ -54,27 +33,18 @@ def fit_estimators(fit: Fit) -> tuple[np.ndarray, Rehearsal | None]:
         return estimator
 
     # Fold by fold, so that a faulty plugin is met early.
-    tasks = [(fold, name) for fold in chains for name in (*entries, None)]
+    tasks = [(fold, name) for fold in fit.chains for name in (*entries, None)]
     failures = {}
     for (fold, name), found in zip(tasks, fit.map(fit_one, tasks, "Training"), strict=True):
         if name and isinstance(found, Estimator):
-            chains[fold].estimators[name] = found
-        elif name and fold != REHEARSAL:
+            fit.chains[fold].estimators[name] = found
+        elif name:
             failures[name] = str(found)
     _report(fit, failures)
 
     ones = np.ones(len(fit.labelled))
     by_group = [weights.get(name, weights.get(None, ones)) for name in fit.labelled.populations]
-    used = np.array(by_group)[fit.labelled.groups, np.arange(len(ones))]
-    if REHEARSAL not in chains or not chains[REHEARSAL].estimators:
-        return used, None
-    coverage = Coverage.fit(fit.labelled[rows[REHEARSAL]], fit.rng("coverage"))
-    # Each fold's calibrations are shared with its copy, so they arrive there once fitted.
-    copies = [
-        replace(chains[REHEARSAL], calibrations=c.calibrations) for c in fit.model.fold_chains
-    ]
-    model = replace(fit.model, coverage=coverage, fold_chains=copies)
-    return used, Rehearsal(model, ~rows[REHEARSAL])
+    return np.array(by_group)[fit.labelled.groups, np.arange(len(ones))]
 
 
 def _fit_priors(fit: Fit, fold: int, rows: np.ndarray) -> None:
@@ -110,11 +80,10 @@ def _weigh(fit: Fit, population: str | None) -> np.ndarray:
 def _within(fit: Fit, rows: np.ndarray, population: str | None) -> tuple[np.ndarray, np.ndarray]:
     """Which of these labelled rows, and which rows of the sample, belong to a population."""
     wanted = ~fit.data.sample.excluded
-    if population is None:
-        return rows, wanted
-    return rows & fit.labelled.populations[population], wanted & fit.data.sample.populations[
-        population
-    ]
+    if population is not None:
+        rows = rows & fit.labelled.populations[population]
+        wanted &= fit.data.sample.populations[population]
+    return rows, wanted
 
 
 def _report(fit: Fit, failures: dict[str, str]) -> None:

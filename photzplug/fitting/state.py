@@ -70,13 +70,11 @@ class Fit:
             ranks[groups == group] = np.arange((groups == group).sum())
         return rows[np.sort(np.argsort(ranks, kind="stable")[:most])]
 
-    def blocks(
-        self, rows: np.ndarray, model: Model | None = None
-    ) -> Iterator[tuple[np.ndarray, Block]]:
+    def blocks(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Block]]:
         """Out-of-fold blocks of training rows, each with its places in `rows`."""
         for inside, joined, places in self.data.split(rows):
             sources, folds = self.data.sources[rows[inside]], self.folds[rows[inside]]
-            for block in (model or self.model).blocks(sources, folds, joined, places, False):
+            for block in self.model.blocks(sources, folds, joined, places, False):
                 yield inside[block.places], block
 
     def rng(self, purpose: str, fold: int = UNSEEN) -> np.random.Generator:

@@ -13,10 +13,10 @@ from photzplug._ext.loglinear import EvidenceTerms
 LEAST_ROWS = 30
 # No member can make a redshift less likely than this share of the prior.
 FLOORS = {"trained": 1e-3, "template": 1e-2}
-TEMPLATE_HANDICAP = 1.5  # in ln share, before any evidence
-TEMPLATE_GAIN_PAST_EDGE = 0.5
-SHARE_SPREAD, SHARE_CONTEXT_SPREAD = 1.5, 0.6
-STRENGTH_SPREAD, STRENGTH_CONTEXT_SPREAD = 0.4, 0.15
+# Before any evidence: the templates' strength beside a trained member, and its growth with novelty.
+TEMPLATE_STRENGTH, TEMPLATE_GAIN = 0.35, 0.3
+# How far each ln weight may stray without evidence: overall, by population, and with the rest.
+SHARE_SPREAD, TEMPLATE_SPREAD, TRAINED_SPREAD = (1.0, 0.5, 0.15), (1.0, 0.5, 0.1), (0.2, 0.1, 0.02)
 RANGE_MARGIN = 0.03  # in ln(1 + z), past the highest training redshift
 
 
@@ -75,23 +75,21 @@ class Pool(Combiner):
         peaks = _peaks(panel, chosen)
         scales = loglinear.context_scales(panel, peaks)
         features = loglinear.context(panel, peaks, scales)[rows]
-        expected = np.zeros((features.shape[1], len(chosen) + 1))
-        if trained[chosen].any() and not trained[chosen].all():
-            expected[loglinear.CONSTANT, :-1] = (
-                -(TEMPLATE_HANDICAP + np.log((~trained).sum())) * ~trained
-            )
-            expected[loglinear.PAST_EDGE, :-1] = TEMPLATE_GAIN_PAST_EDGE * ~trained
-        spread = np.full(expected.shape, SHARE_CONTEXT_SPREAD)
-        spread[:, -1] = STRENGTH_CONTEXT_SPREAD
-        spread[loglinear.CONSTANT] = *[SHARE_SPREAD] * len(chosen), STRENGTH_SPREAD
+        beside_trained = trained[chosen].any()
+        expected = np.zeros((features.shape[1], len(chosen) + 2))
+        expected[loglinear.CONSTANT, -1] = np.log(TEMPLATE_STRENGTH) * beside_trained
+        expected[loglinear.PAST_EDGE, -1] = TEMPLATE_GAIN * beside_trained
         if len(rows) < LEAST_ROWS:
             return {"scales": scales, "coefficients": expected}
+        spreads = [SHARE_SPREAD] * len(chosen) + [TRAINED_SPREAD, TEMPLATE_SPREAD]
+        spread = loglinear.spread_table(np.array(spreads).T, len(expected))
+        same_kind, kinds = trained[:, None] == trained, np.column_stack([trained, ~trained])
 
         def link(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            shares, strength = _shares(outputs, present[rows])
-            weights = strength * shares
-            by_share = weights[:, :, None] * (np.eye(len(chosen)) - shares[:, None, :])
-            return weights, np.concatenate([by_share, weights[:, :, None]], axis=2)
+            shares, weights = _shares(outputs, present[rows], trained)
+            by_share = np.eye(len(chosen)) - shares[:, None, :] * same_kind
+            by_strength = np.broadcast_to(kinds, (len(rows), *kinds.shape))
+            return weights, weights[:, :, None] * np.concatenate([by_share, by_strength], axis=2)
 
         z, span = panel.sources.z_spec[rows], self._span(panel)
         coefficients = loglinear.maximise(
@@ -119,15 +117,21 @@ def _peaks(panel: Panel, chosen: np.ndarray) -> np.ndarray:
     return total / np.maximum(panel.present[:, which].sum(axis=1), 1)
 
 
-def _shares(outputs: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _shares(
+    outputs: np.ndarray, present: np.ndarray, trained: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each member's share among those of its kind that are present, and its weight."""
     odds = np.exp(np.clip(outputs, -30, 30))
-    shares = odds[:, :-1] * present
-    shares /= np.maximum(shares.sum(axis=1, keepdims=True), 1e-30)
+    shares = odds[:, :-2] * present
+    shares /= np.maximum(shares @ (trained[:, None] == trained), 1e-30)
     # A member that stands alone is already calibrated.
-    return shares, np.where(present.sum(axis=1, keepdims=True) > 1, odds[:, -1:], 1)
+    strengths = np.where(present.sum(axis=1, keepdims=True) > 1, odds[:, -1 - trained], 1)
+    return shares, strengths * shares
 
 
 def _apply(pool: dict[str, Any], panel: Panel, chosen: np.ndarray) -> np.ndarray:
     features = loglinear.context(panel, _peaks(panel, chosen), pool["scales"])
-    shares, strength = _shares(features @ pool["coefficients"], panel.present & chosen)
-    return np.asarray(strength * shares, np.float32, "C")
+    outputs = features @ pool["coefficients"]
+    return np.asarray(
+        _shares(outputs, panel.present & chosen, _is_trained(panel))[1], np.float32, "C"
+    )
