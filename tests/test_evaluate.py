@@ -86,6 +86,13 @@ def test_a_doubtful_truth_table_is_refused(exact, truth, message):
         photzplug.evaluate([exact], truth)
 
 
+def test_numbered_rows_are_paired_by_position_only_if_the_truth_can_have_no_ids(tmp_path):
+    numbered = write_fits(tmp_path / "run.pz", np.arange(1, 61), Z)
+    assert len(photzplug.evaluate([numbered], {"Z True": Z}).sources) == 60
+    with pytest.raises(InputError, match="--id-column, perhaps 'label'"):
+        photzplug.evaluate([numbered], {"label": np.arange(60, 0, -1), "z_true": Z[::-1]})
+
+
 def test_our_own_row_numbers_are_not_taken_for_ids(tmp_path):
     unnamed = photzplug.InMemory(photzplug.Gaussians(Z, np.full(60, 0.05)))
     photzplug.Job(tmp_path / "out").convert(unnamed)

@@ -31,6 +31,7 @@ def evaluate(
     from photzplug.metrics import tabulate
 
     validation = evaluation.evaluate(files, truth, z_column, id_column, field)
+    out = evaluation.write_evaluation(validation, out, overwrite, report)
     typer.echo("\n".join(validation.notes))
     print_scores(tabulate(validation), ("member",), "Scores against the truth")
-    print_outputs(evaluation.write_evaluation(validation, out, overwrite, report))
+    print_outputs(out)

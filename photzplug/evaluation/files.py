@@ -91,9 +91,11 @@ def _ids_to_join(reader: PzReader, label: str, truth: Truth, ours: bool) -> np.n
         return truth.ids
     from_zero, from_one = (np.array_equal(reader.ids, np.arange(len(reader)) + n) for n in (0, 1))
     if truth.ids is None:
-        if not (from_zero or from_one):
+        if truth.possible_ids or not (from_zero or from_one):
+            hint = f", perhaps {truth.possible_ids[0]!r}" if truth.possible_ids else ""
             raise InputError(
-                f"{label} has ids, but no id column was found in {truth.name}. Give --id-column"
+                f"{label} has ids, but {truth.name} has no id column of a usual name. "
+                f"Give --id-column{hint}"
             )
         return None
     # We number the rows of an input that has no ids, and those numbers are not the truth's ids.

@@ -12,22 +12,24 @@ from photzplug.catalog import Catalog, CatalogSpec, find_column, open_table
 from photzplug.catalog.tables import first_present, name_of, spans
 from photzplug.contracts import TableReader
 from photzplug.errors import InputError
+from photzplug.ids import as_ids, require_unique
 
 _IDS = ("id", "objid", "obj_id", "object_id", "objectid", "source_id", "targetid", "galaxy_id")
 _REDSHIFTS = re.compile(
-    r"(z|redshift)_?(true|spec)|(true|spec)_?(z|redshift)|redshift|z_?sp?", re.IGNORECASE
+    r"(z|redshift)[ _-]?(true|spec)|(true|spec)[ _-]?(z|redshift)|redshift|z_?sp?", re.IGNORECASE
 )
 _Z_BAND_NEIGHBOURS = ("g", "r", "i", "y")
 
 
 @dataclass(frozen=True)
 class Truth:
-    """`z` is NaN where it is not usable. `ids` is None if the table has none."""
+    """`z` is NaN where unusable. Without `ids`, `possible_ids` are columns that look like some."""
 
     name: str
     column: str
     z: np.ndarray
     ids: np.ndarray | None
+    possible_ids: list[str]
 
     @classmethod
     def read(
@@ -43,7 +45,18 @@ class Truth:
         z = np.concatenate([catalog.z_spec(*span) for span in spans(catalog.n_rows)])
         if np.isnan(z).all():
             raise InputError(f"{name}: column {column!r} has no redshift from 0.002 to 20")
-        return cls(name, column, z, catalog.ids() if catalog.has_ids else None)
+        if catalog.has_ids:
+            return cls(name, column, z, catalog.ids(), [])
+        return cls(name, column, z, None, [c for c in table.columns if _could_be_ids(table, c)])
+
+
+def _could_be_ids(table: TableReader, column: str) -> bool:
+    try:
+        ids = as_ids(table.read([column], 0, min(table.n_rows, 1000))[column], column)
+        require_unique(ids, column)
+    except InputError:
+        return False
+    return True
 
 
 def _redshift_column(table: TableReader, name: str) -> str:

@@ -40,13 +40,14 @@ def trust(study: Study) -> Exhibit:
     for axes, (name, group) in zip(panels, study.broad_groups.items(), strict=True):
         bins = split(study.output.among(group), x)
         centres, sizes = medians(x, bins), np.array([len(rows) for rows in bins], int)
-        below, width = np.zeros(len(bins)), 0.9 * np.diff(centres).min(initial=1)
+        starts = np.array([x[rows[0]] for rows in bins])
+        below, widths = np.zeros(len(bins)), np.array([np.ptp(x[rows]) for rows in bins])
         for series in members:
             share = np.nan_to_num(shares[series.method.name])
             means = np.array([share[rows].mean() for rows in bins])
             if means.any():
                 colour = series.style["color"]
-                axes.bar(centres, means, width, below, color=colour, edgecolor="white", lw=0.4)
+                axes.bar(starts, means, widths, below, align="edge", fc=colour, ec="white", lw=0.4)
                 below = below + means
                 numbers.add(
                     population=name, method=series.name, **{key: centres}, n=sizes, share=means
@@ -108,7 +109,8 @@ def flag_table(study: Study) -> Exhibit:
     if flags is None:
         raise Lacking("It needs the flags of a photzplug output.")
     numbers = Numbers()
-    for label, bit in [("none", 0), *((f"{flag.name} ({flag.value})", flag) for flag in Flag)]:
+    names = {flag: f"{flag}: {flag.name}".lower().replace("_", " ") for flag in Flag}
+    for bit, label in [(0, "none"), *names.items()]:
         chosen = np.flatnonzero(_has(flags, bit))
         rows = study.output.among(chosen)
         numbers.add(

@@ -20,6 +20,8 @@ FORMATS = ("png", "pdf", "svg", "eps", "jpg", "jpeg")
 MOST_SOURCES = 48
 _VISIBLE = 0.01  # of a curve's peak
 _PRIOR: Style = {"color": drawing.GREY, "linestyle": ":", "linewidth": 1.1, "zorder": 2.5}
+# Wide and underneath, so that a member that it follows still shows.
+_CONSENSUS: Style = {**OUTPUT_STYLE, "linewidth": 2.0, "zorder": 1.9}
 _TRUTH: Style = {"color": drawing.BLACK, "linestyle": "--", "linewidth": 0.9}
 _PEAK: Style = {"color": drawing.BLACK, "marker": "v", "markersize": 4, "linestyle": ""}
 _SHADE = "0.88"
@@ -57,7 +59,7 @@ def draw_sources(
     curves = [
         ("prior", _PRIOR, panel.prior),
         *((member.name, styles[member.name], member.pdfs) for member in panel.members),
-        (name, OUTPUT_STYLE, explanation.consensus),
+        (name, _CONSENSUS, explanation.consensus),
     ]
     curves = [(label, style, pdfs.density()) for label, style, pdfs in curves if pdfs.present.any()]
     summaries = [pdfs.summarise() for _, _, pdfs in curves]

@@ -90,6 +90,8 @@ def _trend(study: Study, x: np.ndarray, key: str, x_label: str, caption: str) ->
                 axes.plot(centres, y, marker=".", markersize=4, **series.style)
                 colour = series.style["color"]
                 axes.fill_between(centres, y - error, y + error, color=colour, alpha=0.15, lw=0)
+                if len(centres) == 1:
+                    axes.vlines(centres, y - error, y + error, colour, alpha=0.25, lw=4)
         for axes, least in ((left, 0.01), (right, 1)):
             title(axes, name, len(group))
             start_at_zero(axes, least)

@@ -141,7 +141,7 @@ def _coverage(study: Study) -> str:
         f"{outside:.1%} of the catalogue lies outside the training data ("
         f"{len(flags):,} sources were checked)."
     )
-    if outside:
+    if outside and study.combined:
         text += f" These scores do not speak for that part, which has flag {Flag.OUTSIDE_TRAINING}."
     return text
 
