@@ -12,9 +12,9 @@ from photzplug._ext.loglinear import EvidenceTerms
 
 LEAST_ROWS = 30
 # No member can make a redshift less likely than this share of the prior.
-FLOORS = {"trained": 1e-3, "template": 1e-2}
+FLOORS = {"trained": 3e-3, "template": 0.1}
 # Before any evidence: the templates' strength beside a trained member, and its growth with novelty.
-TEMPLATE_STRENGTH, TEMPLATE_GAIN = 0.35, 0.3
+TEMPLATE_STRENGTH, TEMPLATE_GAIN = 0.35, 0.4
 # How far each ln weight may stray without evidence: overall, by population, and with the rest.
 SHARE_SPREAD, TEMPLATE_SPREAD, TRAINED_SPREAD = (1.0, 0.5, 0.15), (1.0, 0.5, 0.1), (0.2, 0.1, 0.02)
 RANGE_MARGIN = 0.03  # in ln(1 + z), past the highest training redshift
@@ -24,10 +24,11 @@ RANGE_MARGIN = 0.03  # in ln(1 + z), past the highest training redshift
 class Pool(Combiner):
     """Learns whom to trust, and where, from held-out P(z).
 
-    ln P = ln prior + s sum_i w_i ln(P_i / prior + floor), where the shares w_i of the members
-    present sum to 1. They and the strength s depend on population, magnitude, novelty and how
-    sharp the members are. A second pool, of the templates alone, serves the sources that have no
-    trained member, and decides how much probability lies past the highest training redshift.
+    ln P = ln prior + sum_i w_i ln(P_i / prior + floor). The trained members share one strength,
+    and the templates another, so an absent member's weight passes to its kind. Shares and strengths
+    depend on population, magnitude, novelty and how sharp the members are. A second pool, of the
+    templates alone, serves the sources that have no trained member, and decides how much
+    probability lies past the highest training redshift.
     """
 
     name = "pool"

@@ -21,7 +21,8 @@ MIN_SIGMA = 0.002  # in ln(1 + z), as is the margin
 RANGE_MARGIN = 0.05
 FAINT_QUANTILE = 0.99
 TILT = 2.0  # the power of 1 + z, per unit of ln flux beyond that quantile
-MAX_TILT = 6.0
+WIDENING = 0.025  # in ln(1 + z), per the same unit
+MAX_BEYOND = 3.0
 SAMPLE_ROWS = 20_000
 BLOCK_ROWS = 4096
 
@@ -87,11 +88,12 @@ class MixtureEstimator(Estimator):
     def predict(self, sources: Sources) -> Mixture:
         x, magnitude = Encoding.from_state(self.encoding_).encode(self._read(sources))
         weights, means, sigmas = Ensemble(**self.ensemble_).predict(x)
-        # Sources fainter than any in training lie farther away, which training cannot show.
-        power = np.clip(TILT * (magnitude - self.faint_edge_), 0, MAX_TILT)
-        faint = np.flatnonzero(power)
+        # Sources fainter than any in training lie farther away, and are less sure than they look.
+        beyond = np.clip(magnitude - self.faint_edge_, 0, MAX_BEYOND)
+        faint = np.flatnonzero(beyond)
+        sigmas[faint] = np.hypot(sigmas[faint], WIDENING * beyond[faint, None])
         weights[faint], means[faint] = _tilt(
-            weights[faint], means[faint], sigmas[faint], power[faint]
+            weights[faint], means[faint], sigmas[faint], TILT * beyond[faint]
         )
         weights[~self._has_photometry(sources)] = 0
         low, high = self.z_range_
