@@ -9,6 +9,7 @@ from rows cimport row_mass_above, row_max
 
 # Rounding must not cut a plateau into many peaks, so densities this close count as tied.
 cdef float TIE = 1 - 1e-5
+cdef double LEAST_RISEN_AREA = 0.02
 
 
 cdef struct Density:
@@ -133,6 +134,17 @@ cdef void two_largest_peaks(const Density* d, float level, Peak* best) noexcept 
             best[1] = peak
 
 
+cdef void hpd_peaks(const Density* d, float highest, double mass, Peak* best) noexcept nogil:
+    """Where the level meets a flat floor, the peaks are those that rise from it, if any do."""
+    cdef float level = hpd_level(d, highest, mass)
+    cdef Peak risen[2]
+    two_largest_peaks(d, TIE * level, best)
+    if best[0].area + best[1].area > mass + 0.01:
+        two_largest_peaks(d, <float> 1.001 * level, risen)
+        if risen[0].area > LEAST_RISEN_AREA:
+            best[0], best[1] = risen[0], risen[1]
+
+
 def summarise(
     const float[:, ::1] p, const uint8_t[::1] present, const double[::1] z, double mass,
     float[:, ::1] out,
@@ -150,7 +162,7 @@ def summarise(
                 continue
             load(d, &p[row, 0])
             highest = row_max(d.p, d.n)
-            two_largest_peaks(d, TIE * hpd_level(d, highest, mass), peaks)
+            hpd_peaks(d, highest, mass, peaks)
             for rank in range(2):
                 if peaks[rank].area > 0:
                     out[4 * rank, row] = quantile(d, peaks[rank].below + peaks[rank].area / 2)
