@@ -24,6 +24,7 @@ from photzplug.errors import ModelError, PhotzplugError, PluginError
 from photzplug.folds import Folds
 from photzplug.grid import Grid
 from photzplug.model import Model
+from photzplug.output.hdf5 import new_hdf5
 from photzplug.output.staging import staged_file
 from photzplug.recalibration import Recalibration
 from photzplug.registry import KINDS, kind_of, registry
@@ -41,7 +42,7 @@ _RECORDS = {
 def save(model: Model, path: Path, overwrite: bool = False) -> None:
     arrays: list[np.ndarray] = []
     tree = np.frombuffer(json.dumps(encode(model, arrays)).encode(), np.uint8)
-    with staged_file(path, overwrite) as temporary, h5py.File(temporary, "w") as file:
+    with staged_file(path, overwrite) as temporary, new_hdf5(temporary) as file:
         file.attrs[VERSION_KEY] = MODEL_FORMAT_VERSION
         file.attrs["versions"] = json.dumps(package_versions())
         file.attrs["crc32"] = _checksum([tree, *arrays])
