@@ -60,10 +60,13 @@ class ParameterReader(PzReader):
 class MixtureForm:
     z_range: ZRange = None
 
-    def __call__(self, path: Path, rows: np.ndarray, *tables: np.ndarray) -> Mixture:
+    def __call__(self, path: Path, rows: np.ndarray, *tables: np.ndarray) -> Mixture | Gaussians:
         """From means, sigmas and, unless there is one component, weights."""
         means, sigmas, *rest = tables
         np.copyto(sigmas, np.nan, where=sigmas <= 0)
+        if not rest and self.z_range is None:
+            # Calibration widens Gaussians exactly, but loses the far tails of a mixture.
+            return _gaussians(path, rows, means, sigmas)
         if not rest:
             return Mixture(np.ones(means.shape, np.float32), means, sigmas, z_range=self.z_range)
         (weights,) = rest
@@ -94,6 +97,7 @@ class QuantileForm:
     def __call__(self, path: Path, rows: np.ndarray, redshifts: np.ndarray) -> Quantiles:
         # Rows that were allocated and never filled hold zeros.
         redshifts[(redshifts[:, 0] == redshifts[:, -1]) & (redshifts[:, 0] <= 0)] = np.nan
+        redshifts[redshifts[:, -1] < -1] = np.nan  # a marker, such as -99
         with naming(path):
             return Quantiles(self.levels, redshifts, self.z_range)
 
