@@ -28,6 +28,15 @@ def as_ids(values: ArrayLike, where: str) -> np.ndarray:
     return _from_text(ids, where)
 
 
+def to_utf8(text: np.ndarray) -> np.ndarray:
+    """Text as bytes, no wider than its longest cell."""
+    codes = np.ascontiguousarray(text)[..., None].view(np.uint32)
+    if codes.max(initial=0) > 127:
+        return np.strings.encode(text, "utf-8")
+    width = int(np.strings.str_len(text).max(initial=1))
+    return codes[..., :width].astype(np.uint8).view(f"S{width}")[..., 0]
+
+
 def require_unique(ids: np.ndarray, where: str) -> None:
     ordered = ids if _increasing(ids) else np.sort(ids)
     repeated = ordered[1:][ordered[1:] == ordered[:-1]]

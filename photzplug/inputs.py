@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +16,8 @@ from photzplug.errors import ConfigError, InputError, suggest
 from photzplug.external import External
 from photzplug.join import Joined, ids_of_all
 from photzplug.sources import Sources
+
+_NOT_THE_MAIN_FILE = r"holds no P\(z\)|is not a P\(z\) file"
 
 
 @dataclass(frozen=True)
@@ -80,8 +83,8 @@ class Input:
 class Partition:
     """`key` is "" for an input that is whole. With no `catalog`, the members' ids make the rows.
 
-    Each member has a list of candidates, of which the first that opens is used: a folder of
-    partitions holds companion files too.
+    Each member has a list of candidates, of which one must open: a folder of partitions holds
+    companion files too. An empty partition needs none.
     """
 
     key: str
@@ -89,13 +92,18 @@ class Partition:
     external: Mapping[str, Sequence[External]] = field(default_factory=dict)
     first_row: int = 0
 
+    @property
+    def paths(self) -> list[Path]:
+        members = [entry.source for entries in self.external.values() for entry in entries]
+        return [path.absolute() for path in (self.catalog, *members) if isinstance(path, Path)]
+
     def open(self, reading: Reading) -> Input:
         if self.catalog is None:
             return self._open_members(reading)
         catalog = reading.open(self.catalog, self.first_row)
         ids = catalog.ids() if catalog.has_ids else None
         joined = {}
-        for name, candidates in self.external.items():
+        for name, candidates in self.external.items() if catalog.n_rows or not self.key else ():
             label, reader = open_first(candidates)
             joined[name] = Joined.of(reader, label, ids, catalog.n_rows, catalog.name)
         return Input(catalog, reading, joined)
@@ -106,7 +114,7 @@ class Partition:
         readers = [reader for _, reader in opened.values()]
         # Members in memory may share a label, so then their names tell them apart.
         ids = ids_of_all(
-            dict(zip(labels if len(set(labels)) > 1 else opened, readers, strict=True))
+            dict(zip(labels if len(set(labels)) == len(labels) else opened, readers, strict=True))
         )
         n_rows = len(readers[0] if ids is None else ids)
         to = labels[0] if n_rows == len(readers[0]) else "the other files"
@@ -116,10 +124,22 @@ class Partition:
 
 
 def open_first(candidates: Sequence[External]) -> tuple[str, PzReader]:
-    errors = []
+    """The one P(z) file among the candidates. The others are its companions, or of no use."""
+    errors, found, used = [], None, set[Path]()
     for entry in candidates:
+        if found and entry.source in used:
+            continue
         try:
-            return entry.label, entry.open()
+            reader = entry.open()
         except InputError as error:
             errors.append(error)
-    raise errors[0]
+            continue
+        if found and not used.issuperset(reader.files):
+            raise InputError(
+                f"{found[0]} and {entry.label} both hold P(z) for one partition; "
+                "use a glob to pick one"
+            )
+        found, used = found or (entry.label, reader), used | set(reader.files)
+    if found is None:
+        raise min(errors, key=lambda error: bool(re.search(_NOT_THE_MAIN_FILE, str(error))))
+    return found

@@ -25,11 +25,13 @@ from photzplug.inputs import Input, Partition, Reading, open_first
 from photzplug.merging import Members, merge_config, merge_model
 from photzplug.model import Model, rows_per_chunk
 from photzplug.output import staging
+from photzplug.output.stamps import stamps
 from photzplug.output.streaming import PARTS, Execution, Stream
 from photzplug.output.table import Counts, Layout
 from photzplug.parallel import Progress
 from photzplug.partitions import find_partitions
 from photzplug.pdfs import PDFs
+from photzplug.registry import registry
 
 MODEL, METRICS = "model.hdf5", "metrics.json"
 REPORT = ("report.html", "figures")
@@ -75,6 +77,8 @@ class Job:
         output = self._output(model.settings["output"])
         manifest = {"model": _digest(model), "absent bands": list(absent)}
         with self._stage(output, partitions, manifest, [MODEL]) as stage:
+            if stage.published:
+                return
             for note in notes:
                 self.progress.note(note)
             if not (stage.folder / MODEL).exists():
@@ -91,6 +95,8 @@ class Job:
         output = replace(self._output({}), also=())
         manifest = {"grid": options.dump(config.grid)}
         with self._stage(output, partitions, manifest, []) as stage:
+            if stage.published:
+                return
             ((name, candidates),) = partitions[0].external.items()
             reader = open_first(candidates)[1]
             converter = Converter(config.grid.build(reach_of([reader])))
@@ -104,12 +110,12 @@ class Job:
             chunk_rows = self.chunk_rows or rows_per_chunk(converter.grid)
             layout = Layout(output.pz, output.summary, {"pz": ""}, chunk_rows, attributes)
             stream = Stream(converter, Reading(CatalogSpec()), layout, stage)
-            counts = stream.write(partitions, self._execution, self.progress, lambda opened: None)
+            counts = stream.write(partitions, self._execution, lambda opened: None)
             self._sign(stage, None, config.external, counts)
 
     @property
     def _execution(self) -> Execution:
-        return Execution(self.workers, self.client)
+        return Execution(self.workers, self.client, self.progress)
 
     def _fit_and_apply(self, config: Config, fit_model: Callable[[], Model]) -> Model:
         partitions = find_partitions(config.catalog, config.external, config.spec.id is None)
@@ -119,7 +125,11 @@ class Job:
             *([METRICS, *(REPORT * output.report)] if config.catalog is not None else []),
         ]
         with self._stage(output, partitions, {"configuration": settings}, names) as stage:
-            staging.record_files(stage.scratch / "fit", _paths_in(settings))
+            if stage.published:
+                return modelfile.load(Path(self.out).expanduser())
+            fitted_on = partitions if config.catalog is not None else partitions[:1]
+            inputs = [path for partition in fitted_on for path in partition.paths]
+            staging.record_files(stage.scratch / "fit", {*_paths_in(settings), *inputs})
             if (stage.folder / MODEL).exists():
                 model = modelfile.load(stage.folder)
             else:
@@ -151,15 +161,13 @@ class Job:
             "z_range": model.grid.z_range,
             "likelihood": False,
             "kind": "trained" if learned else "template",
-            "out_of_fold": not any(member.unvouched for member in model.members),
+            "out_of_fold": all(not m.unvouched and m.seen_ids is None for m in model.members),
         }
         chunk_rows = self.chunk_rows or rows_per_chunk(model.grid)
         layout = Layout(
             output.pz, output.summary, _consensuses(model, output), chunk_rows, attributes
         )
-        return Stream(model, reading, layout, stage).write(
-            partitions, self._execution, self.progress, check
-        )
+        return Stream(model, reading, layout, stage).write(partitions, self._execution, check)
 
     def _output(self, settings: Mapping[str, Any]) -> Output:
         if self.chunk_rows is not None and self.chunk_rows < 1:
@@ -179,6 +187,7 @@ class Job:
         manifest |= {
             "version of photzplug": modelfile.package_versions()["photzplug"],
             "choice of outputs": options.dump(output),
+            "plugin file": stamps(registry.files),
             "chunk size": self.chunk_rows,
             "input": [_identify(partition) for partition in partitions],
         }
@@ -229,13 +238,9 @@ def _identify(partition: Partition) -> Any:
     """What is in memory cannot be compared with an earlier run's, so it never matches one."""
 
     def name(source: Any) -> str | None:
-        return (
-            None
-            if source is None
-            else str(source.absolute())
-            if isinstance(source, Path)
-            else uuid.uuid4().hex
-        )
+        if isinstance(source, Path):
+            return str(source.absolute())
+        return None if source is None else uuid.uuid4().hex
 
     members = {
         member: [[name(entry.source), entry.to_dict()] for entry in candidates]

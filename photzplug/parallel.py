@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
@@ -31,7 +31,7 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def map_on_threads(work: Callable[[T], R], items: Iterable[T], workers: int | None) -> Iterator[R]:
+def map_on_threads(work: Callable[[T], R], items: Iterable[T], workers: int | None) -> Generator[R]:
     """Results in order. Few items are started ahead, so an error or an interrupt stops it soon."""
     workers = usable_cores() if workers is None else workers
     if workers < 1:

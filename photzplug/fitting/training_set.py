@@ -107,7 +107,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
             f"{opened.catalog.name} has no spectroscopic redshifts to fit on: no row that is not "
             "excluded has a z_spec of 0.002 or more"
         )
-    readers = {name: join.reader for name, join in joins[0][2].items()}
+    readers = {name: join.reader for *_, joined in joins for name, join in joined.items()}
     members = _describe_members(config, readers, sources)
     grid = config.grid.build(reach_of(list(readers.values())))
     has_ids = opened.catalog.has_ids

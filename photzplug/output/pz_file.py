@@ -11,7 +11,9 @@ import h5py
 import numpy as np
 
 from photzplug.grid import Grid
-from photzplug.output.staging import staged_file
+from photzplug.ids import to_utf8
+from photzplug.output.hdf5 import new_hdf5
+from photzplug.output.staging import replacing
 from photzplug.pdfs import PDFs
 from photzplug.versions import OUTPUT_FORMAT_VERSION
 
@@ -32,14 +34,11 @@ class PzFile:
     def create(
         cls, path: Path, ids: np.ndarray, grid: Grid, compact: bool, attributes: Mapping[str, Any]
     ) -> None:
-        with (
-            staged_file(path, overwrite=True) as temporary,
-            h5py.File(temporary, "w", libver="v108") as file,
-        ):
+        with replacing(path) as temporary, new_hdf5(temporary) as file:
             file.attrs.update(attributes, photzplug_format_version=OUTPUT_FORMAT_VERSION)
             file["meta/pdf_name"] = [b"quant" if compact else b"interp"]
             file["meta/pdf_version"] = [0]
-            file["ancil/id"] = np.strings.encode(ids, "utf-8") if ids.dtype.kind == "U" else ids
+            file["ancil/id"] = to_utf8(ids) if ids.dtype.kind == "U" else ids
             if compact:
                 file.attrs["grid"] = grid.z
                 file["meta/quants"] = QUANTILES[None]
@@ -68,7 +67,7 @@ class PzFile:
         with self.path.open("r+b") as file:
             for name, (offset, width) in self.tables.items():
                 if name == "data/locs":
-                    rows = pdfs.quantiles(QUANTILES)
+                    rows = _quantiles(pdfs)
                 else:
                     rows = (pdfs if name == _LN_LIKELIHOOD else pdfs.density()).values
                     rows[~pdfs.present] = np.nan
@@ -83,6 +82,17 @@ class PzFile:
             _checksum(np.fromfile(self.path, "<f4", n_rows * width, offset=at + 4 * width * start))
             for at, width in self.tables.values()
         )
+
+
+def _quantiles(pdfs: PDFs) -> np.ndarray:
+    """qp refuses NaN and ties, so a source with no P(z) gets redshifts from -99 to -98."""
+    rows = pdfs.quantiles(QUANTILES).astype(np.float32)
+    rows[~pdfs.present] = QUANTILES - 99
+    if len(tied := np.flatnonzero((rows[:, 1:] <= rows[:, :-1]).any(axis=1))):
+        for column in range(1, len(QUANTILES)):
+            least = np.nextafter(rows[tied, column - 1], np.float32(np.inf))
+            rows[tied, column] = np.maximum(rows[tied, column], least)
+    return rows
 
 
 def _reserve(file: h5py.File, name: str, shape: tuple[int, int]) -> None:

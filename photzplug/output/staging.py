@@ -2,28 +2,45 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 import shutil
+import time
 import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from photzplug.errors import OutputError, PhotzplugError
+from photzplug.output.publishing import PROVENANCE, inventory, publish, require_room
+from photzplug.output.stamps import first_changed, stamps
 
-PROVENANCE = "provenance.json"
+WORTH_KEEPING_SECONDS = 60.0  # of work that faulty input then stops
 
 
 @dataclass(frozen=True)
 class Stage:
-    """`folder` becomes the output, and `scratch` is deleted. Both outlive an interrupted run."""
+    """`folder` becomes the output, and `scratch` is deleted. Both outlive an interrupted run.
 
-    folder: Path
-    scratch: Path
+    If `published`, the same run was cut off at its very end, and there is nothing left to write.
+    """
+
+    root: Path
+    published: bool = False
+
+    @property
+    def folder(self) -> Path:
+        return self.root / "new"
+
+    @property
+    def scratch(self) -> Path:
+        return self.root / "scratch"
+
+    @property
+    def has_work(self) -> bool:
+        return any(path.is_file() for path in self.folder.rglob("[!.]*"))
 
 
 @contextmanager
@@ -32,63 +49,57 @@ def staged_folder(
 ) -> Iterator[Stage]:
     """Publish to `out` what is written in the stage, which may be the entries in `names`.
 
-    An unfinished run is taken up again if its `manifest` and its recorded files are unchanged.
+    An unfinished run is taken up again if it has a `manifest`, and that and its recorded files
+    are unchanged.
     """
-    from filelock import FileLock, Timeout
-
     out = out.expanduser().resolve()
-    work = out.parent / f".{out.name}.partial"
-    # A folder that exists may be a mount, or the only place that the user can write.
-    work = out / ".partial" if out.is_dir() and not work.exists() else work
-    with _as_output_error(out):
-        if out.exists() and not out.is_dir():
-            raise OutputError(f"{out} is a file; the output must be a folder")
-        work.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(work / "lock")
+    with _as_output_error(out), _work_folder(out) as work:
+        finished = Stage(work / "finished")
+        if finished.root.exists():
+            publish(finished.folder, out)
+            same = manifest and (out / PROVENANCE).exists() and not _change(finished, manifest)
+            _delete(finished)
+            if same:
+                yield replace(finished, published=True)
+                return
+        require_room(out, names, overwrite)
+        stage = _resume_or_start(work, out, manifest, overwrite)
+        resumed, started = stage.has_work, time.monotonic()
         try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            raise OutputError(f"another run is writing {out}") from None
-    stage, keep = Stage(work / "new", work / "scratch"), True
-    try:
-        with _as_output_error(out):
-            if (work / "publishing").exists():
-                _publish(work, out)
-            keep = stage.scratch.exists()
-            _require_room(out, names, overwrite)
-            _resume_or_start(stage, out, manifest, overwrite)
-            keep = True
-            try:
-                yield stage
-                if changed := _changed_file(stage.scratch):
-                    keep = False
-                    raise OutputError(f"{changed} changed while it was being read; run again")
-            except PhotzplugError as error:
-                # Faulty input must change before it can work, and so cannot be resumed.
-                keep = keep and isinstance(error, OutputError) and any(stage.folder.iterdir())
-                raise
-            _require_room(out, names, overwrite)
-            _publish(work, out)
-            keep = False
-    finally:
-        if not keep:
-            shutil.rmtree(work, ignore_errors=True)
-        lock.release()
+            yield stage
+        except BaseException as error:
+            faulty = isinstance(error, PhotzplugError) and not isinstance(error, OutputError)
+            brief = not resumed and time.monotonic() - started < WORTH_KEEPING_SECONDS
+            if (faulty and brief) or not (manifest and stage.has_work):
+                _delete(stage)
+            raise
+        if changed := _changed_file(stage):
+            _delete(stage)
+            raise OutputError(f"{changed} changed while it was being read; run again")
+        require_room(out, names, overwrite)
+        stage.root.rename(finished.root)
+        publish(finished.folder, out)
+        _delete(finished)
 
 
 @contextmanager
 def staged_file(path: Path, overwrite: bool) -> Iterator[Path]:
     """A temporary path that takes the place of `path` once it is written."""
     require_absent(path, overwrite)
+    with _as_output_error(path), _making(path.parent), replacing(path) as temporary:
+        yield temporary
+        require_absent(path, overwrite)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """As `staged_file`, inside a stage: it makes no folder, and lets an `OSError` through."""
     temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
-    with _as_output_error(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield temporary
-            require_absent(path, overwrite)
-            temporary.replace(path)
-        finally:
-            temporary.unlink(missing_ok=True)
+    try:
+        yield temporary
+        temporary.replace(path)
+    finally:
+        temporary.unlink(missing_ok=True)
 
 
 def require_absent(path: Path, overwrite: bool) -> None:
@@ -99,110 +110,107 @@ def require_absent(path: Path, overwrite: bool) -> None:
 
 
 def write_json(path: Path, content: Any) -> None:
-    with staged_file(path, overwrite=True) as temporary:
+    with replacing(path) as temporary:
         temporary.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
-
-
-def sign(stage: Stage, **facts: Any) -> None:
-    """Record how the output was made, and its entries: a later run replaces these and no others."""
-    for leftover in stage.folder.glob(".*"):
-        leftover.unlink()
-    files = sorted({PROVENANCE, *(entry.name for entry in stage.folder.iterdir())})
-    write_json(stage.folder / PROVENANCE, {"files": files, **facts})
 
 
 def read_json(path: Path) -> Any:
     return json.loads(path.read_text(encoding="utf-8"))
 
 
-def stamps(paths: Iterable[Path]) -> dict[str, Any]:
-    """Each file's size, time and a hash of its start: enough to tell that it was replaced."""
-    found: dict[str, Any] = {}
-    for path in paths:
-        found[str(path)] = None
-        if path.is_file():
-            with path.open("rb") as file:
-                status, start = os.fstat(file.fileno()), hashlib.sha256(file.read(1 << 14))
-            found[str(path)] = [status.st_size, status.st_mtime_ns, start.hexdigest()]
-    return found
+def sign(stage: Stage, **facts: Any) -> None:
+    """Record how the output was made, and its entries: a later run replaces these and no others."""
+    for leftover in list(stage.folder.rglob(".*")):
+        leftover.unlink()
+    write_json(stage.folder / PROVENANCE, inventory(stage.folder) | facts)
 
 
 def record_files(folder: Path, paths: Iterable[Path]) -> None:
     """Note, in a folder directly under `scratch`, the files that its work rests on."""
+    folder.mkdir(exist_ok=True)
     if not (folder / "files.json").exists():
         write_json(folder / "files.json", stamps(paths))
 
 
-def _changed_file(scratch: Path) -> str | None:
-    for listing in scratch.glob("*/files.json"):
-        recorded = read_json(listing)
-        for name, stamp in stamps(map(Path, recorded)).items():
-            if stamp != recorded[name]:
-                return name
-    return None
+@contextmanager
+def _work_folder(out: Path) -> Iterator[Path]:
+    """The folder, locked. It goes once it holds nothing else."""
+    from filelock import FileLock, Timeout
+
+    if out.exists() and not out.is_dir():
+        raise OutputError(f"{out} is a file; the output must be a folder")
+    work = out.parent / f".{out.name}.partial"
+    # A folder that exists may be a mount, or the only place that the user can write.
+    work = out / ".partial" if out.is_dir() and not work.exists() else work
+    with _making(work.parent):
+        work.mkdir(exist_ok=True)
+        try:
+            held = FileLock(work / "lock").acquire(timeout=0)
+        except Timeout:
+            raise OutputError(f"another run is writing {out}") from None
+        try:
+            yield work
+        finally:
+            with held, suppress(OSError):
+                if [entry.name for entry in work.iterdir()] == ["lock"]:
+                    (work / "lock").unlink()
+            with suppress(OSError):
+                work.rmdir()
 
 
-def _resume_or_start(stage: Stage, out: Path, manifest: Mapping[str, Any], overwrite: bool) -> None:
-    path = stage.scratch / "manifest.json"
-    if path.exists():
-        before, now = read_json(path), json.loads(json.dumps(manifest))
-        changed = next((f"the {key}" for key in now if before.get(key) != now[key]), None)
-        if not (changed := changed or _changed_file(stage.scratch)):
-            return
-        if not overwrite and any(stage.folder.iterdir()):
-            raise OutputError(
-                f"{out} has an unfinished run, which cannot be resumed because {changed} changed. "
-                "Pass --overwrite to start again"
-            )
-        path.unlink()
-    for folder in (stage.folder, stage.scratch):
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-    write_json(path, manifest)
-
-
-def _earlier_entries(out: Path) -> list[str]:
-    """What an earlier run says that it wrote here."""
+@contextmanager
+def _making(folder: Path) -> Iterator[None]:
+    """Make a folder and its parents, and take back those that an error leaves empty."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
     try:
-        listed = read_json(out / PROVENANCE)["files"]
-        return [entry.name for entry in out.iterdir() if entry.name in listed]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
+        yield
+    except BaseException:
+        with suppress(OSError):
+            for path in made:
+                path.rmdir()
+        raise
 
 
-def _require_room(out: Path, names: Sequence[str], overwrite: bool) -> None:
-    earlier = _earlier_entries(out)
-    taken = [name for name in names if (out / name).exists()] or earlier
-    if taken and not overwrite:
-        raise OutputError(
-            f"{out} already holds {taken[0]}; pass --overwrite to replace that output"
-        )
-    for name in taken:
-        if (out / name).is_dir() and name not in earlier:
-            raise OutputError(f"{out / name} is in the way, and is not ours to replace; move it")
+def _resume_or_start(work: Path, out: Path, manifest: Mapping[str, Any], overwrite: bool) -> Stage:
+    # Each attempt has its own path, so a Dask worker still busy with an earlier one cannot write.
+    stage = Stage(work / f"attempt-{uuid.uuid4().hex[:12]}")
+    for earlier in map(Stage, list(work.glob("attempt-*"))):
+        if manifest and (earlier.root / "manifest.json").exists() and earlier.has_work:
+            if not (change := _change(earlier, manifest)):
+                earlier.root.rename(stage.root)
+                return stage
+            if not overwrite:
+                raise OutputError(
+                    f"{out} has an unfinished run, which cannot be resumed because {change} "
+                    "changed. Pass --overwrite to start again"
+                )
+        _delete(earlier)
+    for folder in (stage.root, stage.folder, stage.scratch):
+        folder.mkdir()
+    write_json(stage.root / "manifest.json", manifest)
+    return stage
 
 
-def _publish(work: Path, out: Path) -> None:
-    """A new folder appears in one step. In an old one, a run cut off here finishes later."""
-    new, old, marker = work / "new", work / "old", work / "publishing"
-    if not out.exists():
-        new.rename(out)
-    elif new.exists():
-        names = sorted(entry.name for entry in new.iterdir())
-        if not marker.exists():
-            write_json(marker, sorted({*_earlier_entries(out), *names}))
-        if not (work / "cleared").exists():
-            old.mkdir(exist_ok=True)
-            for name in read_json(marker):
-                if os.path.lexists(out / name):
-                    (out / name).rename(old / name)
-            (work / "cleared").touch()
-        for name in names:
-            (new / name).rename(out / name)
-    shutil.rmtree(work / "scratch", ignore_errors=True)
-    shutil.rmtree(old, ignore_errors=True)
-    marker.unlink(missing_ok=True)
-    (work / "cleared").unlink(missing_ok=True)
+def _change(stage: Stage, manifest: Mapping[str, Any]) -> str | None:
+    """What differs between this run and the one that made the stage."""
+    try:
+        before, now = read_json(stage.root / "manifest.json"), json.loads(json.dumps(manifest))
+        keys = [key for key in now if before.get(key) != now[key]]
+        return f"the {keys[0]}" if keys else _changed_file(stage)
+    except (FileNotFoundError, ValueError):
+        return "its record"
+
+
+def _changed_file(stage: Stage) -> str | None:
+    changes = (first_changed(read_json(path)) for path in stage.scratch.glob("*/files.json"))
+    return next(filter(None, changes), None)
+
+
+def _delete(stage: Stage) -> None:
+    """The manifest goes first, so that half a stage is never resumed."""
+    (stage.root / "manifest.json").unlink(missing_ok=True)
+    shutil.rmtree(stage.root, ignore_errors=True)
 
 
 @contextmanager

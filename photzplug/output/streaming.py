@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from photzplug.inputs import Input, Partition, Reading
+from photzplug.output.cluster import map_on_cluster
 from photzplug.output.staging import Stage
 from photzplug.output.table import Counts, Layout, Producer, TableOutput
 from photzplug.parallel import Progress, map_on_threads
@@ -18,15 +21,9 @@ PARTS = "parts"
 class Execution:
     """Where work runs: on a `distributed.Client` if there is one, and else on `workers` threads."""
 
-    workers: int | None = None
-    client: Any = None
-
-    def map(self, work: Callable[[Any], Any], items: Sequence[Any]) -> Iterator[Any]:
-        if self.client is None:
-            return map_on_threads(work, items, self.workers)
-        from photzplug.output.cluster import map_on_cluster
-
-        return map_on_cluster(work, items, self.client)
+    workers: int | None
+    client: Any
+    progress: Progress
 
 
 @dataclass(frozen=True)
@@ -37,33 +34,72 @@ class Stream:
     stage: Stage
 
     def write(
-        self,
-        partitions: Sequence[Partition],
-        execution: Execution,
-        progress: Progress,
-        check: Callable[[Input], None],
+        self, partitions: Sequence[Partition], execution: Execution, check: Callable[[Input], None]
     ) -> Counts:
-        """A worker takes a whole partition if there are several, and else a chunk at a time.
-
-        `check` sees the first partition before any work is done.
-        """
-        if partitions[0].key:
-            check(partitions[0].open(self.reading))
-            done = execution.map(self._write_partition, list(enumerate(partitions)))
-            return sum(progress.track(done, len(partitions), "Partitions"), Counts())
-        if counts := TableOutput.finished(self.stage.scratch / "0"):
+        """Write what is not yet written. `check` sees the first partition before that."""
+        earlier = [TableOutput.finished(self._scratch(n)) for n in range(len(partitions))]
+        counts = sum(filter(None, earlier), Counts())
+        left = [numbered for numbered in enumerate(partitions) if earlier[numbered[0]] is None]
+        if not left:
             return counts
-        table = self._table(0, partitions[0])
-        check(table.opened)
-        pending = table.begin()
+        for _, partition in left:
+            self._folder(partition).mkdir(parents=True, exist_ok=True)
+        if not partitions[0].key:
+            table = self._table(*left[0])
+            check(table.opened)
+            return self._write_whole(table, execution)
+        check(left[0][1].open(self.reading))
+        progress = execution.progress
+        if len(left) < len(partitions):
+            progress.note(f"Resuming: {len(left):,} of {len(partitions):,} partitions remain.")
+        if execution.client is None:
+            done = self._write_on_threads(left, execution.workers)
+        else:
+            root = self.stage.root
+            done = map_on_cluster(self._write_partition, left, execution.client, root, progress)
+        with closing(done):
+            return sum(progress.track(done, len(left), "Partitions"), counts)
+
+    def _write_whole(self, table: TableOutput, execution: Execution) -> Counts:
+        pending, progress = table.begin(), execution.progress
         if len(pending) < len(table.starts):
             progress.note(f"Resuming: {len(pending):,} of {len(table.starts):,} parts remain.")
-        for _ in progress.track(execution.map(table.write_part, pending), len(pending), "Writing"):
-            pass
+
+        def drain(done: Generator[None]) -> None:
+            with closing(done):
+                for _ in progress.track(done, len(pending), "Writing"):
+                    pass
+
+        if execution.client is not None:
+            root = self.stage.root
+            drain(map_on_cluster(table.write_part, pending, execution.client, root, progress))
+            # A network file system can lose bytes where two machines' writes share a page.
+            pending = table.pending()
+        drain(map_on_threads(table.write_part, pending, execution.workers))
         return table.finish()
 
+    def _write_on_threads(
+        self, partitions: Sequence[tuple[int, Partition]], workers: int | None
+    ) -> Generator[Counts]:
+        """Threads share the parts, so that uneven partitions keep them all busy."""
+
+        def steps() -> Iterator[tuple[TableOutput, int | None]]:
+            for numbered in partitions:
+                table = self._table(*numbered)
+                yield from ((table, start) for start in (*table.begin(), None))
+
+        def take(step: tuple[TableOutput, int | None]) -> TableOutput | None:
+            table, start = step
+            if start is None:
+                return table
+            table.write_part(start)
+            return None
+
+        with closing(map_on_threads(take, steps(), workers)) as written:
+            yield from (table.finish() for table in written if table)
+
     def _write_partition(self, numbered: tuple[int, Partition]) -> Counts:
-        if counts := TableOutput.finished(self.stage.scratch / str(numbered[0])):
+        if counts := TableOutput.finished(self._scratch(numbered[0])):
             return counts
         table = self._table(*numbered)
         for start in table.begin():
@@ -71,6 +107,11 @@ class Stream:
         return table.finish()
 
     def _table(self, number: int, partition: Partition) -> TableOutput:
-        folder = self.stage.folder / PARTS / partition.key if partition.key else self.stage.folder
-        opened, scratch = partition.open(self.reading), self.stage.scratch / str(number)
-        return TableOutput(self.producer, opened, self.layout, folder, scratch)
+        opened, folder = partition.open(self.reading), self._folder(partition)
+        return TableOutput(self.producer, opened, self.layout, folder, self._scratch(number))
+
+    def _folder(self, partition: Partition) -> Path:
+        return self.stage.folder / PARTS / partition.key if partition.key else self.stage.folder
+
+    def _scratch(self, number: int) -> Path:
+        return self.stage.scratch / str(number)

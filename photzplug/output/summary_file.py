@@ -9,42 +9,34 @@ from typing import Any
 
 import numpy as np
 
+from photzplug.errors import ConfigError
+from photzplug.ids import to_utf8
 from photzplug.versions import OUTPUT_FORMAT_VERSION
 
 Columns = dict[str, np.ndarray]
 Parts = Callable[[], Iterator[Columns]]
 
 _FITS_BLOCK = 2880
+_FITS_NAME_LENGTH = 68
 _PARTS_PER_ROW_GROUP = 16
 
 
 def write_fits(path: Path, parts: Parts, n_rows: int) -> None:
     from astropy.io import fits
 
-    layout: dict[str, tuple[np.dtype, tuple[int, ...]]] = {}
-    nulls: dict[str, bool] = {}
-    # Text is as wide as its longest cell in any part.
-    for part in parts():
-        for name, values in part.items():
-            dtype = _for_fits(values).dtype
-            layout[name] = np.result_type(layout.get(name, (dtype,))[0], dtype), values.shape[1:]
-            nulls[name] = nulls.get(name) or (np.ma.is_masked(values) and dtype.kind == "i")
-    names = [name.encode("ascii", "backslashreplace").decode()[:68] for name in layout]
-    record = np.dtype([(n, *form) for n, form in zip(names, layout.values(), strict=True)])
+    record, nulls = _fits_layout(parts)
     header = fits.BinTableHDU(np.empty(0, record), name="PHOTOZ").header
     header["NAXIS2"] = n_rows
     header["PZFORMAT"] = OUTPUT_FORMAT_VERSION, "photzplug output format"
-    for number, (name, (dtype, _)) in enumerate(layout.items(), 1):
-        if nulls[name]:
-            header[f"TNULL{number}"] = np.iinfo(dtype).min
-
+    for place in nulls:
+        header[f"TNULL{place + 1}"] = np.iinfo(record[place].base).min
     with path.open("wb") as file:
         file.write(fits.PrimaryHDU().header.tostring().encode() + header.tostring().encode())
         for part in parts():
             rows = np.empty(len(part["id"]), record.newbyteorder(">"))
-            for name, values in zip(names, part.values(), strict=True):
-                _store(rows[name], _for_fits(values))
-            file.write(rows.tobytes())
+            for name, values in zip(record.names or (), part.values(), strict=True):
+                _store(rows[name], values)
+            file.write(rows.view(np.uint8).data)
         file.write(bytes(-file.tell() % _FITS_BLOCK))
 
 
@@ -68,27 +60,51 @@ def _next_group(tables: Iterable[Any]) -> list[Any]:
     return list(islice(tables, _PARTS_PER_ROW_GROUP))
 
 
-def _for_fits(values: np.ndarray) -> np.ndarray:
-    """The values in a type that a FITS table has: no Unicode, no unsigned, no one-byte integer."""
-    kind, size = values.dtype.kind, values.dtype.itemsize
-    if kind in "UM" or (kind == "u" and size == 8):
-        text = np.strings.encode(np.ma.filled(values.astype(str), ""), "utf-8")
-        return text.astype(np.result_type(text.dtype, "S1"))
-    if kind in "iu" and (kind == "u" or size == 1):
-        return values.astype(f"i{2 * size}")
-    return values.astype(np.float32) if kind == "f" and size < 4 else values
+def _fits_layout(parts: Parts) -> tuple[np.dtype, list[int]]:
+    """A record that holds every part, and the places of its integer columns with empty cells."""
+    forms: dict[str, tuple[np.dtype, tuple[int, ...]]] = {}
+    masked, huge = set(), set()
+    for part in parts():
+        for name, values in part.items():
+            dtype = values.dtype if values.dtype.kind in "biufc" else _as_bytes(values).dtype
+            forms[name] = np.result_type(forms.get(name, (dtype,))[0], dtype), values.shape[1:]
+            if dtype.kind in "iu" and np.ma.is_masked(values):
+                masked.add(name)
+            if dtype == np.uint64 and np.ma.filled(values >> np.uint64(63), 0).any():
+                huge.add(name)
+    fields = {}
+    for name, (dtype, shape) in forms.items():
+        if name in masked:
+            # A wider type has a spare value to mark the empty cells with. Only text is wider still.
+            dtype = np.dtype("S20" if name in huge else f"i{min(2 * dtype.itemsize, 8)}")
+        dtype = np.dtype({"int8": "i2", "float16": "f4"}.get(dtype.name, dtype))
+        spelled = name.encode("unicode_escape").decode()[:_FITS_NAME_LENGTH]
+        if spelled in fields:
+            raise ConfigError(f"keep: FITS cannot tell {name!r} from another; write Parquet")
+        fields[spelled] = dtype, shape
+    nulls = [place for place, name in enumerate(forms) if name in masked - huge]
+    return np.dtype([(name, *form) for name, form in fields.items()]), nulls
+
+
+def _as_bytes(values: np.ndarray) -> np.ndarray:
+    text = np.ma.filled(values if values.dtype.kind == "S" else values.astype(str), "")
+    return text if text.dtype.kind == "S" else to_utf8(text)
 
 
 def _store(column: np.ndarray, values: np.ndarray) -> None:
-    kind = column.dtype.kind
-    if kind == "b":
-        letters = np.where(np.ma.getdata(values), ord("T"), ord("F"))
+    kind, size = column.dtype.kind, column.dtype.itemsize
+    if kind == "S":
+        column[...] = _as_bytes(values)
+    elif kind == "b":
+        letters = np.where(np.ma.getdata(values), np.uint8(ord("T")), np.uint8(ord("F")))
         column.view(np.uint8)[...] = letters * ~np.ma.getmaskarray(values)
     elif np.ma.is_masked(values):
-        empty = np.iinfo(column.dtype).min if kind == "i" else np.nan if kind == "f" else b""
+        empty = np.iinfo(column.dtype).min if kind == "i" else np.nan
         column[...] = np.ma.filled(values.astype(column.dtype), empty)
     else:
         column[...] = values
+    if kind == "u" and size > 1:  # stored as signed, less the header's TZERO
+        column ^= column.dtype.type(1 << (8 * size - 1))
 
 
 def _for_arrow(values: np.ndarray) -> Any:
@@ -98,5 +114,6 @@ def _for_arrow(values: np.ndarray) -> Any:
     cells = np.ma.getdata(flat)
     cells = np.strings.decode(cells, "utf-8", "replace") if cells.dtype.kind == "S" else cells
     array = pa.array(cells, mask=np.ma.getmaskarray(flat) if np.ma.is_masked(flat) else None)
-    width = int(np.prod(values.shape[1:]))
-    return pa.FixedSizeListArray.from_arrays(array, width) if values.ndim > 1 else array
+    for width in values.shape[:0:-1]:
+        array = pa.FixedSizeListArray.from_arrays(array, width)
+    return array

@@ -10,16 +10,17 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
+from zipfile import BadZipFile
 
 import numpy as np
 
 from photzplug.catalog import Tally
-from photzplug.errors import OutputError
+from photzplug.errors import InputError, OutputError
 from photzplug.grid import Grid
 from photzplug.inputs import Input
 from photzplug.output import summary_file
 from photzplug.output.pz_file import PzFile
-from photzplug.output.staging import read_json, record_files, staged_file, write_json
+from photzplug.output.staging import read_json, record_files, replacing, write_json
 from photzplug.result import Result
 
 
@@ -114,30 +115,41 @@ class TableOutput:
     def begin(self) -> list[int]:
         """Lay out the files, and return the starts of the parts that are still to be made."""
         layout = self.layout
-        for folder in (self.folder, self.scratch / "parts"):
-            folder.mkdir(parents=True, exist_ok=True)
+        if not (self.scratch / "files.json").exists():
+            shutil.rmtree(self.scratch, ignore_errors=True)
+            for name in layout.file_names:
+                (self.folder / name).unlink(missing_ok=True)
+        record_files(self.scratch, self.opened.files)
+        (self.scratch / "parts").mkdir(exist_ok=True)
         for leftover in self.folder.glob(".*"):
             leftover.unlink()
-        record_files(self.scratch, self.opened.files)
         for name in layout.suffixes if layout.pz != "none" else ():
             path = self.folder / layout.pz_name(name)
             if not path.exists():
                 ids, compact = self.opened.catalog.ids(), layout.pz == "compact"
                 PzFile.create(path, ids, self.producer.grid, compact, layout.attributes)
             self.pz_files[name] = PzFile.open(path)
-        pending = [start for start in self.starts if not self._is_sound(start)]
+        pending = self.pending()
         n_rows = min(len(pending) * layout.chunk_rows, len(self.opened))
         needed = n_rows * sum(file.row_bytes for file in self.pz_files.values())
         if needed > (free := shutil.disk_usage(self.folder).free):
             raise OutputError(
                 f"the output needs {needed / 1e9:.2f} GB more, and the disk has {free / 1e9:.2f}. "
-                "Free some space and run again, or pass --pz compact or --pz none"
+                "Free some space and run again, or add --overwrite and --pz compact or --pz none"
             )
         return pending
 
+    def pending(self) -> list[int]:
+        return [start for start in self.starts if not self._is_sound(start)]
+
     def write_part(self, start: int) -> None:
         stop = start + self.layout.chunk_rows
-        results = self.producer.apply(self.opened, start, stop, list(self.layout.suffixes))
+        try:
+            results = self.producer.apply(self.opened, start, stop, list(self.layout.suffixes))
+        except InputError:
+            # Once its files are mended, this table starts afresh and the others are kept.
+            (self.scratch / "files.json").unlink(missing_ok=True)
+            raise
         first = next(iter(results.values()))
         arrays: dict[str, Any] = {}
         counts = Counts(first.tally, int(first.pdfs.present.sum()), first.member_counts)
@@ -153,12 +165,12 @@ class TableOutput:
                 if np.ma.is_masked(values):
                     arrays[f"{name}.{key}"] = np.ma.getmaskarray(values)
         facts = {"counts": counts.to_dict(), "checksums": checksums, "columns": list(first.columns)}
-        with staged_file(self._part(start), overwrite=True) as temporary:
+        with replacing(self._part(start)) as temporary:
             np.savez(temporary, facts=json.dumps(facts), **arrays)
 
     def finish(self) -> Counts:
         for name in self.layout.suffixes:
-            with staged_file(self.folder / self.layout.summary_name(name), True) as path:
+            with replacing(self.folder / self.layout.summary_name(name)) as path:
                 write = summary_file.WRITERS[self.layout.summary]
                 write(path, partial(self._columns, name), len(self.opened))
         joins = self.opened.joined.items()
@@ -176,16 +188,18 @@ class TableOutput:
         return self.scratch / "parts" / f"{start}.npz"
 
     def _facts(self, start: int) -> dict[str, Any]:
-        with np.load(self._part(start)) as part:
+        with self._part(start).open("rb") as file, np.load(file) as part:
             return json.loads(str(part["facts"]))
 
     def _is_sound(self, start: int) -> bool:
         """A crash of the machine can keep a part's mark and lose its rows, so they are checked."""
-        if not self._part(start).exists() or not self._part(start).stat().st_size:
+        try:
+            checksums = self._facts(start)["checksums"]
+        except (FileNotFoundError, EOFError, ValueError, BadZipFile):
             return False
         n_rows = min(self.layout.chunk_rows, len(self.opened) - start)
         found = {name: file.checksum(start, n_rows) for name, file in self.pz_files.items()}
-        return found == self._facts(start)["checksums"]
+        return found == checksums
 
     def _columns(self, consensus: str) -> Iterator[dict[str, np.ndarray]]:
         names = self._facts(0)["columns"]

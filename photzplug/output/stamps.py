@@ -1,0 +1,26 @@
+"""Telling whether a file is still the one that some work rested on."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+
+def stamps(paths: Iterable[Path]) -> dict[str, Any]:
+    """Each file's size, time and a hash of its start: enough to tell that it was replaced."""
+    found: dict[str, Any] = {}
+    for path in paths:
+        found[str(path)] = None
+        if os.path.isfile(path):  # noqa: PTH113 (it never raises)
+            with path.open("rb") as file:
+                status, start = os.fstat(file.fileno()), hashlib.sha256(file.read(1 << 14))
+            found[str(path)] = [status.st_size, status.st_mtime_ns, start.hexdigest()]
+    return found
+
+
+def first_changed(recorded: Mapping[str, Any]) -> str | None:
+    now = stamps(map(Path, recorded))
+    return next((name for name, stamp in now.items() if stamp != recorded[name]), None)
