@@ -1,5 +1,6 @@
 from . import limits as limits
 from . import loglinear as loglinear
+from . import testing as testing
 from .catalog import find_column as find_column
 from .catalog import open_table as open_table
 from .catalog.cuts import Cut as Cut

@@ -6,6 +6,11 @@ from scipy.spatial import KDTree
 import photzplug
 
 
+def colours(sources: photzplug.Sources) -> np.ndarray:
+    """The reference magnitude, and the colours of adjacent bands. NaN where undetected."""
+    return np.column_stack([sources.magnitude(), np.diff(sources.magnitudes, axis=1)])
+
+
 @dataclass
 class Neighbours(photzplug.Estimator):
     """The redshifts of the training sources that are nearest in colour."""
@@ -37,11 +42,6 @@ class Neighbours(photzplug.Estimator):
         z, weights = self.z_[nearest], self.weights_[nearest]
         weights[~sources.detected.any(axis=1)] = 0  # No photometry, so no opinion.
         return photzplug.Mixture(weights, z, self.width * (1 + z))
-
-
-def colours(sources: photzplug.Sources) -> np.ndarray:
-    """The reference magnitude, and the colours of adjacent bands. NaN where undetected."""
-    return np.column_stack([sources.magnitude(), np.diff(sources.magnitudes, axis=1)])
 
 
 @photzplug.hookimpl

@@ -1,0 +1,69 @@
+"""The one call that checks a plugin of any kind."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
+from io import StringIO
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from photzplug import contracts
+from photzplug.choices import Choice
+from photzplug.contracts import Plugin
+from photzplug.errors import ConfigError
+from photzplug.registry import kind_of, register
+from photzplug.sources import Sources
+from photzplug.testing import formats, methods, samples
+from photzplug.testing.promises import require
+
+_CHECKS: dict[type[Plugin], Callable[[Any, Sources, Sources], None]] = {
+    contracts.Estimator: methods.check_estimator,
+    contracts.Prior: methods.check_prior,
+    contracts.Combiner: methods.check_combiner,
+    contracts.Selector: methods.check_selector,
+    contracts.Weighting: methods.check_weighting,
+    contracts.Recipe: methods.check_recipe,
+}
+
+
+def check_plugin(
+    plugin: type[Plugin],
+    options: Mapping[str, Any] | None = None,
+    *,
+    example: str | os.PathLike[str] | None = None,
+    sources: Sources | None = None,
+) -> None:
+    """Raise `PluginError`, with the promise that was broken, unless the class keeps its contract.
+
+    `options` are as in a configuration. A format needs an `example` of its files. Other kinds
+    are tried on `sources`, by default `example_sources()`. Any required column that those
+    lack is filled with numbers from 0 to 1.
+    """
+    kind, printed = kind_of(plugin), StringIO()
+    with register(plugin), redirect_stdout(printed), redirect_stderr(printed):
+        choice = Choice.parse(kind, {**(options or {}), "plugin": plugin.name}, "options", Path())
+        created = choice.create()
+        if kind in _CHECKS:
+            sources = _with_columns(sources or samples.example_sources(), created)
+            cut = len(sources) // 5
+            known, new = (samples.with_awkward_rows(s) for s in (sources[cut:], sources[:cut]))
+            _CHECKS[kind](choice.create, known, new)
+        elif example is None:
+            raise ConfigError("to check a format, give the path of one of its files as `example`")
+        else:
+            formats.check_format(created, Path(example))
+    require(not printed.getvalue(), plugin, f"not print, but printed {printed.getvalue()[:80]!r}")
+
+
+def _with_columns(sources: Sources, plugin: Plugin) -> Sources:
+    """As in a run, a plugin sees only the columns that it asks for."""
+    rng = np.random.default_rng(0)
+    names = plugin.required_columns()
+    return replace(
+        sources, columns={n: sources.columns.get(n, rng.random(len(sources))) for n in names}
+    )

@@ -1,0 +1,95 @@
+"""The checks of the plugins that a fit uses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from photzplug import guards, trials
+from photzplug.choices import Method
+from photzplug.contracts import Combiner, Estimator, Prior, Recipe, Selector, Weighting
+from photzplug.errors import TooFewRowsError
+from photzplug.sources import GALAXY, Sources
+from photzplug.testing import samples
+from photzplug.testing.promises import check_rowwise, close, require
+from photzplug.testing.samples import GRID
+
+
+def check_estimator(create: Callable[[], Estimator], known: Sources, new: Sources) -> None:
+    def fitted(sources: Sources = known, unlabelled: Sources = new) -> Estimator:
+        estimator = create()
+        sources = sources[:0] if estimator.pretrained else sources
+        trials.fit_estimator(estimator, samples.training(sources, unlabelled), GRID)
+        return estimator
+
+    def predict(estimator: Estimator, sources: Sources) -> np.ndarray:
+        return guards.estimate(estimator, sources, None, GRID).broadened(None, None).values
+
+    check_rowwise(fitted, predict, new)
+    predict(fitted(unlabelled=new[:0]), new)
+    for few in (known[:0], known[-3:]):
+        with suppress(TooFewRowsError):
+            predict(fitted(few), new)
+
+
+def check_prior(create: Callable[[], Prior], known: Sources, new: Sources) -> None:
+    def fitted(sources: Sources = known) -> Prior:
+        with trials.learning(prior := create()):
+            prior.fit(samples.training(sources, new[: len(sources)]))
+        return prior
+
+    def evaluate(prior: Prior, sources: Sources) -> np.ndarray:
+        return guards.prior_density(prior, sources, GRID).values
+
+    check_rowwise(fitted, evaluate, new)
+    evaluate(fitted(known[:0]), new)
+
+
+def check_selector(create: Callable[[], Selector], known: Sources, new: Sources) -> None:
+    def prepared() -> Selector:
+        with trials.learning(selector := create(), "prepare"):
+            selector.prepare()
+        return selector
+
+    def select(selector: Selector, sources: Sources) -> np.ndarray:
+        return guards.with_populations({"chosen": selector}, sources).populations["chosen"]
+
+    check_rowwise(prepared, select, new)
+    select(prepared(), new[:0])
+
+
+def check_combiner(create: Callable[[], Combiner], known: Sources, new: Sources) -> None:
+    held_out, panel = samples.panel(known), samples.panel(new)
+    held_out = held_out[np.flatnonzero(held_out.any_present)]
+
+    def fitted(n_rows: int = len(held_out), names: Any = samples.MEMBERS) -> Combiner:
+        with trials.learning(combiner := create()):
+            combiner.fit(held_out[:n_rows].only(names))
+        return combiner
+
+    check_rowwise(fitted, lambda combiner, rows: guards.combine(combiner, rows).values, panel)
+    guards.combine(fitted(0), panel)
+    guards.combine(fitted(names=["a"]), panel.only(["a"]))
+    with guards.blaming(combiner := fitted(), "state its trust"):
+        trust = np.asarray(combiner.trust(panel))
+    sound = trust.shape == panel.present.shape and np.isfinite(trust).all()
+    require(sound, combiner, "give a finite trust for each source and member")
+
+
+def check_weighting(create: Callable[[], Weighting], known: Sources, new: Sources) -> None:
+    first, second = (guards.weigh(create(), known, samples.without_spectra(new)) for _ in range(2))
+    require(close(first, second), create(), "give the same weights each time")
+    guards.weigh(create(), known[-3:], samples.without_spectra(new))
+    guards.weigh(create(), known, new[:0])
+
+
+def check_recipe(create: Callable[[], Recipe], known: Sources, new: Sources) -> None:
+    for populations in ([GALAXY], list(known.populations)):
+        with guards.blaming(recipe := create(), "give usable defaults", Exception):
+            defaults = recipe.defaults(populations)
+            Method.parse(defaults, {}, populations, Path.cwd())
+        require(set(defaults) <= set(Method.KEYS), recipe, f"set only {', '.join(Method.KEYS)}")

@@ -1,0 +1,72 @@
+"""Simulated inputs for each kind of plugin."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from photzplug.contracts import Member, MemberKind, Panel, Training
+from photzplug.demo.spectra import BANDS
+from photzplug.demo.survey import simulate
+from photzplug.densities import Gaussians
+from photzplug.grid import Grid
+from photzplug.pdfs import PDFs
+from photzplug.sources import GALAXY, Cell, Sources
+
+GRID = Grid.uniform(0, 7, 0.02)
+MEMBERS: dict[str, MemberKind] = {"a": "template", "b": "template", "c": "trained"}
+
+
+def example_sources(n_rows: int = 500) -> Sources:
+    """Simulated sources, all with a `z_spec`, in u, g, r, i, z and ch1 to ch4.
+
+    The columns are `ra`, `dec`, `radio_flux` and `is_quasar`.
+    """
+    field = simulate(n_rows)
+    state = np.where(np.isnan(field.flux), Cell.NOT_OBSERVED, Cell.MEASURED).astype(np.uint8)
+    columns = {name: field.catalog[name] for name in ("ra", "dec", "radio_flux", "is_quasar")}
+    sources = replace(
+        Sources.from_ids(field.catalog["id"]),
+        bands=tuple(BANDS),
+        reference_band="i",
+        flux=field.flux,
+        error=field.error,
+        state=state,
+    )
+    populations = {"agn": columns["is_quasar"], GALAXY: ~columns["is_quasar"]}
+    return replace(sources, z_spec=field.z_true, columns=columns, populations=populations)
+
+
+def with_awkward_rows(sources: Sources) -> Sources:
+    """The first rows become: unobserved, all limits, limits of unknown depth, negative, bright."""
+    flux, error, state = sources.flux.copy(), sources.error.copy(), sources.state.copy()
+    flux[:5] = np.array([np.nan, 0, 0, -1, 1e6])[:, None]
+    error[:5] = np.array([np.nan, 1, np.nan, 1, 1e3])[:, None]
+    state[:5] = Cell.MEASURED
+    state[0], state[1:3] = Cell.NOT_OBSERVED, Cell.UPPER_LIMIT
+    return replace(sources, flux=flux, error=error, state=state)
+
+
+def without_spectra(sources: Sources) -> Sources:
+    return replace(sources, z_spec=np.full(len(sources), np.nan))
+
+
+def training(sources: Sources, unlabelled: Sources) -> Training:
+    rng, rows = np.random.default_rng(0), np.arange(len(sources))
+    weights = rng.uniform(0.5, 1.5, len(sources))
+    weights *= len(weights) / (weights.sum() or 1)
+    return Training(sources, weights, rows % 9 == 8, without_spectra(unlabelled), rng)
+
+
+def panel(sources: Sources) -> Panel:
+    """Members that are noisy, sometimes wrong and sometimes absent. Row 0 has none."""
+    rng, z, members = np.random.default_rng(0), sources.z_spec, []
+    for name, kind in MEMBERS.items():
+        sigma = rng.uniform(0.02, 0.1, len(z)) * (1 + z)
+        mean = np.where(rng.random(len(z)) < 0.1, rng.permutation(z), rng.normal(z, sigma))
+        mean[rng.random(len(z)) < 0.2], mean[:1] = np.nan, np.nan
+        members.append(Member(name, kind, Gaussians(mean, sigma).on(GRID)))
+    prior = PDFs.from_density(GRID, np.tile((GRID.z + 0.01) * np.exp(-GRID.z), (len(z), 1)))
+    magnitude = np.nan_to_num(sources.magnitude(), nan=24.0)
+    return Panel(sources, members, prior, magnitude, rng.uniform(0, 1.5, len(z)))
