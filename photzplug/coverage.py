@@ -21,7 +21,9 @@ def band_offsets(sources: Sources, band: str | None = None) -> dict[str, float]:
     found = []
     for other, colour in zip(sources.bands, colours.T, strict=True):
         if len(known := colour[np.isfinite(colour)]):
-            found.append((known.std() + (len(known) < LEAST_ROWS), other, float(np.median(known))))
+            is_own = other == (band or sources.reference_band)
+            doubt = -1 if is_own else known.std() + (len(known) < LEAST_ROWS)
+            found.append((doubt, other, float(np.median(known))))
     return {other: offset for _, other, offset in sorted(found)}
 
 

@@ -174,6 +174,10 @@ class PDFs:
         factors = np.broadcast_to(weights, len(self)).astype(np.float32)
         return np.einsum("i,ij->j", factors, self.density().values, dtype=np.float64)
 
+    def density_at(self, z: ArrayLike) -> np.ndarray:
+        """Each row's density at its `z`."""
+        return self._scores(z, 2)[0]
+
     def credible_levels(self, z: ArrayLike) -> np.ndarray:
         """The probability in the region where each row is at least as dense as at its `z`."""
         return self._scores(z, 2)[1]

@@ -12,7 +12,7 @@ from photzplug.contracts import Panel
 from photzplug.pdfs import PDFs
 
 LEAST_ROWS = 100
-FLOOR = 1e-3  # the share of the prior that is mixed in, so that no redshift is impossible
+FLOOR = 3e-4  # the share of the prior that is mixed in, so that no redshift is impossible
 # For the outputs ln power, peak, shift, spread and skew: how far each may stray without evidence.
 SPREAD = np.array([0.3, 0.3, 0.3, 0.3, 0.1])
 CONTEXT_SPREADS = np.array([1.0, 0.6, 0.15])  # overall, by population, and with the rest

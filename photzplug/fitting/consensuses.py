@@ -76,6 +76,8 @@ def fit_consensuses(fit: Fit, rows: np.ndarray) -> None:
             fit.chains[fold].consensuses[name] = consensus
 
     fit.map(fit_chain, list(fit.chains), "Combining")
+    for note in getattr(fit.model.final_chain.consensuses[fit.model.output].combiner, "notes_", ()):
+        fit.note(note)
 
 
 def _held_out_panel(fit: Fit, rows: np.ndarray) -> Panel | None:

@@ -81,7 +81,7 @@ class _ByCell(_Mean):
             return
         self.edges_ = np.quantile(panel.magnitude, np.linspace(0, 1, self.magnitude_bins + 1)[1:-1])
         z, cells = panel.sources.z_spec, self._cells(panel)
-        density = np.column_stack([member.pdfs.scores(z)["density"] for member in panel.members])
+        density = np.column_stack([member.pdfs.density_at(z) for member in panel.members])
         density = np.nan_to_num(density) + LEAST_DENSITY
         n_cells = max(len(panel.sources.populations), 1) * self.magnitude_bins
         chosen = (rows & (cells == cell) for cell in range(n_cells))

@@ -11,8 +11,9 @@ from photzplug import Combiner, Panel, PDFs, loglinear
 from photzplug._ext.loglinear import EvidenceTerms
 
 LEAST_ROWS = 30
+LEAST_SIGNIFICANCE = 2.5  # in standard errors, of a member's lead over chance
 # No member can make a redshift less likely than this share of the prior.
-FLOORS = {"trained": 3e-3, "template": 0.1}
+FLOORS = {"trained": 1e-3, "template": 0.1}
 # Before any evidence: the templates' strength beside a trained member, and its growth with novelty.
 TEMPLATE_STRENGTH, TEMPLATE_GAIN = 0.35, 0.4
 # How far each ln weight may stray without evidence: overall, by population, and with the rest.
@@ -28,75 +29,115 @@ class Pool(Combiner):
     and the templates another, so an absent member's weight passes to its kind. Shares and strengths
     depend on population, magnitude, novelty and how sharp the members are. A second pool, of the
     templates alone, serves the sources that have no trained member, and decides how much
-    probability lies past the highest training redshift.
+    probability lies past the highest training redshift. A member that does no better than chance
+    is heard only where there is no other.
     """
 
     name = "pool"
 
     def __post_init__(self) -> None:
-        self.pools_: dict[str, Any] = {}
+        self.pools_: list[dict[str, Any]] = []
         self.z_max_ = 0.0
+        self.notes_: list[str] = []
 
     def fit(self, panel: Panel) -> None:
         if len(panel.members) < 2 or len(panel) < LEAST_ROWS:
             return
         self.z_max_ = float((1 + panel.sources.z_spec.max()) * np.exp(RANGE_MARGIN) - 1)
-        trained = _is_trained(panel)
-        self.pools_["all"] = self._fit_pool(panel, np.ones_like(trained))
-        if trained.any() and not trained.all():
-            self.pools_["templates"] = self._fit_pool(panel, ~trained)
+        useful = _beat_chance(panel)
+        self.notes_ = [
+            f"{member.name} does no better than chance, so it gets no weight. Check its ids."
+            for member, kept in zip(panel.members, useful, strict=True)
+            if not kept
+        ]
+        templates = useful & ~_is_trained(panel)
+        # Whoever decides beyond the span must answer for the probability that it wastes there.
+        whole = 0, len(panel.grid)
+        if templates.any() and (useful != templates).any():
+            self.pools_ = [_fit(panel, useful, self._span(panel)), _fit(panel, templates, whole)]
+        elif useful.any():
+            self.pools_ = [_fit(panel, useful, whole)]
 
     def combine(self, panel: Panel) -> PDFs:
         if len(panel.members) == 1:
             return panel.members[0].pdfs
         weights, beyond = self._weights(panel)
         values = _terms(panel).evaluate(weights, beyond, self._span(panel))
+        # The floor is for a member among others: one that stands alone is taken as it is.
+        alone = np.count_nonzero(weights, axis=1) == 1
+        for i in np.flatnonzero(weights[alone].any(axis=0)).tolist():
+            rows = alone & (weights[:, i] > 0)
+            values[rows] = panel.members[i].pdfs.values[rows]
         return PDFs(panel.grid, values, panel.any_present, panel.grid.z_range)
 
     def trust(self, panel: Panel) -> np.ndarray:
-        weights = self._weights(panel)[0]
+        """Shares in the precision: a large weight on a flat P(z) sways nothing."""
+        peaks = np.column_stack([member.pdfs.peaks for member in panel.members])
+        weights = self._weights(panel)[0] * peaks**2
         return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
 
     def _span(self, panel: Panel) -> tuple[int, int]:
         return 0, max(panel.grid.span(0, self.z_max_ or np.inf)[1], 2)
 
     def _weights(self, panel: Panel) -> tuple[np.ndarray, np.ndarray | None]:
-        present, trained = panel.present, _is_trained(panel)
-        if not self.pools_:
-            return super().trust(panel).astype(np.float32), None
-        weights = _apply(self.pools_["all"], panel, np.ones_like(trained))
-        if "templates" not in self.pools_:
-            return weights, None
-        alone = _apply(self.pools_["templates"], panel, ~trained)
-        return np.where(present[:, trained].any(axis=1, keepdims=True), weights, alone), alone
+        """The weights within the span, and any others for beyond it."""
+        trained, beyond = _is_trained(panel), None
+        weights = np.zeros(panel.present.shape, np.float32)
+        if self.pools_:
+            weights = _apply(self.pools_[0], panel, trained)
+        if len(self.pools_) > 1:
+            beyond = _apply(self.pools_[1], panel, trained)
+            weights = np.where(weights[:, trained].any(axis=1, keepdims=True), weights, beyond)
+        if (unheard := ~weights.any(axis=1)).any():
+            weights[unheard] = super().trust(panel)[unheard]
+        return weights, beyond
 
-    def _fit_pool(self, panel: Panel, chosen: np.ndarray) -> dict[str, Any]:
-        present, trained = panel.present & chosen, _is_trained(panel)
-        rows = np.flatnonzero(present.sum(axis=1) > 1)
-        peaks = _peaks(panel, chosen)
-        scales = loglinear.context_scales(panel, peaks)
-        features = loglinear.context(panel, peaks, scales)[rows]
-        beside_trained = trained[chosen].any()
-        expected = np.zeros((features.shape[1], len(chosen) + 2))
-        expected[loglinear.CONSTANT, -1] = np.log(TEMPLATE_STRENGTH) * beside_trained
-        expected[loglinear.PAST_EDGE, -1] = TEMPLATE_GAIN * beside_trained
-        if len(rows) < LEAST_ROWS:
-            return {"scales": scales, "coefficients": expected}
-        spreads = [SHARE_SPREAD] * len(chosen) + [TRAINED_SPREAD, TEMPLATE_SPREAD]
-        spread = loglinear.spread_table(np.array(spreads).T, len(expected))
-        same_kind, kinds = trained[:, None] == trained, np.column_stack([trained, ~trained])
 
-        def link(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            shares, weights = _shares(outputs, present[rows], trained)
-            by_share = np.eye(len(chosen)) - shares[:, None, :] * same_kind
-            by_strength = np.broadcast_to(kinds, (len(rows), *kinds.shape))
-            return weights, weights[:, :, None] * np.concatenate([by_share, by_strength], axis=2)
+def _beat_chance(panel: Panel) -> np.ndarray:
+    """Which members prefer a source's own redshift to that of a like source."""
+    z, order = panel.sources.z_spec, np.lexsort((panel.magnitude, panel.sources.groups))
+    others = np.empty_like(z)
+    others[order] = np.roll(z[order], 1)
+    useful = []
+    for member in panel.members:
+        own, other = (np.log(member.pdfs.density_at(truth) + 0.05) for truth in (z, others))
+        lead = (own - other)[member.pdfs.present]
+        useful.append(lead.sum() > LEAST_SIGNIFICANCE * np.sqrt(np.square(lead).sum()))
+    return np.array(useful)
 
-        z, span = panel.sources.z_spec[rows], self._span(panel)
+
+def _fit(panel: Panel, chosen: np.ndarray, span: tuple[int, int]) -> dict[str, Any]:
+    present, trained = panel.present & chosen, _is_trained(panel)
+    rows = np.flatnonzero(present.sum(axis=1) > 1)
+    peaks = _peaks(panel, chosen, trained)
+    scales = loglinear.context_scales(panel, peaks)
+    features = loglinear.context(panel, peaks, scales)[rows]
+    coefficients = np.zeros((features.shape[1], len(chosen) + 2))
+    if trained[chosen].any():
+        coefficients[loglinear.CONSTANT, -1] = np.log(TEMPLATE_STRENGTH)
+        coefficients[loglinear.PAST_EDGE, -1] = TEMPLATE_GAIN
+    spreads = [SHARE_SPREAD] * len(chosen) + [TRAINED_SPREAD, TEMPLATE_SPREAD]
+    spread = loglinear.spread_table(np.array(spreads).T, len(coefficients))
+    same_kind, kinds = trained[:, None] == trained, np.column_stack([trained, ~trained])
+
+    def link(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shares, weights = _shares(outputs, present[rows], trained)
+        by_share = np.eye(len(chosen)) - shares[:, None, :] * same_kind
+        by_strength = np.broadcast_to(kinds, (len(rows), *kinds.shape))
+        return weights, weights[:, :, None] * np.concatenate([by_share, by_strength], axis=2)
+
+    if len(rows) >= LEAST_ROWS:
+        z = panel.sources.z_spec[rows]
         coefficients = loglinear.maximise(
-            _terms(panel), rows, z, panel.grid, span, features, link, expected, spread
+            _terms(panel), rows, z, panel.grid, span, features, link, coefficients, spread
         )
-        return {"scales": scales, "coefficients": coefficients}
+    return {"chosen": chosen, "scales": scales, "coefficients": coefficients}
+
+
+def _apply(pool: dict[str, Any], panel: Panel, trained: np.ndarray) -> np.ndarray:
+    features = loglinear.context(panel, _peaks(panel, pool["chosen"], trained), pool["scales"])
+    weights = _shares(features @ pool["coefficients"], panel.present & pool["chosen"], trained)[1]
+    return np.asarray(weights, np.float32, "C")
 
 
 def _is_trained(panel: Panel) -> np.ndarray:
@@ -110,10 +151,9 @@ def _terms(panel: Panel) -> EvidenceTerms:
     return EvidenceTerms(tables, present, panel.prior.values, floors, panel.grid.weights)
 
 
-def _peaks(panel: Panel, chosen: np.ndarray) -> np.ndarray:
+def _peaks(panel: Panel, chosen: np.ndarray, trained: np.ndarray) -> np.ndarray:
     """The mean height of the trained members among those chosen, or else of the templates."""
-    trained = chosen & _is_trained(panel)
-    which = np.flatnonzero(trained if trained.any() else chosen)
+    which = np.flatnonzero(chosen & trained if trained[chosen].any() else chosen)
     total = np.sum([panel.members[i].pdfs.peaks for i in which.tolist()], axis=0)
     return total / np.maximum(panel.present[:, which].sum(axis=1), 1)
 
@@ -125,14 +165,4 @@ def _shares(
     odds = np.exp(np.clip(outputs, -30, 30))
     shares = odds[:, :-2] * present
     shares /= np.maximum(shares @ (trained[:, None] == trained), 1e-30)
-    # A member that stands alone is already calibrated.
-    strengths = np.where(present.sum(axis=1, keepdims=True) > 1, odds[:, -1 - trained], 1)
-    return shares, strengths * shares
-
-
-def _apply(pool: dict[str, Any], panel: Panel, chosen: np.ndarray) -> np.ndarray:
-    features = loglinear.context(panel, _peaks(panel, chosen), pool["scales"])
-    outputs = features @ pool["coefficients"]
-    return np.asarray(
-        _shares(outputs, panel.present & chosen, _is_trained(panel))[1], np.float32, "C"
-    )
+    return shares, odds[:, -1 - trained] * shares
