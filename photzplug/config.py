@@ -205,16 +205,16 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
     if reserved := [label for label in populations if label.casefold() in (GALAXY, ALL)]:
         raise ConfigError(f"populations.{reserved[0]}: that name is reserved; choose another")
     labels = [*populations, GALAXY]
-    defaults = registry.create(Recipe, scalars.recipe, {}, "recipe").defaults(labels)
+    recipe = registry.create(Recipe, scalars.recipe, {}, "recipe")
     spec = CatalogSpec.parse(_pick(given, CatalogSpec.KEYS), folder)
     return Config(
         name=name,
         catalog=_catalog(given.get("catalog"), folders["catalog"]),
         spec=spec,
-        recipe=scalars.recipe,
+        recipe=recipe.name,
         seed=scalars.seed,
         populations=populations,
-        method=Method.parse(defaults, _pick(given, Method.KEYS), labels, folder),
+        method=Method.parse(recipe.defaults(labels), _pick(given, Method.KEYS), labels, folder),
         external={
             label: External.parse(entry, f"external.{label}", folders["external"])
             for label, entry in options.table(given.get("external", {}), "external").items()

@@ -9,8 +9,6 @@ from scipy.stats import norm
 from photzplug import Grid, InMemory, PDFs
 
 GRID = Grid.uniform()
-# A short training keeps the tests of plumbing quick.
-QUICK = {"mixture": {"n_members": 1, "n_steps": 30}}
 
 
 def bells(mean, sigma, z=GRID.z):

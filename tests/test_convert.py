@@ -83,7 +83,7 @@ def test_nothing_is_added_and_converting_twice_changes_nothing(cli, tmp_path, na
 
 
 def test_a_converted_chi_square_merges_like_the_original(cli, demo_field, tmp_path):
-    """Calibration flattens these fits greatly, so it shows a lost tail as well as a second prior."""
+    """Calibration flattens these fits, so a lost tail shows, as well as a second prior."""
     originals = [demo_field.parent / name / "photz.pz" for name in ("stellar", "active")]
     for path in originals:
         cli("convert", path, "-o", tmp_path / path.parent.name)

@@ -82,12 +82,21 @@ def pairs(items: list[str] | None, option: str) -> dict[str, str]:
 
 Out = Annotated[Path, typer.Option("--out", "-o", help="The output folder.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
-Workers = Annotated[int | None, typer.Option(min=1, help="Threads. [default: the usable cores]")]
-Recipe = Annotated[str | None, typer.Option(help="Use this recipe, such as duncan2018.")]
+Workers = Annotated[
+    int | None, typer.Option(min=1, metavar="N", help="Threads. [default: the usable cores]")
+]
+Recipe = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Use this recipe, such as duncan2018.")
+]
 Seed = Annotated[int | None, typer.Option(help="Use this seed instead of the configuration's.")]
 Plugins = Annotated[
     list[Path] | None,
-    typer.Option("--plugin", callback=_load_plugins, help="Load plugins from this .py file."),
+    typer.Option(
+        "--plugin",
+        metavar="FILE.py",
+        callback=_load_plugins,
+        help="Load plugins from this .py file.",
+    ),
 ]
 Format = Annotated[str | None, typer.Option(help="The file's format, if its content cannot tell.")]
 FormatOptions = Annotated[

@@ -30,12 +30,15 @@ Field = Annotated[Path, typer.Argument(metavar="FIELD.toml", help="The field's c
 Pz = Annotated[str | None, typer.Option(help="How to store P(z): grid, compact or none.")]
 Summary = Annotated[str | None, typer.Option(help="The summary's format: fits or parquet.")]
 Also = Annotated[
-    list[str] | None, typer.Option(help="Also write the template or the trained consensus.")
+    list[str] | None,
+    typer.Option(metavar="KIND", help="Also write the template or the trained consensus."),
 ]
 Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")
 ]
-ChunkRows = Annotated[int | None, typer.Option("--chunk-size", min=1, help="Rows to a part.")]
+ChunkRows = Annotated[
+    int | None, typer.Option("--chunk-size", min=1, metavar="N", help="Rows to a part.")
+]
 ZMax = Annotated[float | None, typer.Option(help="The grid's last redshift.")]
 ZStep = Annotated[float | None, typer.Option(help="The grid's step. [default: 0.01]")]
 

@@ -33,18 +33,25 @@ def init(
 @app.command()
 def demo(
     out: Out = Path("photzplug-demo"),
+    rows: Annotated[
+        int | None, typer.Option(min=100, max=1_000_000, metavar="N", help="Sources to simulate.")
+    ] = None,
+    inputs_only: Annotated[
+        bool, typer.Option("--inputs-only", help="Write the simulated field, and stop.")
+    ] = False,
     recipe: Recipe = None,
     overwrite: Overwrite = False,
     workers: Workers = None,
     plugin: Plugins = None,
 ) -> None:
     """Simulate a field of galaxies and AGN, and run on it."""
-    from photzplug.demo import write_field
+    from photzplug.demo.field import N_ROWS, write_field
     from photzplug.output.staging import sign, staged_folder
 
     inputs = out / "inputs"
     with staged_folder(inputs, ["field.toml", "catalog.fits"], {}, overwrite) as stage:
-        field = inputs / write_field(stage.folder).name
+        field = inputs / write_field(stage.folder, rows or N_ROWS).name
         sign(stage)
     typer.echo(f"This field is simulated. Its inputs, and a configuration to copy, are in {inputs}")
-    run(field, out, recipe, overwrite=overwrite, workers=workers)
+    if not inputs_only:
+        run(field, out, recipe, overwrite=overwrite, workers=workers)

@@ -9,6 +9,7 @@ from photzplug.demo.fitting import FIT_GRID, LIBRARIES, chi_square
 from photzplug.demo.survey import simulate
 
 BLOCK_ROWS = 1000
+N_ROWS = 2500
 
 CONFIGURATION = """\
 # A SIMULATED field: cartoon galaxies and AGN, made by `photzplug demo`.
@@ -50,7 +51,7 @@ frequency_mhz = 1400
 """
 
 
-def write_field(folder: Path, n_rows: int = 2500, seed: int = 0) -> Path:
+def write_field(folder: Path, n_rows: int = N_ROWS, seed: int = 0) -> Path:
     """Write a catalogue, its true redshifts, template fits and field.toml. Return the last."""
     from astropy.table import Table
 
