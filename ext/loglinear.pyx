@@ -4,10 +4,11 @@ import numpy as np
 
 from libc.math cimport log
 from libc.stdint cimport uint8_t
-from libc.string cimport memcpy, memset
+from libc.string cimport memset
 
 from rows cimport (
-    row_add, row_dot, row_exp_from_peak, row_max, row_multiply, row_normalise, row_scale,
+    row_copy_scaled, row_dot, row_exp_from_peak, row_max, row_multiply, row_normalise_to,
+    scratch_rows,
 )
 from tables cimport addresses_of
 
@@ -20,7 +21,10 @@ cdef extern from "loglinear.h" nogil:
         Py_ssize_t n)
     void shape_terms(
         const float* p, const float* prior, const float* weights, float floor, float peak,
-        float* out, Py_ssize_t n)
+        float* out, Py_ssize_t stride, Py_ssize_t n)
+    void add_terms(
+        const float* base, const float* terms, Py_ssize_t stride, const float* w,
+        Py_ssize_t n_terms, float* out, Py_ssize_t n)
     void centre_term(float* term, const float* mass, float mean, float* weighted, Py_ssize_t n)
 
 
@@ -31,29 +35,30 @@ cdef class Terms:
     cdef const float[:, ::1] prior
     cdef const float[::1] weights
 
+    cdef inline Py_ssize_t stride(self) noexcept nogil:
+        """How far apart the terms lie in `scratch_rows`."""
+        return (self.n_nodes + 15) // 16 * 16
+
     cdef bint fill(self, Py_ssize_t row, float* base, float* terms) noexcept nogil:
         """Whether the row has a density."""
         return False
 
     cdef void density(
         self, const float* base, const float* terms, const float* w, Py_ssize_t first,
-        Py_ssize_t last, float* p,
+        Py_ssize_t last, float* room, float* p,
     ) noexcept nogil:
-        """The normalised density on nodes first to last."""
-        cdef Py_ssize_t term, n = last - first
-        memcpy(p + first, base + first, n * sizeof(float))
-        for term in range(self.n_terms):
-            if w[term]:
-                row_add(p + first, terms + term * self.n_nodes + first, w[term], n)
-        row_exp_from_peak(p + first, 1, p + first, n)
-        row_normalise(p + first, &self.weights[first], n)
+        """The normalised density on nodes first to last. `room` may be `p` itself."""
+        cdef Py_ssize_t n = last - first
+        add_terms(base + first, terms + first, self.stride(), w, self.n_terms, room + first, n)
+        row_exp_from_peak(room + first, 1, 0, room + first, n)
+        row_normalise_to(room + first, &self.weights[first], p + first, n)
 
     def evaluate(self, const float[:, ::1] w, const float[:, ::1] w_beyond=None, span=None):
         """Each row's density. Outside the nodes of `span`, it follows `w_beyond` if not zero."""
         cdef Py_ssize_t row, term, n = self.n_nodes, first, last
         first, last = span or (0, n)
         cdef float[:, ::1] out = np.empty((self.n_rows, n), np.float32)
-        cdef float[:, ::1] scratch = np.empty((self.n_terms + 2, n), np.float32)
+        cdef float[:, ::1] scratch = scratch_rows(self.n_terms + 2, n)
         cdef float* base = &scratch[0, 0]
         cdef float* inner = &scratch[1, 0]
         cdef float* terms = &scratch[2, 0]
@@ -68,13 +73,12 @@ cdef class Terms:
                     for term in range(self.n_terms):
                         trusted += w_beyond[row, term]
                 if not trusted:
-                    self.density(base, terms, &w[row, 0], 0, n, &out[row, 0])
+                    self.density(base, terms, &w[row, 0], 0, n, inner, &out[row, 0])
                     continue
-                self.density(base, terms, &w_beyond[row, 0], 0, n, &out[row, 0])
-                self.density(base, terms, &w[row, 0], first, last, inner)
+                self.density(base, terms, &w_beyond[row, 0], 0, n, inner, &out[row, 0])
+                self.density(base, terms, &w[row, 0], first, last, inner, inner)
                 inside = row_dot(&out[row, first], &self.weights[first], last - first)
-                row_scale(inner + first, inside, last - first)
-                memcpy(&out[row, first], inner + first, (last - first) * sizeof(float))
+                row_copy_scaled(inner + first, inside, &out[row, first], last - first)
         return out.base
 
     def derivatives(
@@ -91,7 +95,7 @@ cdef class Terms:
         cdef double[::1] ln_p = np.zeros(rows.shape[0])
         cdef float[:, ::1] slope = np.zeros((rows.shape[0], m), np.float32)
         cdef float[:, :, ::1] cov = np.zeros((rows.shape[0], m, m), np.float32)
-        cdef float[:, ::1] scratch = np.empty((m + 3, n), np.float32)
+        cdef float[:, ::1] scratch = scratch_rows(m + 3, n)
         cdef float* base = &scratch[0, 0]
         cdef float* p = &scratch[1, 0]
         cdef float* weighted = &scratch[2, 0]
@@ -102,19 +106,19 @@ cdef class Terms:
             for i in range(rows.shape[0]):
                 if not self.fill(rows[i], base, terms):
                     continue
-                self.density(base, terms, &w[i, 0], first, last, p)
+                self.density(base, terms, &w[i, 0], first, last, p, p)
                 step = steps[i]
                 below = (1 - along[i]) * p[step] + <float> 1e-28
                 above = along[i] * p[step + 1] + <float> 1e-28
                 ln_p[i] = log(below + above)
                 row_multiply(p + first, &self.weights[first], width)
                 for j in range(m):
-                    term = terms + j * n
+                    term = terms + j * self.stride()
                     mean = row_dot(term + first, p + first, width)
                     centre_term(term + first, p + first, mean, weighted, width)
                     slope[i, j] = (below * term[step] + above * term[step + 1]) / (below + above)
                     for k in range(j + 1):
-                        cov[i, j, k] = row_dot(weighted, terms + k * n + first, width)
+                        cov[i, j, k] = row_dot(weighted, terms + k * self.stride() + first, width)
                         cov[i, k, j] = cov[i, j, k]
         return ln_p.base, slope.base, cov.base
 
@@ -143,9 +147,9 @@ cdef class EvidenceTerms(Terms):
                 any_present = True
                 evidence_term(
                     <float*> self.starts[member] + row * n, &self.prior[row, 0], base,
-                    self.floors[member], terms + member * n, n)
+                    self.floors[member], terms + member * self.stride(), n)
             else:
-                memset(terms + member * n, 0, n * sizeof(float))
+                memset(terms + member * self.stride(), 0, n * sizeof(float))
         return any_present
 
 
@@ -169,5 +173,5 @@ cdef class ShapeTerms(Terms):
         memset(base, 0, self.n_nodes * sizeof(float))
         shape_terms(
             &self.p[row, 0], &self.prior[row, 0], &self.weights[0], self.floor, peak, terms,
-            self.n_nodes)
+            self.stride(), self.n_nodes)
         return True

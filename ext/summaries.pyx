@@ -5,7 +5,9 @@ import numpy as np
 from libc.math cimport NAN, fabs, sqrt
 from libc.stdint cimport uint8_t
 
-from rows cimport row_mass_above, row_max
+from rows cimport (
+    RUN, row_coarse_cdf, row_last_reaching, row_mass_above, row_max, row_next_reaching,
+)
 
 # Rounding must not cut a plateau into many peaks, so densities this close count as tied.
 cdef float TIE = 1 - 1e-5
@@ -18,6 +20,7 @@ cdef struct Density:
     const float* steps
     const float* p
     double* cdf
+    bint coarse  # only every RUN-th value of the cdf is known until `refine` is called
 
 
 cdef struct Peak:
@@ -34,27 +37,52 @@ cdef class Row:
     def __init__(self, const double[::1] z):
         self.steps = np.diff(z).astype(np.float32)
         self.cdf = np.zeros(z.shape[0])
-        self.density = Density(z.shape[0], &z[0], &self.steps[0], NULL, &self.cdf[0])
+        self.density = Density(z.shape[0], &z[0], &self.steps[0], NULL, &self.cdf[0], False)
 
 
-cdef void load(Density* d, const float* p) noexcept nogil:
+cdef inline void accumulate(const Density* d, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
     cdef Py_ssize_t i
-    cdef double total = 0
-    d.p = p
-    for i in range(d.n - 1):
-        total += <float> 0.5 * d.steps[i] * (p[i] + p[i + 1])
+    cdef double total = d.cdf[first]
+    for i in range(first, last):
+        total += <float> 0.5 * d.steps[i] * (d.p[i] + d.p[i + 1])
         d.cdf[i + 1] = total
 
 
-cdef Py_ssize_t step_holding(const double* edges, Py_ssize_t n, double value) noexcept nogil:
-    cdef Py_ssize_t low = 0, high = n - 1, middle
-    while high - low > 1:
-        middle = (low + high) // 2
-        if edges[middle] < value:
-            low = middle
-        else:
-            high = middle
+cdef void load(Density* d, const float* p) noexcept nogil:
+    d.p = p
+    accumulate(d, 0, d.n - 1)
+
+
+cdef void load_coarse(Density* d, const float* p) noexcept nogil:
+    d.p, d.coarse = p, True
+    row_coarse_cdf(p, d.steps, d.cdf, d.n - 1)
+    accumulate(d, (d.n - 1) // RUN * RUN, d.n - 1)
+
+
+cdef inline void refine(const Density* d, Py_ssize_t i) noexcept nogil:
+    """Make the cdf known up to node i, from the start of its run."""
+    accumulate(d, i // RUN * RUN, i)
+
+
+cdef inline Py_ssize_t last_below(
+    const double* edges, Py_ssize_t count, Py_ssize_t stride, double value,
+) noexcept nogil:
+    """Of `count` edges `stride` apart, the last below `value`, or else the first. No branches."""
+    cdef Py_ssize_t low = 0, half
+    while count > 1:
+        half = count // 2
+        low += half * stride * (edges[low + half * stride] < value)
+        count -= half
     return low
+
+
+cdef inline Py_ssize_t step_holding(const Density* d, double mass) noexcept nogil:
+    if not d.coarse:
+        return last_below(d.cdf, d.n - 1, 1, mass)
+    cdef Py_ssize_t first = last_below(d.cdf, (d.n - 2) // RUN + 1, RUN, mass)
+    cdef Py_ssize_t last = min(first + RUN, d.n - 1) - 1
+    refine(d, last)
+    return first + last_below(d.cdf + first, last - first + 1, 1, mass)
 
 
 cdef inline double density_in(const Density* d, Py_ssize_t i, double z) noexcept nogil:
@@ -67,7 +95,7 @@ cdef inline double cdf_in(const Density* d, Py_ssize_t i, double z) noexcept nog
 
 cdef double quantile(const Density* d, double mass) noexcept nogil:
     mass = min(max(mass, 1e-30), d.cdf[d.n - 1])
-    cdef Py_ssize_t i = step_holding(d.cdf, d.n, mass)
+    cdef Py_ssize_t i = step_holding(d, mass)
     cdef double rest = mass - d.cdf[i], start = d.p[i]
     cdef double slope = (d.p[i + 1] - start) / d.steps[i]
     cdef double root = start + sqrt(max(start * start + 2 * slope * rest, 0))
@@ -78,11 +106,8 @@ cdef float hpd_level(const Density* d, float peak, double mass) noexcept nogil:
     """The highest density whose upper region holds `mass`, by the Illinois method."""
     # Below this level lies at most 1 - mass, whatever the shape.
     cdef float low = min(<float> ((1 - mass) / (d.z[d.n - 1] - d.z[0])), peak), high = peak, level
-    cdef Py_ssize_t first = 0, last = d.n - 1
-    while first < last - 1 and d.p[first + 1] < low and d.p[first] < low:
-        first += 1
-    while last > first + 1 and d.p[last - 1] < low and d.p[last] < low:
-        last -= 1
+    cdef Py_ssize_t first = min(max(row_next_reaching(d.p, low, 0, d.n) - 1, 0), d.n - 2)
+    cdef Py_ssize_t last = max(min(row_last_reaching(d.p, low, d.n) + 1, d.n - 1), first + 1)
     cdef const float* p = d.p + first
     cdef const float* steps = d.steps + first
     cdef double excess_low = row_mass_above(p, steps, low, last - first) - mass
@@ -117,15 +142,16 @@ cdef void two_largest_peaks(const Density* d, float level, Peak* best) noexcept 
     cdef Peak peak
     best[0].area = best[1].area = 0
     while True:
-        while i < d.n and d.p[i] < level:
-            i += 1
+        i = row_next_reaching(d.p, level, i, d.n)
         if i == d.n:
             return
         peak.low = crossing(d, i - 1, level) if i else d.z[0]
+        refine(d, max(i - 1, 0))
         peak.below = cdf_in(d, i - 1, peak.low) if i else 0
         while i < d.n and d.p[i] >= level:
             i += 1
         peak.high = crossing(d, i - 1, level) if i < d.n else d.z[i - 1]
+        refine(d, min(i, d.n - 1) - 1)
         peak.area = cdf_in(d, min(i, d.n - 1) - 1, peak.high) - peak.below
         if peak.area > best[0].area:
             best[1] = best[0]
@@ -160,7 +186,7 @@ def summarise(
         for row in range(p.shape[0]):
             if not present[row]:
                 continue
-            load(d, &p[row, 0])
+            load_coarse(d, &p[row, 0])
             highest = row_max(d.p, d.n)
             hpd_peaks(d, highest, mass, peaks)
             for rank in range(2):
@@ -169,9 +195,7 @@ def summarise(
                     out[4 * rank + 1, row] = peaks[rank].low
                     out[4 * rank + 2, row] = peaks[rank].high
                     out[4 * rank + 3, row] = peaks[rank].area
-            mode = 0
-            while mode < d.n - 1 and d.p[mode] < highest:
-                mode += 1
+            mode = min(row_next_reaching(d.p, highest, 0, d.n), d.n - 1)
             out[8, row] = quantile(d, 0.5)
             out[9, row] = z[mode]
             out[10, row] = quantile(d, 0.158655)
@@ -238,7 +262,7 @@ def score(
             if not present[row] or true_z != true_z:
                 continue
             d.p = &p[row, 0]
-            i = step_holding(d.z, d.n, true_z)
+            i = last_below(d.z, d.n - 1, 1, true_z)
             on_grid = d.z[0] <= true_z <= d.z[d.n - 1]
             density = density_in(d, i, true_z) if on_grid else 0
             out[0, row] = density

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -39,12 +40,17 @@ class Mixture:
             )
         if (weights < 0).any() or (sigmas < 0).any():
             raise InputError("a mixture's weights and sigmas cannot be negative")
-        z = grid.z.astype(np.float32)
-        x, jacobian = (np.log1p(z), 1 / (1 + z)) if self.log1p else (z, np.ones_like(z))
         values = np.empty((len(weights), len(grid)), np.float32)
-        gridops.mixture(weights, means, sigmas, x, jacobian, values)
-        present = np.ones(len(values), bool)
-        return PDFs(grid, values, present, self.z_range or grid.z_range).normalise()
+        axis, jacobian = _axis(grid, self.log1p)
+        present = gridops.mixture(weights, means, sigmas, axis, jacobian, grid.weights, values)
+        return PDFs(grid, values, present, self.z_range or grid.z_range)
+
+
+@lru_cache(maxsize=16)
+def _axis(grid: Grid, log1p: bool) -> tuple[gridops.Axis, np.ndarray]:
+    z = grid.z.astype(np.float32)
+    x, jacobian = (np.log1p(z), 1 / (1 + z)) if log1p else (z, np.ones_like(z))
+    return gridops.Axis(x), jacobian
 
 
 @dataclass(frozen=True)

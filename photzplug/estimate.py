@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -33,17 +31,18 @@ class Estimate:
 
     def broadened(self, factor: ArrayLike | None, prior: PDFs | None) -> PDFs:
         """Fresh densities on the grid, raised to 1/factor, times the prior if they lack one."""
-        source = self.densities
-        if factor is not None and np.ndim(factor) and self._places is not None:
-            factor = np.asarray(factor)[self._places]
+        source, places = self.densities, self._places
         if isinstance(source, PDFs):
-            if factor is not None or source.likelihood:
-                source = source.temper(1.0 if factor is None else np.divide(1, factor))
-            elif source.grid == self._grid and self._places is None:
-                source = replace(source, values=source.values.copy(), present=source.present.copy())
-        elif isinstance(source, Gaussians) and factor is not None:
+            rows = None
+            if places is not None:
+                rows = np.full(self._n_rows, -1)
+                rows[places] = np.arange(len(places))
+            power = None if factor is None else np.divide(1, factor)
+            return source.carried(self._grid, power, prior if source.likelihood else None, rows)
+        if isinstance(source, Gaussians) and factor is not None:
+            factor = (
+                np.asarray(factor)[places] if np.ndim(factor) and places is not None else factor
+            )
             source = Gaussians(source.mean, np.sqrt(factor) * np.asarray(source.sigma))
         pdfs = source.on(self._grid)
-        if self._places is not None:
-            pdfs = PDFs.assemble(self._n_rows, [(self._places, pdfs)])
-        return pdfs.weigh(prior) if self.is_likelihood and prior is not None else pdfs
+        return pdfs if places is None else PDFs.assemble(self._n_rows, [(places, pdfs)])

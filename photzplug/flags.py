@@ -31,10 +31,9 @@ class Flag(IntFlag):
 
 def raise_flags(panel: Panel, consensus: PDFs, second_peak: np.ndarray) -> np.ndarray:
     sources, weights = panel.sources, panel.grid.weights
-    disagree = np.zeros(len(panel), bool)
-    for member in panel.members if len(panel.members) > 1 else ():
-        agreement = panelops.agreement(member.pdfs.values, consensus.values, weights)
-        disagree |= member.pdfs.present & (agreement < LEAST_AGREEMENT)
+    tables = [member.pdfs.values for member in panel.members] if len(panel.members) > 1 else []
+    present = panel.present.view(np.uint8)
+    disagree = panelops.any_disagrees(tables, present, consensus.values, weights, LEAST_AGREEMENT)
     like_prior = panelops.overlap(consensus.values, panel.prior.values, weights)
     n_measured = (sources.state == Cell.MEASURED).sum(axis=1)
     raised = {

@@ -60,10 +60,12 @@ class PDFs:
             # Scaling first keeps tiny float64 rows from vanishing in float32.
             with np.errstate(divide="ignore", invalid="ignore"):
                 values = values / np.abs(values).max(axis=1, keepdims=True)
-        scaled = values.astype(np.float32, order="C")
-        if (row := gridops.scale_to_peak(scaled)) >= 0:
+        out = np.empty(values.shape, np.float32)
+        pdfs = cls(grid, out, _mask(present, len(values)), z_range or grid.z_range)
+        values = np.ascontiguousarray(values, np.float32)
+        if (row := gridops.adopt(values, grid.weights, out, pdfs.present.view(np.uint8))) >= 0:
             raise InputError(f"P(z) is negative in row {row}")
-        return cls(grid, scaled, _mask(present, len(values)), z_range or grid.z_range).normalise()
+        return pdfs
 
     @classmethod
     def from_ln_likelihood(
@@ -110,7 +112,7 @@ class PDFs:
     @property
     def peaks(self) -> np.ndarray:
         """The highest value in each row."""
-        return self.values.max(axis=1)
+        return gridops.peaks(self.values)
 
     def normalise(self) -> PDFs:
         """Scale freshly made densities in place; rows with no probability become absent."""
@@ -119,10 +121,7 @@ class PDFs:
 
     def temper(self, power: ArrayLike = 1.0) -> PDFs:
         """Densities proportional to p^power, with one power in all or one per row."""
-        powers = np.ascontiguousarray(np.broadcast_to(power, len(self)), dtype=np.float32)
-        values = np.empty_like(self.values)
-        gridops.temper(self.values, self.likelihood, powers, values)
-        return PDFs(self.grid, values, self.present.copy(), self.z_range).normalise()
+        return self.carried(self.grid, power)
 
     def weigh(self, prior: PDFs) -> PDFs:
         """Multiply freshly made densities, in place, by a prior with the same rows and grid."""
@@ -137,12 +136,32 @@ class PDFs:
 
     def on(self, grid: Grid) -> PDFs:
         """Densities on another grid. A row with no probability there is absent."""
-        source = self.density()
-        if grid == self.grid:
-            return source
-        values = np.empty((len(self), len(grid)), np.float32)
-        gridops.resample(source.values, *resampling_matrix(self.grid, grid), values)
-        return PDFs(grid, values, source.present.copy(), self.z_range).normalise()
+        return self.density() if grid == self.grid else self.carried(grid)
+
+    def carried(
+        self,
+        grid: Grid,
+        power: ArrayLike | None = None,
+        prior: PDFs | None = None,
+        rows: np.ndarray | None = None,
+    ) -> PDFs:
+        """Fresh densities: `temper`, `on` and `weigh` in one pass.
+
+        `rows` picks the rows to use, with -1 for an absent one. `power` and `prior` follow it.
+        """
+        rows = np.arange(len(self)) if rows is None else rows
+        rows = np.where(np.append(self.present, False)[rows], rows, -1)
+        values, powers = np.empty((len(rows), len(grid)), np.float32), None
+        if prior is not None and prior.values.shape != values.shape:
+            raise InputError(f"a prior of shape {prior.values.shape} does not fit these P(z)")
+        if power is not None or self.likelihood:
+            powers = np.full(len(rows), 1.0 if power is None else power, np.float32)
+        matrix = None if grid == self.grid else resampling_matrix(self.grid, grid)
+        factors = None if prior is None else prior.values
+        present = gridops.carry(
+            self.values, self.likelihood, rows, powers, matrix, factors, grid.weights, values
+        )
+        return PDFs(grid, values, present, self.z_range)
 
     def summarise(self) -> dict[str, np.ndarray]:
         """The two largest 80% HPD peaks, the median, the mode and the central 68% interval."""

@@ -1,7 +1,9 @@
 from numpy import ndarray
 
 def overlap(a: ndarray, b: ndarray, weights: ndarray) -> ndarray: ...
-def agreement(a: ndarray, b: ndarray, weights: ndarray) -> ndarray: ...
+def any_disagrees(
+    members: list[ndarray], present: ndarray, consensus: ndarray, weights: ndarray, least: float
+) -> ndarray: ...
 def complete(
     members: list[ndarray],
     present: ndarray,
