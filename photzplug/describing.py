@@ -71,7 +71,8 @@ def _as_text(value: Any) -> str:
 
 
 def _describe_pz(reader: PzReader) -> Lines:
-    ids = "none" if reader.ids is None else ", ".join(map(str, reader.ids[:3])) + ", ..."
+    first = ["none"] if reader.ids is None else [str(source) for source in reader.ids[:4]]
+    ids = ", ".join(first[:3] + ["..."] * (len(first) > 3))
     lines = [("P(z) format", reader.description), ("rows", f"{len(reader):,}"), ("ids", ids)]
     lines += [("kind", reader.kind), ("files", ", ".join(path.name for path in reader.files[:5]))]
     if not len(reader):

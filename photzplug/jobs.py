@@ -31,6 +31,7 @@ from photzplug.output.table import Counts, Layout
 from photzplug.parallel import Progress
 from photzplug.partitions import find_partitions
 from photzplug.pdfs import PDFs
+from photzplug.preflight import require_apart
 from photzplug.registry import registry
 
 MODEL, METRICS = "model.hdf5", "metrics.json"
@@ -91,6 +92,7 @@ class Job:
     def convert(self, member: Any, grid: Mapping[str, Any] | None = None) -> None:
         """Write one P(z) file in our form. `member` is a path, or a table as in `[external]`."""
         config = merge_config([member], None, grid=grid)
+        require_apart(Path(self.out), config.external)
         partitions = find_partitions(None, config.external, False)
         output = replace(self._output({}), also=())
         manifest = {"grid": options.dump(config.grid)}
@@ -118,6 +120,7 @@ class Job:
         return Execution(self.workers, self.client, self.progress)
 
     def _fit_and_apply(self, config: Config, fit_model: Callable[[], Model]) -> Model:
+        require_apart(Path(self.out), config.external)
         partitions = find_partitions(config.catalog, config.external, config.spec.id is None)
         output, settings = self._output(options.dump(config.output)), config.to_dict()
         names = [

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
@@ -12,7 +13,8 @@ import numpy as np
 from photzplug.catalog import open_table
 from photzplug.catalog.tables import first_present
 from photzplug.config import Config
-from photzplug.errors import ConfigError, InputError
+from photzplug.errors import ConfigError, InputError, OutputError
+from photzplug.external import External
 from photzplug.ids import ID_NAMES
 from photzplug.inputs import open_first
 from photzplug.partitions import find_partitions
@@ -43,6 +45,15 @@ def check_inputs(config: Config) -> None:
             if origin.trained_on is not None:
                 raise ConfigError(f"{where}: trained_on lists ids, so set the catalogue's 'id'")
         _require_safe_pairing(config)
+
+
+def require_apart(out: Path, external: Mapping[str, External]) -> None:
+    """An output must not take the place of one of its own members."""
+    out = out.expanduser().resolve()
+    for entry in external.values():
+        path = entry.source.resolve() if isinstance(entry.source, Path) else None
+        if path and (path == out or (path.parent == out and path.match("pz*.hdf5"))):
+            raise OutputError(f"{entry.source} is an input, so give another output folder")
 
 
 def _require_exists(path: Path, key: str) -> None:

@@ -216,6 +216,9 @@ def test_an_earlier_output_is_replaced_only_on_request(cli, tmp_path):
     assert "--overwrite" in refused(cli, tmp_path, "convert", files[1])
     cli("convert", files[1], "-o", tmp_path / "out", "--overwrite")
     assert summary(tmp_path / "out")["z_mode"] == 2
+    for earlier in ("out", "out/pz.hdf5"):
+        command = ["merge", files[0], tmp_path / earlier, "--overwrite"]
+        assert "is an input" in refused(cli, tmp_path, *command)
 
 
 def test_plugins_lists_and_describes(cli):

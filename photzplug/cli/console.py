@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +25,9 @@ _SCORES = {
 
 class Console(Progress):
     def note(self, text: str) -> None:
+        if sys.stdout.isatty():
+            width = shutil.get_terminal_size().columns
+            text = textwrap.fill(text, width, subsequent_indent="  ", break_on_hyphens=False)
         typer.echo(text)
 
     def track(self, items: Iterable[T], total: int, label: str) -> Iterable[T]:
@@ -63,13 +68,13 @@ def print_scores(
 ) -> None:
     if not metrics:
         return
-    methods = {name: scores for role in roles for name, scores in metrics.get(role, {}).items()}
-    populations = list(next(iter(methods.values())))
+    methods = [method for role in roles for method in metrics.get(role, {}).items()]
+    populations = list(methods[0][1])
     rows = [
         [population, name, f"{scores[population]['n']:,}"]
         + [format(scores[population][key], form) for key, (_, form) in _SCORES.items()]
         for population in (populations if len(populations) > 2 else populations[:1])
-        for name, scores in methods.items()
+        for name, scores in methods
         if scores[population]["n"]
     ]
     if rows:

@@ -102,7 +102,7 @@ def train(
     model = photzplug.fit(field, recipe=recipe, seed=seed, workers=workers, progress=Console())
     model.save(out, overwrite)
     for note in model.notes:
-        typer.echo(note)
+        Console().note(note)
     print_scores(model.metrics)
     typer.echo(f"\nWrote {out}")
 
