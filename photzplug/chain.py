@@ -22,6 +22,7 @@ from photzplug.pdfs import PDFs
 from photzplug.recalibration import Recalibration
 from photzplug.sources import Sources
 
+END_TOLERANCE = 0.03
 Estimates = dict[str, Estimate | None]
 
 
@@ -95,7 +96,8 @@ class Chain:
         grid: Grid,
     ) -> Estimates:
         """Every member's P(z) as it comes. `rows` are the sources' places in the joins."""
-        estimates: Estimates = dict.fromkeys(member.name for member in members)
+        estimates: END_TOLERANCE = 0.03
+Estimates = dict.fromkeys(member.name for member in members)
         for member in members:
             if member.name in joined:
                 estimates[member.name] = joined[member.name].read(rows, grid)
@@ -146,7 +148,10 @@ def withhold(
 def complete(panel: Panel) -> Panel:
     """Let no member veto redshifts beyond its range (see `panelops.complete`). Works in place."""
     grid = panel.grid
-    spans = np.array([grid.span(*member.pdfs.z_range) for member in panel.members])
+    # One that ends just short of the grid, as on steps in ln(1 + z), is taken to reach its end.
+    near_end = (1 + grid.z[-1]) * (1 - END_TOLERANCE) - 1
+    ranges = (member.pdfs.z_range for member in panel.members)
+    spans = np.array([grid.span(low, high if high < near_end else np.inf) for low, high in ranges])
     cuts = np.unique(np.append(spans, (0, len(grid))))
     if len(cuts) > 2:
         covers = (spans[:, 0] <= cuts[:-1, None]) & (cuts[:-1, None] < spans[:, 1])
