@@ -96,8 +96,7 @@ class Chain:
         grid: Grid,
     ) -> Estimates:
         """Every member's P(z) as it comes. `rows` are the sources' places in the joins."""
-        estimates: END_TOLERANCE = 0.03
-Estimates = dict.fromkeys(member.name for member in members)
+        estimates: Estimates = dict.fromkeys(member.name for member in members)
         for member in members:
             if member.name in joined:
                 estimates[member.name] = joined[member.name].read(rows, grid)
