@@ -88,9 +88,12 @@ def test_a_converted_chi_square_merges_like_the_original(cli, demo_field, tmp_pa
     for path in originals:
         cli("convert", path, "-o", tmp_path / path.parent.name)
     converted = [tmp_path / path.parent.name for path in originals]
-    before, after = (photzplug.merge(files, demo_field) for files in (originals, converted))
-    gaps = distance(before.pdfs.values, after.pdfs.values)
-    assert np.median(gaps) < 0.02 and gaps.max() < 0.15
+    for settings in ({"field": demo_field}, {"prior": "volume"}):
+        before, after = (photzplug.merge(files, **settings) for files in (originals, converted))
+        gaps = distance(before.pdfs.values, after.pdfs.values)
+        assert np.median(gaps) < 0.02 and gaps.max() < 0.15
+    pair = (photzplug.read_pz(files[0]).read(np.arange(600)) for files in (originals, converted))
+    assert np.median(distance(*(pdfs.temper(1 / 30).on(GRID).values for pdfs in pair))) < 0.02
 
 
 def test_options_reach_the_format_and_the_grid(cli, tmp_path):

@@ -85,6 +85,14 @@ def test_the_order_of_members_and_of_their_rows_changes_nothing():
     assert distance(one, other).max() < 2e-3
 
 
+def test_the_order_of_the_catalogue_changes_nothing():
+    order = np.random.default_rng(0).permutation(N)
+    members = [member(HONEST, 0.1, IDS), member(POOR, 0.2, IDS)]
+    shuffled = FIELD | {"catalog": {name: values[order] for name, values in CATALOG.items()}}
+    one, other = (photzplug.merge(members, field).pdfs.values for field in (FIELD, shuffled))
+    assert distance(one[order], other).max() < 1e-5
+
+
 def test_a_fitted_merge_lets_no_short_run_veto_a_quasar():
     short, quasars = photzplug.Grid.uniform(0, 3.2, 0.02), IDS[-10] <= IDS
     members = [

@@ -13,7 +13,7 @@ from photzplug.catalog import Catalog, open_table
 from photzplug.catalog.tables import has_column, spans
 from photzplug.chain import MemberInfo
 from photzplug.choices import Choice
-from photzplug.config import Config, ExtraTraining
+from photzplug.config import Config, ExtraTraining, Radio
 from photzplug.contracts import Plugin, PzReader, Selector
 from photzplug.errors import ConfigError, InputError, TooFewRowsError
 from photzplug.folds import fingerprints
@@ -51,6 +51,7 @@ class TrainingSet:
     columns: list[str]
     grid: Grid
     notes: list[str]
+    radio: Radio | None = None
 
     def split(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, dict[str, Joined], np.ndarray]]:
         """For each partition: which of `rows` are in it, its joins, and their places in those."""
@@ -77,11 +78,15 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     for partition, end in zip(partitions, ends, strict=True):
         opened = partition.open(reading)
         own = drawn[(drawn >= end - len(opened)) & (drawn < end)] - (end - len(opened))
-        sampled.append(opened.read_rows(own))
+        # In order of id, so that the folds and the fit do not depend on the catalogue's order.
+        part = opened.read_rows(own)
+        sampled.append(part[np.argsort(part.ids)])
         rows = _rows_with_spectra(opened.catalog)
         sources = opened.read_rows(rows)
-        labelled.append(sources[~sources.excluded])
-        rows = rows[~sources.excluded]
+        order = np.argsort(sources.ids)
+        order = order[~sources.excluded[order]]
+        labelled.append(sources[order])
+        rows = rows[order]
         joined = {name: join.restricted_to(rows) for name, join in opened.joined.items()}
         joins.append((start, start + len(rows), joined))
         start += len(rows)
@@ -111,8 +116,9 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     members = _describe_members(config, readers, sources)
     grid = config.grid.build(reach_of(list(readers.values())))
     has_ids = opened.catalog.has_ids
+    stated = config.radio and config.radio.as_stated(opened.catalog.unit_of(config.radio.flux))
     return TrainingSet(
-        sources, extra, sample, has_ids, joins, members, selectors, columns, grid, notes
+        sources, extra, sample, has_ids, joins, members, selectors, columns, grid, notes, stated
     )
 
 
