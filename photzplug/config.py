@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import tomllib
 from collections.abc import Iterator, Mapping
@@ -14,6 +15,7 @@ from pydantic import Field
 
 from photzplug import limits, options
 from photzplug.catalog import CatalogSpec
+from photzplug.catalog.units import microjansky
 from photzplug.choices import Choice, Method
 from photzplug.contracts import Recipe, Selector
 from photzplug.errors import ConfigError, InputError, PhotzplugError, suggest
@@ -25,7 +27,6 @@ from photzplug.sources import GALAXY
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Redshift = Annotated[float, Field(ge=0, le=limits.MAX_REDSHIFT)]
-MJY_PER = {"ujy": 1e-3, "mjy": 1.0, "jy": 1e3}
 
 
 @dataclass(frozen=True)
@@ -53,16 +54,26 @@ class GridSettings:
 class Radio:
     flux: str
     frequency_mhz: Positive = 1400.0
-    unit: str = "mJy"
+    unit: str | None = None
     spectral_index: float = -0.7
 
     def __post_init__(self) -> None:
-        if self.unit.lower() not in MJY_PER:
-            raise ValueError(f"unit = {self.unit!r} is not one of uJy, mJy and Jy")
+        if self.unit is not None and microjansky(self.unit) is None:
+            raise ValueError(f"unit = {self.unit!r} is not a flux density, such as mJy or Jy")
 
     @property
     def mjy(self) -> float:
-        return MJY_PER[self.unit.lower()]
+        return (microjansky(self.unit or "") or 1e3) / 1e3
+
+    def as_stated(self, unit: str) -> Radio:
+        """With the unit that the catalogue states for the column, if it is one of flux."""
+        stated = replace(self, unit=unit) if microjansky(unit) else self
+        if self.unit is not None and not math.isclose(stated.mjy, self.mjy):
+            raise ConfigError(
+                f"radio: unit = {self.unit!r}, but the file gives column {self.flux!r} in {unit}. "
+                "Remove the setting, or correct whichever is wrong"
+            )
+        return stated
 
 
 @dataclass(frozen=True)

@@ -55,7 +55,7 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
     wanted = as_ids(np.array(list(dict.fromkeys(map(str, ids)))), "the ids")
     parts, missing = [], np.ones(len(wanted), bool)
     for partition in find_partitions(made["catalog"], external, model.spec.id is None):
-        opened = partition.open(model.reading(made["absent"]))
+        opened = partition.open(model.reading(made["absent"], made["catalog"]))
         rows = IdIndex(opened.catalog.ids(), opened.catalog.name).rows_of(wanted)
         places = np.flatnonzero(missing & (rows != NO_MATCH))
         if len(places := places[np.argsort(rows[places])]):

@@ -83,6 +83,10 @@ class Catalog:
     def has_positions(self) -> bool:
         return self._positions is not None
 
+    def unit_of(self, column: str) -> str:
+        """The unit that the file states for one of the extra columns, or ""."""
+        return self._table.units.get(self._extra[column], "")
+
     def ids(self) -> np.ndarray:
         """Every row's id, checked to be unique."""
         if self._id is None:

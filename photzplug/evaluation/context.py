@@ -52,7 +52,7 @@ class Field:
             return None
         try:
             model = modelfile.load(output.folder)
-            reading = model.reading(made["absent"])
+            reading = model.reading(made["absent"], made["catalog"])
             radio = _radio_in(made["catalog"], model.settings["radio"])
             if radio and radio.flux not in reading.columns:
                 reading = replace(reading, columns=[*reading.columns, radio.flux])

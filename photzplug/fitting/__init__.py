@@ -43,6 +43,7 @@ def unfitted_model(config: Config) -> Model:
 def _fit_stages(
     config: Config, data: TrainingSet, workers: int | None, progress: Progress
 ) -> Model:
+    config = replace(config, radio=data.radio)
     state = Fit(config, data, workers, progress)
     weights = fit_estimators(state)
     rows = state.draw_held_out()
