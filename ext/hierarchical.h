@@ -5,6 +5,7 @@
 #include "simd.h"
 
 #define GROUP 4
+#define HEADROOM 60 /* how many bits a product may pass the peak by */
 /* With factors scaled and floored like this, a group's product stays a normal float. */
 #define SCALE 1e3f
 #define LEAST_FACTOR 1e-8f
@@ -41,13 +42,13 @@ CLONES static void product_add_power(const float *restrict mantissa,
     const float rounder = 12582912.0f;
     for (ptrdiff_t i = 0; i < n; i++) {
         float t = mantissa[i] - 1.0f;
-        float log2 = t * (1.44196547f + t * (-0.70966143f + t * (0.41759159f
-                     + t * (-0.19626464f + t * 0.04638330f))));
-        float x = power * (log2 + (float)(exponent[i] - peak));
-        x = smaller(larger(x, -100.0f), 100.0f);
+        float t2 = t * t, rest = (-0.70966143f + t * 0.41759159f)
+                                 + t2 * (-0.19626464f + t * 0.04638330f);
+        float x = power * (((float)(exponent[i] - peak) + t * 1.44196547f) + t2 * rest);
+        x = larger(x, -100.0f);
         float shifted = x + rounder, r = x - (shifted - rounder);
-        float series = 1.0f + r * (0.69312420f + r * (0.24024099f + r * (0.05590642f
-                       + r * 0.00958285f)));
+        float r2 = r * r, series = (1.0f + r * 0.69312420f)
+                                   + r2 * (0.24024099f + r * 0.05590642f + r2 * 0.00958285f);
         out[i] += weight * float_of_bits(bits_of_float(series) + (bits_of_float(shifted) << 23));
     }
 }

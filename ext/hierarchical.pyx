@@ -2,15 +2,16 @@
 
 import numpy as np
 
+from libc.math cimport exp2f
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from rows cimport row_normalise
+from rows cimport row_normalise_to, row_scale, scratch_rows
 from tables cimport addresses_of
 
 
 cdef extern from "hierarchical.h" nogil:
-    int GROUP
+    int GROUP, HEADROOM
     void product_multiply(
         float* mantissa, int32_t* exponent, const float* const* members, int count, int fresh,
         const float* bad, float f, Py_ssize_t n)
@@ -27,18 +28,20 @@ def combine(
 ):
     """out = sum over f of share(f) prod_i (f bad + (1 - f) P_i)^(1/beta), normalised.
 
-    Each row follows one of the rules: a beta, and a quadrature in f with the largest f first.
+    Each row follows one of the rules: a beta, and a quadrature in f.
     """
     cdef Py_ssize_t n_rows = out.shape[0], n = out.shape[1], row, member, node, rule
     cdef size_t[::1] starts = np.array(addresses_of(members, n_rows, n), np.uintp)
     cdef size_t[::1] speaking = np.empty(len(members), np.uintp)
-    cdef float[::1] mantissa = np.empty(n, np.float32)
-    cdef int32_t[::1] exponent = np.empty(n, np.int32)
+    cdef float[:, ::1] scratch = scratch_rows(3, n)
+    cdef float* total = &scratch[0, 0]
+    cdef float* mantissa = &scratch[1, 0]
+    cdef int32_t* exponent = <int32_t*> &scratch[2, 0]
     cdef int count, done
-    cdef int32_t peak = 0
+    cdef int32_t peak = 0, highest
     with nogil:
         for row in range(n_rows):
-            memset(&out[row, 0], 0, n * sizeof(float))
+            memset(total, 0, n * sizeof(float))
             count, rule = 0, rules[row]
             for member in range(starts.shape[0]):
                 if present[row, member]:
@@ -50,12 +53,15 @@ def combine(
                 done = 0
                 while done < count:
                     product_multiply(
-                        &mantissa[0], &exponent[0], <const float* const*> &speaking[done],
+                        mantissa, exponent, <const float* const*> &speaking[done],
                         count - done, not done, &bad[row, 0], fractions[rule, node], n)
                     done += GROUP
+                highest = product_peak(exponent, n)
                 if not node:
-                    peak = product_peak(&exponent[0], n)
+                    peak = highest
+                elif highest > peak + HEADROOM:
+                    row_scale(total, exp2f(max((peak - highest) / betas[rule], -120)), n)
+                    peak = highest
                 product_add_power(
-                    &mantissa[0], &exponent[0], peak, 1 / betas[rule], shares[rule, node],
-                    &out[row, 0], n)
-            row_normalise(&out[row, 0], &weights[0], n)
+                    mantissa, exponent, peak, 1 / betas[rule], shares[rule, node], total, n)
+            row_normalise_to(total, &weights[0], &out[row, 0], n)

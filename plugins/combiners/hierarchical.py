@@ -66,11 +66,14 @@ class Hierarchical(Combiner):
         names = list(panel.sources.populations) or [GALAXY]
         cases, rules = np.unique(counts * len(names) + panel.sources.groups, return_inverse=True)
         betas = np.empty(len(cases), np.float32)
-        fractions, shares = np.zeros((2, len(cases), len(panel.members) + 4), np.float32)
+        quadratures = []
         for rule, (count, group) in enumerate(zip(*np.divmod(cases, len(names)), strict=True)):
             betas[rule] = beta = 1 + dependences[group] * max(int(count) - 1, 0)
             limits = self.f_galaxy if names[group] == GALAXY else self.f_agn
-            nodes, weights = _quadrature(*limits, int(count), beta)
+            quadratures.append(_quadrature(*limits, int(count), beta))
+        longest = max((len(nodes) for nodes, _ in quadratures), default=1)
+        fractions, shares = np.zeros((2, len(cases), longest), np.float32)
+        for rule, (nodes, weights) in enumerate(quadratures):
             fractions[rule, : len(nodes)], shares[rule, : len(nodes)] = nodes, weights
         values = np.empty((len(panel), len(grid)), np.float32)
         tables = [member.pdfs.values for member in panel.members]
@@ -90,16 +93,26 @@ class Hierarchical(Combiner):
 
 @lru_cache(maxsize=1024)
 def _quadrature(low: float, high: float, count: int, beta: float) -> tuple[np.ndarray, np.ndarray]:
-    """Gauss nodes in f, largest first, and their weights.
+    """Gauss nodes in f, and their weights.
 
-    Where k members are zero the integrand goes as f^(k/beta). With f = t^p it is smooth at 0, and
-    near enough to a polynomial in t for a few nodes.
+    Where k members are zero the integrand goes as f^(k/beta), and where U is, as (1 - f)^(k/beta).
+    So each half of the range has its own nodes, which crowd towards its outer end.
     """
     if low == high or count < 2:
         return np.array([(low + high) / 2]), np.ones(1)
-    power = min(beta, 2.0)
+    halves = [_half(low, min(high, 0.5), count, beta)] if low < 0.5 else []
+    if high > 0.5:
+        nodes, weights = _half(1 - high, 1 - max(low, 0.5), count, beta)
+        halves.append((1 - nodes, weights))
+    nodes, weights = np.concatenate(halves, axis=1)
+    return nodes, weights / weights.sum()
+
+
+def _half(low: float, high: float, count: int, beta: float) -> tuple[np.ndarray, np.ndarray]:
+    """The integrand is a polynomial in f if beta is 1, and else near enough to one in sqrt f."""
+    power = 1 if beta == 1 else 2
     degree = power * count / beta + power - 1
     t, weights = np.polynomial.legendre.leggauss(max(int(np.ceil((degree + 1) / 2.3)), 3))
-    t = np.interp(t[::-1], (-1, 1), (low ** (1 / power), high ** (1 / power)))
-    weights = weights * t ** (power - 1)
-    return t**power, weights / weights.sum()
+    first, last = low ** (1 / power), high ** (1 / power)
+    t = np.interp(t, (-1, 1), (first, last))
+    return t**power, weights * t ** (power - 1) * (last - first)
