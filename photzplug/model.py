@@ -24,11 +24,12 @@ from photzplug.grid import Grid
 from photzplug.inputs import Input, Partition, Reading
 from photzplug.join import Joined
 from photzplug.parallel import map_on_threads
+from photzplug.pdfs import PDFs
 from photzplug.result import Result
 from photzplug.scoring import Explanation, Validation
 from photzplug.sources import Sources
 
-_BLOCK_CELLS = 2_000_000  # rows x nodes x members that go through the stages together, in cache
+_BLOCK_CELLS = 3_000_000  # rows x nodes x members that go through the stages together, in cache
 _CHUNK_CELLS = 6_000_000  # rows x nodes that are read and written together
 
 
@@ -40,6 +41,16 @@ class Block:
     chain: Chain
     estimates: Estimates
     panel: Panel
+
+    def conclude(self, name: str) -> tuple[PDFs, dict[str, np.ndarray]]:
+        """The named consensus, and its summary columns."""
+        consensus = self.chain.consensuses[name]
+        panel = self.panel.only(consensus.fitted + consensus.unfitted)
+        pdfs = consensus.combine(panel)
+        columns = pdfs.summarise()
+        columns["n_members"] = panel.present.sum(axis=1)
+        columns["flags"] = raise_flags(panel, pdfs, columns["z2_area"])
+        return pdfs, columns
 
 
 @dataclass(eq=False)
@@ -166,15 +177,10 @@ class Model:
         for block in self.blocks(sources, folds, opened.joined, start + np.arange(n_rows)):
             complete(block.panel)
             for member in block.panel.members:
-                counts[member.name] += int(member.pdfs.present.sum())
+                counts[member.name] += int(np.count_nonzero(member.pdfs.present))
             for name, result in results.items():
-                consensus = block.chain.consensuses[name]
-                panel = block.panel.only(consensus.fitted + consensus.unfitted)
-                pdfs = consensus.combine(panel)
-                columns = pdfs.summarise()
-                columns["n_members"] = panel.present.sum(axis=1)
-                columns["flags"] = raise_flags(panel, pdfs, columns["z2_area"])
-                result.fill(block.places, pdfs, columns)
+                result.fill(block.places, *block.conclude(name))
+            del block  # The next block can then use the same memory, which is still in the cache.
         for result in results.values():
             result.tally, result.member_counts = tally, counts
         return results
@@ -190,19 +196,22 @@ class Model:
         """The calibrated members, fold by fold. `rows` are the sources' places in the joins."""
         magnitude, novelty = self.coverage.locate(sources)
         size = max(_BLOCK_CELLS // (len(self.grid) * (len(self.members) + 1)), 16)
-        for fold in np.unique(folds):
+
+        def block(fold: int, places: np.ndarray | slice) -> Block:
             chain = self.final_chain if fold == UNSEEN else self.fold_chains[fold]
+            chosen = sources[places]
+            prior = chain.prior(chosen, self.grid)
+            estimates = chain.estimate(self.members, chosen, joined, rows[places], self.grid)
+            members = chain.calibrate(self.members, estimates, chosen, prior, magnitude[places])
+            if fold != UNSEEN:
+                withhold(self.members, members, chosen, spare_last)
+            panel = Panel(chosen, members, prior, magnitude[places], novelty[places])
+            return Block(places, chain, estimates, panel)
+
+        for fold in np.unique(folds).tolist():
             in_fold = np.flatnonzero(folds == fold)
             for start in range(0, len(in_fold), size):
-                places = _as_slice(in_fold[start : start + size])
-                chosen = sources[places]
-                prior = chain.prior(chosen, self.grid)
-                estimates = chain.estimate(self.members, chosen, joined, rows[places], self.grid)
-                members = chain.calibrate(self.members, estimates, chosen, prior, magnitude[places])
-                if fold != UNSEEN:
-                    withhold(self.members, members, chosen, spare_last)
-                panel = Panel(chosen, members, prior, magnitude[places], novelty[places])
-                yield Block(places, chain, estimates, panel)
+                yield block(fold, _as_slice(in_fold[start : start + size]))
 
     def explain(
         self, sources: Sources, folds: np.ndarray, joined: Mapping[str, Joined], rows: np.ndarray
