@@ -6,7 +6,7 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from rows cimport (
-    row_add, row_dot, row_max, row_normalise, row_overlap, row_product_integral, row_scale,
+    row_add, row_dot, row_max, row_normalise, row_overlap, row_scale,
 )
 from tables cimport addresses_of
 
@@ -25,26 +25,20 @@ def overlap(const float[:, ::1] a, const float[:, ::1] b, const float[::1] weigh
 
 
 def any_disagrees(
-    list members, const uint8_t[:, ::1] present, const float[:, ::1] consensus,
-    const float[::1] weights, float least,
+    list members, const uint8_t[:, ::1] present, const Py_ssize_t[::1] nodes, Py_ssize_t n,
+    float least,
 ):
-    """Whether some member agrees with the consensus less than `least`, row by row.
-
-    Agreement is the mean height of the broader density under the other, as a share of its peak.
-    """
-    cdef Py_ssize_t row, member, n_rows = consensus.shape[0], n = consensus.shape[1]
+    """Whether some member is below `least` of its own peak at the row's one of the `n` nodes."""
+    cdef Py_ssize_t row, member, n_rows = nodes.shape[0]
     cdef size_t[::1] starts = np.array(addresses_of(members, n_rows, n), np.uintp)
     cdef uint8_t[::1] out = np.zeros(n_rows, np.uint8)
     cdef const float* p
-    cdef float peak, product
     with nogil:
         for row in range(n_rows):
-            peak = row_max(&consensus[row, 0], n)
             for member in range(starts.shape[0]):
                 if present[row, member] and not out[row]:
                     p = <float*> starts[member] + row * n
-                    product = row_product_integral(p, &consensus[row, 0], &weights[0], n)
-                    out[row] = product < least * peak and product < least * row_max(p, n)
+                    out[row] = p[nodes[row]] < least * row_max(p, n)
     return out.base.view(bool)
 
 

@@ -123,14 +123,6 @@ CLONES static float row_overlap(const float *restrict a, const float *restrict b
     return sum;
 }
 
-/* The integral of a b. The floors keep the products clear of denormal floats. */
-CLONES static float row_product_integral(const float *restrict a, const float *restrict b,
-                                         const float *restrict weights, ptrdiff_t n) {
-    float sum;
-    FOLD(sum, plus, 0.0f, n, (a[i] + 1e-12f) * (b[i] + 1e-12f) * weights[i]);
-    return sum;
-}
-
 #define TILE 16
 
 /* A banded matrix times p. Each tile of the output draws on a run of nodes from first[tile].

@@ -16,7 +16,6 @@ cdef extern from "rows.h" nogil:
     void row_add(float* p, const float* other, float factor, Py_ssize_t n)
     void row_copy_scaled(const float* p, float factor, float* out, Py_ssize_t n)
     float row_overlap(const float* a, const float* b, const float* weights, Py_ssize_t n)
-    float row_product_integral(const float* a, const float* b, const float* weights, Py_ssize_t n)
     void row_resample(
         const float* p, const int32_t* first, const int32_t* starts, const float* factors,
         float* out, Py_ssize_t n_tiles)

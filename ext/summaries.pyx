@@ -249,7 +249,7 @@ def score(
     const float[:, ::1] p, const uint8_t[::1] present, const double[::1] z,
     const double[::1] truth, double[:, ::1] out,
 ):
-    """Fill out[:, row] with the density, credible level, and if out has room PIT and CRPS."""
+    """Fill out[:, row] with as many as fit of the density, credible level, PIT and CRPS."""
     cdef Row scratch = Row(z)
     cdef Density* d = &scratch.density
     cdef Py_ssize_t row, i
@@ -266,7 +266,8 @@ def score(
             on_grid = d.z[0] <= true_z <= d.z[d.n - 1]
             density = density_in(d, i, true_z) if on_grid else 0
             out[0, row] = density
-            out[1, row] = min(row_mass_above(d.p, d.steps, <float> density, d.n - 1), 1)
+            if out.shape[0] > 1:
+                out[1, row] = min(row_mass_above(d.p, d.steps, <float> density, d.n - 1), 1)
             if out.shape[0] > 2:
                 load(d, d.p)
                 out[2, row] = min(cdf_in(d, i, true_z), 1) if on_grid else true_z > d.z[0]

@@ -12,14 +12,20 @@ from photzplug.pdfs import PDFs
 
 LEAST_ROWS = 30
 MOST_ROWS = 3000
-# Credible levels are found once for these variance factors, and interpolated while fitting.
+LOG_SCORE_WEIGHT = 0.03
+LEAST_DENSITY = 0.01
+# Scores are found once for these variance factors, and interpolated while fitting.
 LN_FACTORS = np.log(0.2) + 0.55 * np.arange(17)
 
 
-def tabulate_levels(estimate: Estimate, prior: PDFs, z: np.ndarray) -> np.ndarray:
-    """Each source's credible level at each of `LN_FACTORS`; NaN where the member is absent."""
-    levels = [estimate.broadened(f, prior).credible_levels(z) for f in np.exp(LN_FACTORS)]
-    return np.column_stack(levels)
+def tabulate_scores(estimate: Estimate, prior: PDFs, z: np.ndarray) -> np.ndarray:
+    """Credible levels and log scores, of shape (rows, 2, `LN_FACTORS`); NaN for absent rows."""
+    table = np.empty((len(z), 2, len(LN_FACTORS)))
+    for column, factor in enumerate(np.exp(LN_FACTORS)):
+        pdfs = estimate.broadened(factor, prior)
+        table[:, 0, column] = pdfs.credible_levels(z)
+        table[:, 1, column] = -np.log(pdfs.density_at(z) + LEAST_DENSITY)
+    return table
 
 
 @dataclass
@@ -36,22 +42,22 @@ class Calibration:
     @classmethod
     def fit(
         cls,
-        levels: np.ndarray,
+        table: np.ndarray,
         magnitude: np.ndarray,
         groups: np.ndarray,
         n_groups: int,
         gaussian: bool,
     ) -> Calibration | None:
         """From rows in random order. Groups too small for their own line share a common one."""
-        usable = np.isfinite(levels).all(axis=1)
+        usable = np.isfinite(table).all(axis=(1, 2))
         if usable.sum() < LEAST_ROWS:
             return None
         chosen = [usable & (groups == group) for group in range(n_groups)]
         own = [rows.sum() >= LEAST_ROWS for rows in chosen]
         power = 2 if gaussian else 1
-        common = None if all(own) else _fit_line(levels[usable], magnitude[usable], power)
+        common = None if all(own) else _fit_line(table[usable], magnitude[usable], power)
         lines = [
-            _fit_line(levels[rows], magnitude[rows], power) if enough else common
+            _fit_line(table[rows], magnitude[rows], power) if enough else common
             for rows, enough in zip(chosen, own, strict=True)
         ]
         return cls(np.array(lines), gaussian)
@@ -68,13 +74,13 @@ def _alpha(magnitude: np.ndarray, *line: float | np.ndarray) -> np.ndarray:
     return np.maximum(at_bright + along * (at_faint - at_bright), np.minimum(at_bright, at_faint))
 
 
-def _fit_line(levels: np.ndarray, magnitude: np.ndarray, power: int) -> list[float]:
+def _fit_line(table: np.ndarray, magnitude: np.ndarray, power: int) -> list[float]:
     """The line that brings the Q-Q curve of each third in magnitude nearest the diagonal."""
     from scipy.optimize import minimize
 
-    n_rows = min(len(levels), MOST_ROWS) // 3 * 3
+    n_rows = min(len(table), MOST_ROWS) // 3 * 3
     order = np.argsort(magnitude[:n_rows], kind="stable")
-    levels, magnitude = levels[order], magnitude[order]
+    levels, log_scores, magnitude = table[order, 0], table[order, 1].mean(axis=0), magnitude[order]
     bright, faint = np.quantile(magnitude, [0.05, 0.95])
     faint = max(faint, bright + 0.1)
     uniform = (np.arange(round(QQ_RANGE * n_rows / 3)) + 0.5) / (n_rows / 3)
@@ -87,7 +93,10 @@ def _fit_line(levels: np.ndarray, magnitude: np.ndarray, power: int) -> list[flo
         found = flat[below] + place % 1 * (flat[below + 1] - flat[below])
         gaps = np.sort(found.reshape(3, -1), axis=1)[:, : len(uniform)] - uniform
         # A slope must earn its place: the penalty is about the noise in the distance.
-        return np.mean(gaps**2) + 0.1 * (ln_alphas[0] - ln_alphas[1]) ** 2 / n_rows
+        slope = 0.1 * (ln_alphas[0] - ln_alphas[1]) ** 2 / n_rows
+        # The prior alone has a perfect Q-Q curve too. Only its log score gives it away.
+        log_score = np.interp(ln_factor, LN_FACTORS, log_scores).mean()
+        return np.mean(gaps**2) + slope + LOG_SCORE_WEIGHT * log_score
 
     candidates = LN_FACTORS / power
     start = min(candidates[1:-1], key=lambda ln_alpha: distance(np.full(2, ln_alpha)))

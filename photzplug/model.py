@@ -49,7 +49,7 @@ class Block:
         pdfs = consensus.combine(panel)
         columns = pdfs.summarise()
         columns["n_members"] = panel.present.sum(axis=1)
-        columns["flags"] = raise_flags(panel, pdfs, columns["z2_area"])
+        columns["flags"] = raise_flags(panel, pdfs, columns)
         return pdfs, columns
 
 

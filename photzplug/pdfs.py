@@ -195,7 +195,7 @@ class PDFs:
 
     def density_at(self, z: ArrayLike) -> np.ndarray:
         """Each row's density at its `z`."""
-        return self._scores(z, 2)[0]
+        return self._scores(z, 1)[0]
 
     def credible_levels(self, z: ArrayLike) -> np.ndarray:
         """The probability in the region where each row is at least as dense as at its `z`."""

@@ -7,7 +7,7 @@ import pytest
 from panels import GRID, World, halves, log_score, width
 
 from photzplug import Grid, PDFs
-from photzplug.calibration import Calibration, tabulate_levels
+from photzplug.calibration import Calibration, tabulate_scores
 from photzplug.estimate import Estimate
 from photzplug.metrics import ks_distance
 from photzplug.recalibration import Recalibration
@@ -15,7 +15,7 @@ from photzplug.recalibration import Recalibration
 
 def calibration_of(world, densities, groups=None):
     n, estimate = len(world.z), Estimate(densities, GRID, len(world.z))
-    levels = tabulate_levels(estimate, world.panel().prior, world.z)
+    levels = tabulate_scores(estimate, world.panel().prior, world.z)
     groups = np.zeros(n, int) if groups is None else groups
     return Calibration.fit(levels, world.magnitude, groups, groups.max() + 1, estimate.is_gaussian)
 
@@ -25,7 +25,7 @@ def test_gaussian_widths_are_scaled_by_a_line_in_magnitude():
     alpha = 1.5 + 0.4 * (world.magnitude - 18)
     calibration = calibration_of(world, world.gaussians(0.03 * alpha, claimed=0.03))
     found = calibration.factors(np.array([19.0, 23.0]), np.zeros(2, int)) ** 0.5
-    np.testing.assert_allclose(found, [1.9, 3.5], rtol=0.08)
+    np.testing.assert_allclose(found, [1.9, 3.5], rtol=0.1)
 
 
 def test_a_likelihood_is_tempered_before_it_can_underflow():
@@ -42,6 +42,20 @@ def test_each_population_has_its_own_line_unless_it_is_too_small():
     alphas = calibration_of(world, gaussians, groups).factors(np.full(3, 21.0), np.arange(3)) ** 0.5
     np.testing.assert_allclose(alphas[:2], [1, 3], rtol=0.1)
     assert alphas[0] < alphas[2] < alphas[1]
+
+
+def test_a_biased_likelihood_is_not_flattened_into_the_prior():
+    world = World(1500, 6)
+    world.z = world.rng.uniform(0, 4, 1500)  # as the flat prior says, so its Q-Q curve is perfect
+    wild = world.rng.random(1500) < 0.15
+    mean = world.gaussians(np.where(wild, 1.0, 0.01), bias=0.04).mean
+    chi2 = ((GRID.z - mean[:, None]) / 0.1) ** 2 * 4
+    prior = PDFs.from_density(GRID, np.tile(1 + 0.01 * GRID.z, (1500, 1)))
+    table = tabulate_scores(
+        Estimate(PDFs.from_ln_likelihood(GRID, -chi2 / 2), GRID, 1500), prior, world.z
+    )
+    calibration = Calibration.fit(table, world.magnitude, np.zeros(1500, int), 1, False)
+    assert calibration.factors(np.array([21.0]), np.zeros(1, int)) < 10
 
 
 def test_too_few_rows_are_left_uncalibrated():

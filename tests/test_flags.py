@@ -65,7 +65,7 @@ def test_each_bit_is_raised_for_its_own_reason_alone():
     magnitudes[5, 1:] = np.nan
     sources = replace(sources_of(magnitudes), excluded=np.arange(8) == 6)
     panel = replace(panel, sources=sources, novelty=2.0 * (np.arange(8) == 1))
-    assert raise_flags(panel, consensus, consensus.summarise()["z2_area"]).tolist() == [
+    assert raise_flags(panel, consensus, consensus.summarise()).tolist() == [
         *(0, Flag.OUTSIDE_TRAINING, Flag.MEMBERS_DISAGREE, Flag.SEVERAL_PEAKS),
         *(Flag.PRIOR_DOMINATED, Flag.FEW_BANDS, Flag.EXCLUDED, Flag.NO_PZ),
     ]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from photzplug import guards, trials
-from photzplug.calibration import LN_FACTORS, Calibration, tabulate_levels
+from photzplug.calibration import LN_FACTORS, Calibration, tabulate_scores
 from photzplug.chain import Consensus, complete
 from photzplug.choices import Choice
 from photzplug.contracts import Combiner, Panel
@@ -21,7 +21,8 @@ LEAST_HELD_OUT = 30  # rows on which a member must speak to be given fitted trus
 def calibrate_members(fit: Fit, rows: np.ndarray) -> None:
     """`rows` are in random order, so a calibration may use just the first of them."""
     sources, folds = fit.data.sources[rows], fit.folds[rows]
-    levels = {m.name: np.full((len(rows), len(LN_FACTORS)), np.nan) for m in fit.model.members}
+    shape = len(rows), 2, len(LN_FACTORS)
+    tables = {member.name: np.full(shape, np.nan, np.float32) for member in fit.model.members}
     gaussian = {}
 
     def tabulate(fold: int) -> None:
@@ -29,27 +30,21 @@ def calibrate_members(fit: Fit, rows: np.ndarray) -> None:
         for places, block in fit.blocks(rows[chosen]):
             for member in block.panel.members:
                 if estimate := block.estimates[member.name]:
-                    found = tabulate_levels(estimate, block.panel.prior, block.panel.sources.z_spec)
+                    found = tabulate_scores(estimate, block.panel.prior, block.panel.sources.z_spec)
                     found[~member.pdfs.present] = np.nan
-                    levels[member.name][chosen[places]] = found
+                    tables[member.name][chosen[places]] = found
                     gaussian[member.name] = estimate.is_gaussian
 
     fit.map(tabulate, range(len(fit.model.fold_chains)), "Calibrating")
-    magnitude, by_population = (
-        fit.model.coverage.locate(sources)[0],
-        fit.method.fitting.by_population,
-    )
-    groups, n_groups = (
-        sources.groups * by_population,
-        len(sources.populations) if by_population else 1,
-    )
+    magnitude = fit.model.coverage.locate(sources)[0]
+    n_groups = len(sources.populations) if fit.method.fitting.by_population else 1
+    groups = sources.groups % n_groups
     for fold, chain in fit.chains.items():
         kept = folds != fold
-        for name in filter(gaussian.__contains__, levels):
-            table = levels[name][kept]
-            if found := Calibration.fit(
-                table, magnitude[kept], groups[kept], n_groups, gaussian[name]
-            ):
+        for name in filter(gaussian.__contains__, tables):
+            table = tables[name][kept]
+            found = Calibration.fit(table, magnitude[kept], groups[kept], n_groups, gaussian[name])
+            if found:
                 chain.calibrations[name] = found
 
 

@@ -75,7 +75,7 @@ def _score_block(model: Model, block: Block) -> tuple[list[Method], dict[str, np
         role: Role = "consensus" if name in CONSENSUSES else "baseline"
         consensuses.append(Method.score(name, role, None, pdfs, sources))
         if name == model.output:
-            details["flags"] = raise_flags(panel, pdfs, consensuses[0].rows["z2_area"])
+            details["flags"] = raise_flags(panel, pdfs, consensuses[0].rows)
             shares: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(panel)))
             if consensus.fitted:
                 trust = consensus.combiner.trust(panel.only(consensus.fitted))
