@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import count
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from photzplug.errors import InputError
 
 NO_MATCH = -1
+_BLOCK_ROWS = 1 << 17
 ID_NAMES = ("id", "object_id", "objectid", "objid", "source_id", "sourceid", "ident", "number")
 
 
@@ -38,9 +42,14 @@ def to_utf8(text: np.ndarray) -> np.ndarray:
 
 
 def require_unique(ids: np.ndarray, where: str) -> None:
-    ordered = ids if _increasing(ids) else np.sort(ids)
-    repeated = ordered[1:][ordered[1:] == ordered[:-1]]
-    if len(repeated):
+    if _increasing(ids):
+        return
+    keys = _hashes(ids, 0) if ids.dtype.kind == "U" else ids
+    ordered = np.sort(keys)
+    if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
+        return
+    suspects = np.sort(ids[np.isin(keys, shared)])
+    if len(repeated := suspects[1:][suspects[1:] == suspects[:-1]]):
         first, second = np.flatnonzero(ids == repeated[0])[:2] + 1
         raise InputError(
             f"{where}: duplicate ids ({len(repeated):,} in all). Id {repeated[0]} is in rows "
@@ -48,45 +57,72 @@ def require_unique(ids: np.ndarray, where: str) -> None:
         )
 
 
+def same_ids(one: np.ndarray, other: np.ndarray) -> bool:
+    return one.dtype.kind == other.dtype.kind and np.array_equal(one, other)
+
+
 class IdIndex:
-    """Finds the rows of given ids in a list of unique ids."""
+    """Finds the rows of given ids in a list of unique ids.
+
+    Text is sorted by a hash, which takes less time and memory, and each match is then confirmed.
+    """
 
     def __init__(self, ids: np.ndarray, where: str) -> None:
-        self._order = None if _increasing(ids) else np.argsort(ids)
-        self._sorted = ids if self._order is None else ids[self._order]
-        if not _increasing(self._sorted):
+        self._ids, self._where = ids, where
+        self._row_type = np.result_type(np.int32, np.min_scalar_type(-len(ids) - 1))
+        self._as_numbers: tuple[np.ndarray, IdIndex] | None = None
+        for seed in count():
+            self._seed = seed
+            keys = self._keys(ids)
+            self._order = None if _increasing(keys) else np.argsort(keys).astype(self._row_type)
+            self._sorted = keys if self._order is None else keys[self._order]
+            if _increasing(self._sorted):
+                break
             require_unique(ids, where)
-        self._as_numbers: IdIndex | None = None
-        self._where = where
 
     def rows_of(self, ids: np.ndarray) -> np.ndarray:
         """The row of each id, or `NO_MATCH`. The integer 7 matches the text "7" and "007"."""
+        rows = np.full(len(ids), NO_MATCH, self._row_type)
+        for block in _blocks(len(ids) if len(self._ids) else 0):
+            rows[block] = self._rows_of_block(ids[block])
+        return rows
+
+    def _rows_of_block(self, ids: np.ndarray) -> np.ndarray:
         rows = np.full(len(ids), NO_MATCH)
-        if not len(self._sorted) or not len(ids):
-            return rows
-        if ids.dtype.kind == self._sorted.dtype.kind:
-            places = np.minimum(np.searchsorted(self._sorted, ids), len(self._sorted) - 1)
+        if ids.dtype.kind == self._ids.dtype.kind:
+            keys = self._keys(ids)
+            # Searches in increasing order find most of what they need in the cache.
+            order = np.argsort(keys)
+            places = np.minimum(np.searchsorted(self._sorted, keys[order]), len(self._ids) - 1)
+            rows[order] = places if self._order is None else self._order[places]
+            rows[self._ids[rows] != ids] = NO_MATCH
         elif ids.dtype.kind == "U":
             numeric = _spells_integer(ids)
             rows[numeric] = self.rows_of(ids[numeric].astype(np.int64))
-            return rows
         else:
-            return self._rows_of_numbers(ids)
-        found = self._sorted[places] == ids
-        rows[found] = self._unsorted(places[found])
+            if self._as_numbers is None:
+                own = np.flatnonzero(_spells_integer(self._ids))
+                self._as_numbers = own, IdIndex(self._ids[own].astype(np.int64), self._where)
+            own, index = self._as_numbers
+            found = index.rows_of(ids)
+            rows[found != NO_MATCH] = own[found[found != NO_MATCH]]
         return rows
 
-    def _rows_of_numbers(self, ids: np.ndarray) -> np.ndarray:
-        if self._as_numbers is None:
-            self._numeric = np.flatnonzero(_spells_integer(self._sorted))
-            self._as_numbers = IdIndex(self._sorted[self._numeric].astype(np.int64), self._where)
-        rows = self._as_numbers.rows_of(ids)
-        found = rows != NO_MATCH
-        rows[found] = self._unsorted(self._numeric[rows[found]])
-        return rows
+    def _keys(self, ids: np.ndarray) -> np.ndarray:
+        return _hashes(ids, self._seed) if ids.dtype.kind == "U" else ids
 
-    def _unsorted(self, places: np.ndarray) -> np.ndarray:
-        return places if self._order is None else self._order[places]
+
+def _hashes(text: np.ndarray, seed: int) -> np.ndarray:
+    """A random linear function of each cell's characters, whatever the width of the array."""
+    width, hashes = text.dtype.itemsize // 4, np.empty(len(text), np.uint64)
+    multipliers = np.random.PCG64(seed).random_raw(width)
+    for block in _blocks(len(text)):
+        hashes[block] = np.ascontiguousarray(text[block])[:, None].view(np.uint32) @ multipliers
+    return hashes
+
+
+def _blocks(n_rows: int) -> Iterator[slice]:
+    return (slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS))
 
 
 def _increasing(ids: np.ndarray) -> bool:
@@ -105,15 +141,39 @@ def _from_floats(ids: np.ndarray, where: str) -> np.ndarray:
 
 
 def _from_text(ids: np.ndarray, where: str) -> np.ndarray:
-    if ids.dtype.kind == "O":
+    """Block by block, as NumPy's text takes four bytes a character and each step copies it."""
+    numbers, width, clean = np.empty(len(ids), np.int64), 1, ids.dtype.kind == "U"
+    numeric = True
+    for block in _blocks(len(ids)):
+        text = _stripped(ids[block])
+        lengths = np.strings.str_len(text)
+        if not lengths.all():
+            raise InputError(
+                f"{where}: the id in row {block.start + lengths.argmin() + 1} is empty"
+            )
+        width, clean = max(width, lengths.max()), clean and np.array_equal(text, ids[block])
+        if numeric:
+            padded = np.strings.startswith(np.strings.lstrip(text, "-"), "0") & (text != "0")
+            if numeric := bool((_spells_integer(text) & ~padded).all()):
+                numbers[block] = text.astype(np.int64)
+    if numeric or (clean and ids.dtype.isnative):
+        return numbers if numeric else ids
+    whole = np.empty(len(ids), f"U{width}")
+    for block in _blocks(len(ids)):
+        whole[block] = _stripped(ids[block])
+    return whole
+
+
+def _stripped(ids: np.ndarray) -> np.ndarray:
+    if ids.dtype.kind in "OT":
         ids = np.array([_as_text(value) for value in ids], dtype=str)
     elif ids.dtype.kind == "S":
-        ids = np.strings.decode(ids, "utf-8", "replace")
-    text = np.strings.strip(ids.astype(str))
-    if (text == "").any():
-        raise InputError(f"{where}: the id in row {np.flatnonzero(text == '')[0] + 1} is empty")
-    padded = np.strings.startswith(np.strings.lstrip(text, "-"), "0") & (text != "0")
-    return text.astype(np.int64) if (_spells_integer(text) & ~padded).all() else text
+        codes = np.ascontiguousarray(ids)[:, None].view(np.uint8)
+        if codes.max() < 128:
+            ids = codes.astype(np.uint32).view(f"U{ids.dtype.itemsize}")[:, 0]
+        else:
+            ids = np.strings.decode(ids, "utf-8", "replace")
+    return np.strings.strip(ids.astype(str, copy=False))
 
 
 def _as_text(value: object) -> str:

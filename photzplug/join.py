@@ -13,7 +13,7 @@ from photzplug.contracts import PzReader
 from photzplug.errors import InputError
 from photzplug.estimate import Estimate
 from photzplug.grid import Grid
-from photzplug.ids import NO_MATCH, IdIndex, require_unique
+from photzplug.ids import NO_MATCH, IdIndex, require_unique, same_ids
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Joined:
                     f"position, but {label} has {len(reader):,} and {to} has {n_rows:,}"
                 )
             return cls(reader, None, n_rows, by_position=True)
-        if own_ids.dtype.kind == ids.dtype.kind and np.array_equal(own_ids, ids):
+        if same_ids(own_ids, ids):
             return cls(reader, None, n_rows)
         rows = IdIndex(own_ids, label).rows_of(ids)
         n_matched = int((rows != NO_MATCH).sum())
@@ -50,7 +50,7 @@ class Joined:
                 f"{label} and {to} have no id in common: the first has {_some(own_ids)}, "
                 f"and the second {_some(ids)}"
             )
-        return cls(reader, rows.astype(np.min_scalar_type(-len(own_ids) - 1)), n_matched)
+        return cls(reader, rows, n_matched)
 
     def restricted_to(self, rows: np.ndarray) -> Joined:
         """The join of just these output rows, which are then numbered from 0."""
@@ -78,7 +78,7 @@ def ids_of_all(readers: Mapping[str, PzReader]) -> np.ndarray | None:
     (first, union), *others = listed.items()
     require_unique(union, first)
     for label, ids in others:
-        if ids.dtype.kind == union.dtype.kind and np.array_equal(ids, union):
+        if same_ids(ids, union):
             continue
         require_unique(ids, label)
         new = ids[IdIndex(union, first).rows_of(ids) == NO_MATCH]
