@@ -116,7 +116,9 @@ def test_kept_columns_survive_in_fits(keeping, tmp_path):
     theirs, ours = Table.read(tmp_path / "photoz.fits"), photzplug.read_result(tmp_path).columns
     for name in ("id", *odd_columns(1)):
         expected = table[name].tolist()
-        if name != "gappy_logical":  # astropy takes an undefined logical for False
+        if name == "gappy_text":  # only newer versions of astropy mask it
+            assert [text or None for text in theirs[name].tolist()] == expected
+        elif name != "gappy_logical":  # astropy takes an undefined logical for False
             assert theirs[name].tolist() == expected, name
         if name not in ("gappy_float", "gappy_text"):  # NaN and "" are FITS's empty cells
             assert ours[name].tolist() == expected, name

@@ -79,7 +79,7 @@ def _array(folder, **arrays):
         (lambda f: _array(f, p=density().astype("S8")), "must be given by numbers"),
         (lambda f: _array(f, p=h5py.ExternalLink("b.h5", "p")), "no array 'p'"),
         (lambda f: _qp(f, "hist", {"bins": Z}, {"pdfs": density()}), "shape"),
-        (lambda f: _qp(f, "quant", {"quants": Z[:61] / 3}, {"locs": -LOCS}), "cannot decrease"),
+        (lambda f: _qp(f, "quant", {"quants": Z[:61] / 3}, {"locs": 9 - LOCS}), "cannot decrease"),
         (lambda f: _qp(f, "quant", {"quants": Z[:61]}, {"locs": LOCS}), "from 0 to 1"),
         (lambda f: open_pz(write.write_gpzpp(f / "a.h5", IDS, MEAN, 0 * MEAN)), "PREDICT_ERROR"),
     ],

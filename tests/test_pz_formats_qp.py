@@ -99,7 +99,7 @@ def test_quantiles_without_finite_ends_get_tails():
 
 @given(arrays(float, (3, 9), elements=st.sampled_from([0, 1, 7]) | st.floats(0, 7)))
 def test_any_quantiles_give_a_distribution_that_passes_through_them(draws):
-    levels, locs, grid = np.linspace(0, 1, 9), np.sort(draws), Grid.uniform(step=0.05)
+    levels, locs, grid = np.linspace(0, 1, 9), np.sort(draws), Grid.uniform(0, 7.5, 0.05)
     pdfs = Quantiles(levels, locs).on(grid)
     assert pdfs.present.all() and (pdfs.values >= 0).all()
     cdf = np.cumsum(pdfs.values * grid.weights, axis=1)
