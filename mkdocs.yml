@@ -6,10 +6,27 @@ theme:
 use_directory_urls: false
 
 nav:
-  - Catalogues: catalogues.md
-  - Populations: populations.md
-  - P(z) formats: formats.md
-  - GPz: gpz.md
+  - Start:
+      - install.md
+      - tutorial.md
+      - merging.md
+  - Reference:
+      - configuration.md
+      - catalogues.md
+      - populations.md
+      - formats.md
+      - outputs.md
+      - report.md
+  - Method:
+      - method.md
+      - mixture.md
+      - gpz.md
+      - citing.md
+  - Python:
+      - python.md
+      - plugins.md
+      - api.md
+      - architecture.md
 
 validation:
   anchors: warn

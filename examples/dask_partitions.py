@@ -4,8 +4,8 @@ Usage: python dask_partitions.py MODEL PARQUET_FOLDER OUTPUT_FOLDER
 """
 
 import sys
+from functools import partial
 
-import dask
 import dask.dataframe as dd
 import pandas as pd
 
@@ -20,9 +20,8 @@ def summarise(partition: pd.DataFrame, model: photzplug.Model) -> pd.DataFrame:
 
 def photometric_redshifts(table: dd.DataFrame, model: photzplug.Model) -> dd.DataFrame:
     """A lazy table with the same partitions and index."""
-    meta = summarise(table._meta, model)
-    # As a task of its own, the model is sent to each worker once.
-    return table.map_partitions(summarise, dask.delayed(model, traverse=False), meta=meta)
+    work = partial(summarise, model=model)
+    return table.map_partitions(work, meta=work(table._meta))
 
 
 if __name__ == "__main__":

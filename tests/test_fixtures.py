@@ -1,0 +1,64 @@
+"""Files that earlier versions wrote. If one of these fails, mend the code and keep the file."""
+
+import re
+import shutil
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+
+import photzplug
+from photzplug.versions import MODEL_FORMAT_VERSION, OUTPUT_FORMAT_VERSION
+
+FIXTURES = Path(__file__).parent / "fixtures"
+CURRENT = FIXTURES / f"model{MODEL_FORMAT_VERSION}-output{OUTPUT_FORMAT_VERSION}"
+every_format = pytest.mark.parametrize(
+    "folder", sorted({CURRENT, *FIXTURES.glob("model*")}), ids=lambda folder: folder.name
+)
+
+
+@every_format
+def test_an_earlier_model_predicts_what_it_did(folder):
+    with np.load(folder / "catalog.npz") as catalog, np.load(folder / "stellar.npz") as fits:
+        stellar = photzplug.PDFs.from_ln_likelihood(
+            photzplug.Grid(fits["z"]), fits["ln_likelihood"]
+        )
+        found = photzplug.load(folder / "output").predict(dict(catalog), {"stellar": stellar})
+    saved = photzplug.read_result(folder / "output")
+    assert found.columns["n_members"].max() == 3
+    np.testing.assert_allclose(found.pdfs.values, saved.pdfs.values, rtol=5e-3, atol=2e-3)
+    for name in ("id", "z_median", "z_l68", "z_u68", "n_members", "ir_agn", "z_spec"):
+        np.testing.assert_allclose(found.columns[name], saved.columns[name], atol=2e-3)
+
+
+@every_format
+@pytest.mark.parametrize("name", ["output", "compact"])
+def test_an_earlier_output_agrees_with_its_summary(folder, name):
+    saved = photzplug.read_result(folder / name)
+    assert len(saved) == 30 and saved.pdfs.present.all()
+    np.testing.assert_allclose(
+        saved.pdfs.quantiles(0.5)[:, 0], saved.columns["z_median"], atol=0.01
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "read"),
+    [
+        ("model.hdf5", "photzplug_model_version", photzplug.load),
+        ("pz.hdf5", "photzplug_format_version", photzplug.read_result),
+    ],
+)
+def test_a_newer_format_is_refused(name, key, read, tmp_path):
+    folder = shutil.copytree(CURRENT / "output", tmp_path / "output")
+    with h5py.File(folder / name, "r+") as file:
+        file.attrs[key] += 1
+    with pytest.raises(photzplug.PhotzplugError, match=f"{name}.*format.*Upgrade photzplug"):
+        read(folder)
+
+
+@every_format
+def test_the_fixtures_are_small_and_name_no_path(folder):
+    contents = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
+    assert 0 < sum(map(len, contents)) < 400_000
+    assert not any(re.search(rb'"/\w+/\w', content) for content in contents)
