@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from astropy.table import Table
 from pz_files import write_eazy_run
+from timing import cost_of_command
 
 import photzplug
 from photzplug.demo import write_field
@@ -30,6 +31,10 @@ class Survey(NamedTuple):
     members: dict[str, Path]
     field: Path
 
+    @property
+    def external_options(self) -> list[str]:
+        return [f"--external={name}={path}" for name, path in self.members.items()]
+
 
 @cache
 def small_field() -> tuple[Path, str]:
@@ -42,7 +47,7 @@ def small_field() -> tuple[Path, str]:
 @cache
 def default_model() -> Path:
     path = Path(_scratch.name) / "model.hdf5"
-    photzplug.fit(small_field()[0]).save(path)
+    cost_of_command("train", small_field()[0], "-o", path)
     return path
 
 

@@ -1,0 +1,95 @@
+"""predict, merge and convert from file to file, by the command line and from Python."""
+
+from __future__ import annotations
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+from flexzboost import FlexZBoost
+from surveys import Survey, default_model, small_field, write_survey
+from timing import Cost, cost_of, cost_of_command, has_flexzboost, row
+
+import photzplug
+from photzplug import Job, Model
+
+PEER_ROWS = 5000
+
+
+def flexzboost_rate(model: Model, survey: Survey) -> float:
+    """Its prediction alone, from arrays to densities, once trained on the same spectra."""
+    sources = model.reading().open(survey.catalog).read(0, PEER_ROWS)
+    known = np.isfinite(sources.z_spec)
+    peer = FlexZBoost(sources.bands.index(sources.reference_band))
+    peer.fit(sources.magnitudes[known], sources.z_spec[known])
+    return len(sources) / cost_of(partial(peer.predict, sources.magnitudes), 2).cpu
+
+
+def file_to_file(model: Model, survey: Survey, n_rows: int, peer: float | None) -> Iterator[dict]:
+    out, members = survey.catalog.with_name("out"), survey.members
+    tidy, first = partial(shutil.rmtree, out), next(iter(members.values()))
+    calls: dict[str, Callable[[Job], object]] = {
+        "predict": lambda job: job.predict(model, survey.catalog, members),
+        "merge": lambda job: job.merge(members),
+        "convert": lambda job: job.convert(first),
+    }
+    commands = {
+        "predict": [default_model(), survey.catalog, *survey.external_options],
+        "merge": members.values(),
+        "convert": [first],
+    }
+    field = f"{small_field()[1]}, {len(members)} EAZY members"
+    notes = {"predict": f"{field}; peer: FlexZBoost", "merge": field, "convert": "an EAZY file"}
+
+    def timed(name: str, workers: int = 1, **output: str) -> Cost:
+        return cost_of(partial(calls[name], Job(out, workers=workers, output=output)), 2, tidy)
+
+    for name, note in notes.items():
+        one, its_peer = timed(name), peer if name == "predict" else None
+        yield row(f"`Job.{name}`", n_rows, n_rows / one.cpu, "rows/s", its_peer, note)
+        cost = cost_of_command(name, *commands[name], "-o", out, "--workers", 1)
+        tidy()
+        note = f"with start-up; {cost.cpu:.1f} s"
+        yield row(f"`photzplug {name}`", n_rows, n_rows / cost.cpu, "rows/s", its_peer, note)
+        if name != "convert" and n_rows > 10_000:
+            rates, note = (n_rows / timed(name, 2).wall, n_rows / one.wall), "peer: one worker"
+            yield row(f"`Job.{name}`, two workers", n_rows, rates[0], "rows/s", rates[1], note)
+    for pz in ("compact", "none") if n_rows > 10_000 else ():
+        rate = n_rows / timed("predict", pz=pz).cpu
+        yield row(f"`Job.predict`, pz = {pz}", n_rows, rate, "rows/s", peer, notes["predict"])
+
+
+def in_memory(model: Model, survey: Survey) -> Iterator[dict]:
+    table = pq.read_table(survey.catalog)
+    columns = {name: table[name].to_numpy() for name in table.column_names}
+    labelled = np.flatnonzero(columns["z_spec"] > 0)[:100]
+    for rows, note in [(slice(-100, None), "new sources"), (labelled, "training rows, all folds")]:
+        chosen = {name: values[rows] for name, values in columns.items()}
+        milliseconds = 1e3 * cost_of(partial(model.predict, chosen), 30).cpu
+        yield row("`model.predict` in memory", 100, milliseconds, "ms", note=note)
+    rate = len(table) / cost_of(partial(model.predict, columns), 2).cpu
+    yield row("`model.predict` in memory", len(table), rate, "rows/s", note="no external members")
+
+
+def run(quick: bool) -> list[dict]:
+    seconds = min(cost_of_command("--help").wall for _ in range(5))
+    rows = [row("`photzplug --help`", "", seconds, "s")]
+    model, peer = photzplug.load(default_model()), None
+    for n_rows in (1000, 30_000 if quick else 300_000):
+        with tempfile.TemporaryDirectory() as folder:
+            survey = write_survey(Path(folder), n_rows)
+            if n_rows > PEER_ROWS:
+                peer = flexzboost_rate(model, survey) if has_flexzboost() and not quick else None
+            rows += file_to_file(model, survey, n_rows, peer)
+            rows += in_memory(model, survey) if n_rows > PEER_ROWS else ()
+    return rows
+
+
+if __name__ == "__main__":
+    from run import main
+
+    main(["pipeline"])
