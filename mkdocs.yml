@@ -10,6 +10,7 @@ nav:
       - install.md
       - tutorial.md
       - merging.md
+      - scale.md
   - Reference:
       - configuration.md
       - catalogues.md
@@ -43,6 +44,7 @@ plugins:
           options:
             heading_level: 3
             members_order: source
+            merge_init_into_class: true
             separate_signature: true
             show_root_heading: true
             show_root_full_path: false
