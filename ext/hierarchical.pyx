@@ -6,7 +6,7 @@ from libc.math cimport exp2f
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
-from rows cimport row_normalise_to, row_scale, scratch_rows
+from rows cimport row_min, row_normalise_to, row_scale, scratch_rows
 from tables cimport addresses_of
 
 
@@ -19,6 +19,20 @@ cdef extern from "hierarchical.h" nogil:
     void product_add_power(
         const float* mantissa, const int32_t* exponent, int32_t peak, float power, float weight,
         float* out, Py_ssize_t n)
+
+
+cdef void clear_unclaimed(
+    float* total, const float* const* members, int count, const float* bad, Py_ssize_t n,
+) noexcept nogil:
+    """Where U and every member are zero, only the floor of the factors was left."""
+    cdef Py_ssize_t i, member
+    for i in range(n):
+        if bad[i] == 0:
+            member = 0
+            while member < count and members[member][i] == 0:
+                member += 1
+            if member == count:
+                total[i] = 0
 
 
 def combine(
@@ -64,4 +78,6 @@ def combine(
                     peak = highest
                 product_add_power(
                     mantissa, exponent, peak, 1 / betas[rule], shares[rule, node], total, n)
+            if row_min(&bad[row, 0], n) == 0:
+                clear_unclaimed(total, <const float* const*> &speaking[0], count, &bad[row, 0], n)
             row_normalise_to(total, &weights[0], &out[row, 0], n)
