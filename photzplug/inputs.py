@@ -14,7 +14,7 @@ from photzplug.catalog import Catalog, CatalogSpec, Tally
 from photzplug.contracts import PzReader
 from photzplug.errors import ConfigError, InputError, suggest
 from photzplug.external import External
-from photzplug.join import Joined, ids_of_all
+from photzplug.join import Joined, Union
 from photzplug.sources import Sources
 
 _NOT_THE_MAIN_FILE = r"holds no P\(z\)|is not a P\(z\) file"
@@ -106,21 +106,15 @@ class Partition:
         for name, candidates in self.external.items() if catalog.n_rows or not self.key else ():
             label, reader = open_first(candidates)
             joined[name] = Joined.of(reader, label, ids, catalog.n_rows, catalog.name)
+            del reader  # with its ids, before the next file's are read
         return Input(catalog, reading, joined)
 
     def _open_members(self, reading: Reading) -> Input:
-        opened = {name: open_first(candidates) for name, candidates in self.external.items()}
-        labels = [label for label, _ in opened.values()]
-        readers = [reader for _, reader in opened.values()]
-        # Members in memory may share a label, so then their names tell them apart.
-        ids = ids_of_all(
-            dict(zip(labels if len(set(labels)) == len(labels) else opened, readers, strict=True))
-        )
-        n_rows = len(readers[0] if ids is None else ids)
-        to = labels[0] if n_rows == len(readers[0]) else "the other files"
-        joined = {name: Joined.of(r, label, ids, n_rows, to) for name, (label, r) in opened.items()}
-        table = {"id": np.arange(n_rows) if ids is None else ids}
-        return Input(Catalog(table, CatalogSpec(id="id")), reading, joined)
+        union = Union()
+        for name, candidates in self.external.items():
+            union.add(name, *open_first(candidates))
+        table = {"id": np.arange(len(union)) if union.ids is None else union.ids}
+        return Input(Catalog(table, CatalogSpec(id="id")), reading, union.joins())
 
 
 def open_first(candidates: Sequence[External]) -> tuple[str, PzReader]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 
@@ -30,10 +29,7 @@ class Joined:
         cls, reader: PzReader, label: str, ids: np.ndarray | None, n_rows: int, to: str
     ) -> Joined:
         """Join to the `n_rows` rows of `to`, by their unique `ids` if both sides have some."""
-        own_ids = reader.ids
-        # The ids would be most of a long run's memory, and are not needed again.
-        reader = copy(reader)
-        reader.ids = None
+        own_ids, reader = reader.ids, without_ids(reader)
         if own_ids is None or ids is None:
             if len(reader) != n_rows:
                 raise InputError(
@@ -70,38 +66,70 @@ class Joined:
         return f"{self.reader.description}, joined by {'position' if self.by_position else 'id'}"
 
 
-def ids_of_all(readers: Mapping[str, PzReader]) -> np.ndarray | None:
-    """The first file's ids, then those that only later files have. Keys label the files."""
-    listed = {label: reader.ids for label, reader in readers.items() if reader.ids is not None}
-    if not listed:
-        return None
-    (first, union), *others = listed.items()
-    require_unique(union, first)
-    for label, ids in others:
-        if same_ids(ids, union):
-            continue
-        require_unique(ids, label)
-        new = ids[IdIndex(union, first).rows_of(ids) == NO_MATCH]
-        if len(new):
-            same_type = new.dtype.kind == union.dtype.kind
-            union = np.concatenate(
-                [part if same_type else part.astype(str) for part in (union, new)]
-            )
-    if others and len(union) > min(map(len, listed.values())):
-        _require_overlap(listed)
-    return union
+def without_ids(reader: PzReader) -> PzReader:
+    """The ids would be most of a long run's memory, and are not needed once rows are paired."""
+    reader = copy(reader)
+    reader.ids = None
+    return reader
 
 
-def _require_overlap(listed: Mapping[str, np.ndarray]) -> None:
-    for label, ids in list(listed.items())[::-1]:
-        index = IdIndex(ids, label)
-        others = {name: theirs for name, theirs in listed.items() if name != label}
-        if not any((index.rows_of(theirs) != NO_MATCH).any() for theirs in others.values()):
-            name, theirs = next(iter(others.items()))
-            raise InputError(
-                f"{label} has no id in common with any other file: it has {_some(ids)}, "
-                f"and {name} has {_some(theirs)}"
-            )
+class Union:
+    """The first file's ids, then those that only later files have. Files come one at a time."""
+
+    def __init__(self) -> None:
+        self.ids: np.ndarray | None = None
+        self._files: dict[str, tuple[str, PzReader]] = {}
+        self._rows: dict[str, np.ndarray | None] = {}
+        self._examples: dict[str, str] = {}
+
+    def add(self, name: str, label: str, reader: PzReader) -> None:
+        self._files[name] = label, without_ids(reader)
+        if (own := reader.ids) is None:
+            return
+        self._rows[name], self._examples[name] = None, _some(own)
+        if self.ids is None:
+            require_unique(own, label)
+            self.ids = own
+        elif not same_ids(own, self.ids):
+            rows, new = IdIndex(own, label).rows_of(self.ids), np.ones(len(own), bool)
+            new[rows[rows != NO_MATCH]] = False
+            self._rows[name] = np.append(rows, np.flatnonzero(new).astype(rows.dtype))
+            if new.any():
+                parts, alike = [self.ids, own[new]], own.dtype.kind == self.ids.dtype.kind
+                self.ids = np.concatenate(parts if alike else [part.astype(str) for part in parts])
+
+    def __len__(self) -> int:
+        return len(next(iter(self._files.values()))[1] if self.ids is None else self.ids)
+
+    def joins(self) -> dict[str, Joined]:
+        first_label, first = next(iter(self._files.values()))
+        to, joins = first_label if len(first) == len(self) else "the other files", {}
+        for name, (label, reader) in self._files.items():
+            if name not in self._rows:
+                joins[name] = Joined.of(reader, label, self.ids, len(self), to)
+                continue
+            rows = self._rows[name]
+            if rows is None and len(reader) < len(self):
+                rows = np.arange(len(reader))
+            if rows is not None:
+                rows = np.pad(rows, (0, len(self) - len(rows)), constant_values=NO_MATCH)
+            joins[name] = Joined(reader, rows, len(reader))
+        self._require_overlap({name: joins[name].rows for name in self._rows})
+        return joins
+
+    def _require_overlap(self, rows: dict[str, np.ndarray | None]) -> None:
+        has = {name: True if own is None else own != NO_MATCH for name, own in rows.items()}
+        shared = sum(has.values(), np.zeros(len(self), np.uint8)) > 1
+        for name in reversed(has) if len(has) > 1 and len(self) else ():
+            if not np.any(shared & has[name]):
+                other = next(other for other in has if other != name)
+                label, theirs = self._files[name][0], self._files[other][0]
+                # Members in memory may share a label, so then their names tell them apart.
+                label, theirs = (name, other) if label == theirs else (label, theirs)
+                raise InputError(
+                    f"{label} has no id in common with any other file: it has "
+                    f"{self._examples[name]}, and {theirs} has {self._examples[other]}"
+                )
 
 
 def _some(ids: np.ndarray) -> str:

@@ -20,7 +20,7 @@ from photzplug.folds import fingerprints
 from photzplug.grid import Grid
 from photzplug.ids import NO_MATCH, IdIndex, require_unique
 from photzplug.inputs import Reading, open_first
-from photzplug.join import Joined
+from photzplug.join import Joined, without_ids
 from photzplug.origin import Origin
 from photzplug.partitions import find_partitions
 from photzplug.pdfs import PDFs
@@ -125,7 +125,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
 def gather_nothing(config: Config) -> TrainingSet:
     """For a merge with no catalogue: the members, and no rows to fit on."""
     first = find_partitions(None, config.external, False)[0]
-    readers = {name: open_first(candidates)[1] for name, candidates in first.external.items()}
+    readers = {name: without_ids(open_first(files)[1]) for name, files in first.external.items()}
     empty = guards.with_populations({}, Sources.from_ids(np.zeros(0, np.int64)))
     members = _describe_members(config, readers, empty)
     grid = config.grid.build(reach_of(list(readers.values())))
