@@ -16,7 +16,7 @@ FLOOR = 3e-4  # the share of the prior that is mixed in, so that no redshift is 
 # For the outputs ln power, peak, shift, spread and skew: how far each may stray without evidence.
 SPREAD = np.array([0.3, 0.3, 0.3, 0.3, 0.1])
 CONTEXT_SPREADS = np.array([1.0, 0.6, 0.15])  # overall, by population, and with the rest
-WIDENING_PAST_EDGE = -0.1
+WIDENING_PAST_EDGE = -0.07
 
 
 @dataclass

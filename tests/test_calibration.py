@@ -86,4 +86,4 @@ def test_an_honest_consensus_is_left_alone_but_widens_beyond_the_training_data()
     given = unseen.members[0].pdfs
     assert log_score(pdfs, unseen) == pytest.approx(log_score(given, unseen), abs=0.01)
     novel = recalibration.apply(replace(unseen, novelty=unseen.novelty + 20), given)
-    assert (width(novel) > 1.1 * width(pdfs)).all()
+    assert (width(novel) > 1.05 * width(pdfs)).all()

@@ -75,6 +75,18 @@ def test_pool_leans_on_templates_beyond_the_training_data():
     assert (pool.trust(novel)[:, 1] > 1.3 * pool.trust(unseen)[:, 1]).all()
 
 
+def test_far_from_the_training_data_a_narrow_trained_member_gives_way():
+    world, pool = World(600, 13), Pool()
+    members = world.member("trained", 0.05), world.member("template", 0.1)
+    pool.fit(world.panel(*members))
+    wrong = world.member("trained", 0.02, bias=0.5)
+    errors = (
+        pool.combine(world.panel(wrong, members[1], novelty=20)).summarise()["z1_median"] - world.z
+    )
+    assert np.median(np.abs(errors)) < 0.1
+    assert (width(Pool().combine(world.panel(wrong, novelty=20))) > 1).all()
+
+
 def test_redshifts_that_training_lacks_stay_reachable_through_the_templates():
     world, pool = World(1500, 6), Pool()
     low = world.z < 2

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +14,14 @@ LEAST_ROWS = 30
 LEAST_SIGNIFICANCE = 2.5  # in standard errors, of a member's lead over chance
 # No member can make a redshift less likely than this share of the prior.
 FLOORS = {"trained": 1e-3, "template": 0.1}
-# Before any evidence: the templates' strength beside a trained member, and its growth with novelty.
-TEMPLATE_STRENGTH, TEMPLATE_GAIN = 0.35, 0.4
+# Before any evidence: the templates' strength beside the trained members, and the powers of novelty
+# by which the two change past the edge of the training data.
+TEMPLATE_STRENGTH, PAST_EDGE_POWERS = 0.35, (-0.15, 0.4)
 # How far each ln weight may stray without evidence: overall, by population, and with the rest.
-SHARE_SPREAD, TEMPLATE_SPREAD, TRAINED_SPREAD = (1.0, 0.5, 0.15), (1.0, 0.5, 0.1), (0.2, 0.1, 0.02)
+SHARE_SPREAD = 1.0, 0.5, 0.15
+TEMPLATE_SPREAD = 1.0, 0.5, 0.1
+TRAINED_SPREAD = 0.06, 0.12, 0.015
+FAR_NOVELTY = 5.0  # past this, a trained member gives way to the prior
 RANGE_MARGIN = 0.03  # in ln(1 + z), past the highest training redshift
 
 
@@ -59,6 +63,13 @@ class Pool(Combiner):
             self.pools_ = [_fit(panel, useful, whole)]
 
     def combine(self, panel: Panel) -> PDFs:
+        pdfs, far = self._pool(panel), panel.novelty > FAR_NOVELTY
+        if far.any() and _is_trained(panel).any():
+            pdfs = replace(pdfs, values=pdfs.values.copy())
+            pdfs.values[far] = self._pool(_doubted(panel[far])).values
+        return pdfs
+
+    def _pool(self, panel: Panel) -> PDFs:
         if len(panel.members) == 1:
             return panel.members[0].pdfs
         weights, beyond = self._weights(panel)
@@ -93,6 +104,16 @@ class Pool(Combiner):
         return weights, beyond
 
 
+def _doubted(panel: Panel) -> Panel:
+    """Far from its training data, a trained member can be narrow and wrong. Works in place."""
+    kept = (FAR_NOVELTY / panel.novelty[:, None]) ** 2
+    for member in panel.members:
+        if member.kind == "trained":
+            member.pdfs.values[:] = kept * member.pdfs.values + (1 - kept) * panel.prior.values
+            member.pdfs.normalise()
+    return panel
+
+
 def _beat_chance(panel: Panel) -> np.ndarray:
     """Which members prefer a source's own redshift to that of a like source."""
     z, order = panel.sources.z_spec, np.lexsort((panel.magnitude, panel.sources.groups))
@@ -115,7 +136,7 @@ def _fit(panel: Panel, chosen: np.ndarray, span: tuple[int, int]) -> dict[str, A
     coefficients = np.zeros((features.shape[1], len(chosen) + 2))
     if trained[chosen].any():
         coefficients[loglinear.CONSTANT, -1] = np.log(TEMPLATE_STRENGTH)
-        coefficients[loglinear.PAST_EDGE, -1] = TEMPLATE_GAIN
+        coefficients[loglinear.PAST_EDGE, -2:] = PAST_EDGE_POWERS
     spreads = [SHARE_SPREAD] * len(chosen) + [TRAINED_SPREAD, TEMPLATE_SPREAD]
     spread = loglinear.spread_table(np.array(spreads).T, len(coefficients))
     same_kind, kinds = trained[:, None] == trained, np.column_stack([trained, ~trained])
