@@ -6,6 +6,7 @@ theme:
 use_directory_urls: false
 
 nav:
+  - index.md
   - Start:
       - install.md
       - tutorial.md
@@ -22,6 +23,8 @@ nav:
       - method.md
       - mixture.md
       - gpz.md
+      - accuracy.md
+      - speed.md
       - citing.md
   - Python:
       - python.md
