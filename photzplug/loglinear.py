@@ -31,9 +31,9 @@ def context(panel: Panel, peaks: np.ndarray, scales: list[float]) -> np.ndarray:
     columns = np.ones((PAST_EDGE + 1 + len(flags), len(panel)))
     columns[MAGNITUDE] = (panel.magnitude - scales[0]) / scales[1]
     columns[SHARPNESS] = (np.log(np.maximum(peaks, 0.1)) - scales[2]) / scales[3]
-    np.clip(columns, -2.0, 2.0, out=columns)
+    np.minimum(np.maximum(columns, -2.0, out=columns), 2.0, out=columns)  # quicker than clip
     columns[NEAR_EDGE] = np.minimum(panel.novelty, 1)
-    columns[PAST_EDGE] = np.log(np.clip(panel.novelty, 1, 30))
+    columns[PAST_EDGE] = np.log(np.minimum(np.maximum(panel.novelty, 1), 30))
     for column, flag in enumerate(flags, PAST_EDGE + 1):
         columns[column] = flag
     return columns.T
