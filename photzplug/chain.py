@@ -7,6 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -147,14 +148,19 @@ def withhold(
 def complete(panel: Panel) -> Panel:
     """Let no member veto redshifts beyond its range (see `panelops.complete`). Works in place."""
     grid = panel.grid
-    # One that ends just short of the grid, as on steps in ln(1 + z), is taken to reach its end.
-    near_end = (1 + grid.z[-1]) * (1 - END_TOLERANCE) - 1
-    ranges = (member.pdfs.z_range for member in panel.members)
-    spans = np.array([grid.span(low, high if high < near_end else np.inf) for low, high in ranges])
-    cuts = np.unique(np.append(spans, (0, len(grid))))
+    cuts, covers = _spans(grid, tuple(tuple(member.pdfs.z_range) for member in panel.members))
     if len(cuts) > 2:
-        covers = (spans[:, 0] <= cuts[:-1, None]) & (cuts[:-1, None] < spans[:, 1])
-        tables = [member.pdfs.values for member in panel.members]
-        present, covers = panel.present.view(np.uint8), covers.view(np.uint8)
+        tables, present = [m.pdfs.values for m in panel.members], panel.present.view(np.uint8)
         panelops.complete(tables, present, cuts, covers, grid.weights, panel.prior.values)
     return panel
+
+
+@lru_cache(maxsize=256)
+def _spans(grid: Grid, ranges: tuple[tuple[float, ...], ...]) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes where any range starts or stops, and who covers each span between them."""
+    # One that ends just short of the grid, as on steps in ln(1 + z), is taken to reach its end.
+    near_end = (1 + grid.z[-1]) * (1 - END_TOLERANCE) - 1
+    spans = np.array([grid.span(low, high if high < near_end else np.inf) for low, high in ranges])
+    cuts = np.unique(np.append(spans, (0, len(grid))))
+    covers = (spans[:, 0] <= cuts[:-1, None]) & (cuts[:-1, None] < spans[:, 1])
+    return cuts, covers.view(np.uint8)

@@ -94,10 +94,11 @@ class PDFs:
     def assemble(cls, n_rows: int, parts: Sequence[tuple[Rows, PDFs]]) -> PDFs:
         """Put each part at its rows. Parts share one grid; rows that none fills are absent."""
         first = parts[0][1]
-        values = np.zeros((n_rows, len(first.grid)), np.float32)
+        values = np.empty((n_rows, len(first.grid)), np.float32)
         present = np.zeros(n_rows, bool)
         for rows, part in parts:
             values[rows], present[rows] = part.values, part.present
+        values[~present] = 0
         ranges = [part.z_range for _, part in parts]
         z_range = min(low for low, _ in ranges), max(high for _, high in ranges)
         return cls(first.grid, values, present, z_range, first.likelihood)
@@ -226,4 +227,4 @@ def _table(values: ArrayLike) -> np.ndarray:
 
 
 def _mask(present: ArrayLike, n_rows: int) -> np.ndarray:
-    return np.broadcast_to(present, n_rows).astype(bool)
+    return np.full(n_rows, present, bool)

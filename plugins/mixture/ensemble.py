@@ -11,7 +11,7 @@ from photzplug._ext.mixture import Network
 
 WIDTH, DEPTH = 48, 3  # of the hidden layers
 RANK = 2  # of each basis function's G
-PREDICTION_BATCH = 112
+PREDICTION_BATCH, BATCH_UNIT = 112, 16  # a batch is whole units, as in ext/mixture_product.h
 STEPS_BY_ROWS = {30: 140, 300: 450, 1000: 800, 2000: 1100, 10_000: 2100, 175_000: 25_000}
 
 
@@ -106,7 +106,8 @@ class Ensemble:
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The weights, means and sigmas of the members' mean, each of shape (rows, bases)."""
-        network = Network(**self.shape, batch=PREDICTION_BATCH)
+        enough = BATCH_UNIT * (max(len(x) - 1, 0) // BATCH_UNIT + 1)
+        network = Network(**self.shape, batch=min(enough, PREDICTION_BATCH))
         weights, means, sigmas = network.predict(self.members, np.ascontiguousarray(x, np.float32))
         return weights, self.centre + self.scale * means, self.scale * sigmas
 
