@@ -15,7 +15,7 @@ from surveys import Survey, default_model, small_field, write_survey
 from timing import Cost, cost_of, cost_of_command, has_flexzboost, row
 
 import photzplug
-from photzplug import Job, Model
+from photzplug import Grid, Job, Model
 
 PEER_ROWS = 5000
 
@@ -27,6 +27,17 @@ def flexzboost_rate(model: Model, survey: Survey) -> float:
     peer = FlexZBoost(sources.bands.index(sources.reference_band))
     peer.fit(sources.magnitudes[known], sources.z_spec[known])
     return len(sources) / cost_of(partial(peer.predict, sources.magnitudes), 2).cpu
+
+
+def move_bytes(survey: Survey, out: Path, n_rows: int) -> None:
+    piece = bytearray(1 << 20)
+    for path in survey.members.values():
+        with path.open("rb", buffering=0) as file:
+            while file.readinto(piece):
+                pass
+    with out.open("wb") as file:
+        for _ in range(n_rows * 4 * len(Grid.uniform()) // len(piece)):
+            file.write(piece)
 
 
 def file_to_file(model: Model, survey: Survey, n_rows: int, peer: float | None) -> Iterator[dict]:
@@ -58,6 +69,9 @@ def file_to_file(model: Model, survey: Survey, n_rows: int, peer: float | None) 
         if name != "convert" and n_rows > 10_000:
             rates, note = (n_rows / timed(name, 2).wall, n_rows / one.wall), "peer: one worker"
             yield row(f"`Job.{name}`, two workers", n_rows, rates[0], "rows/s", rates[1], note)
+    if n_rows > 10_000:
+        rate = n_rows / cost_of(partial(move_bytes, survey, out, n_rows), 2, out.unlink).cpu
+        yield row("Only reading and writing a merge's bytes", n_rows, rate, "rows/s", note="limit")
     for pz in ("compact", "none") if n_rows > 10_000 else ():
         rate = n_rows / timed("predict", pz=pz).cpu
         yield row(f"`Job.predict`, pz = {pz}", n_rows, rate, "rows/s", peer, notes["predict"])

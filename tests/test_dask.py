@@ -10,6 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 from job_helpers import (
+    Command,
     assert_same,
     external_options,
     members_of,
@@ -138,18 +139,17 @@ def test_a_plugin_file_and_a_killed_worker(cluster, local, demo_field, tmp_path)
     field.write_text(field.read_text() + '\n[prior]\nplugin = "falling"\n')
 
     def photzplug_with_plugin(*args):
-        command = [sys.executable, "-m", "photzplug", *args, "--plugin", plugin]
-        return subprocess.run(command, capture_output=True, text=True, timeout=120)
+        return Command(*args, "--plugin", plugin).wait()
 
-    assert photzplug_with_plugin("run", field, "-o", tmp_path / "local").returncode == 0
+    assert photzplug_with_plugin("run", field, "-o", tmp_path / "local").status == 0
     (tmp_path / "doom").touch()
     args = ["predict", tmp_path / "local", local / "catalog", "--scheduler", cluster.address]
     done = photzplug_with_plugin(*args, "-o", tmp_path / "out", "--chunk-size", "50")
-    assert done.returncode == 0, done.stderr
+    assert done.status == 0, done.err
     assert_same(tmp_path / "out", tmp_path / "local")
     assert {worker.poll() for worker in cluster.workers} == {None, -signal.SIGKILL}
     assert all((tmp_path / f"{worker.pid}.pid").exists() for worker in cluster.workers)
 
     plugin.write_text(PLUGIN.replace("** -2", "** -3"))
     stale = photzplug_with_plugin(*args, "-o", tmp_path / "stale")
-    assert stale.returncode == 2 and "restart" in stale.stderr
+    assert stale.status == 2 and "restart" in stale.err

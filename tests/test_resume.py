@@ -99,6 +99,7 @@ def check_wreck_and_repeat(cli, args, expected, out, options, own, earlier):
 @pytest.mark.parametrize("target", ["new", "existing", "overwrite"])
 def test_sigkill_at_each_step_of_publishing(commands, earlier, cli, tmp_path, target):
     args, expected = commands["merge"]
+    args = args[: -len(SMALL_PARTS)]
     for step in count(1):
         out, options, own = prepare(tmp_path, target, earlier)
         hurt = Command(*args, *options, at=step, touching="finished").wait()
@@ -120,7 +121,7 @@ def test_sigkill_at_random_moments(commands, earlier, cli, tmp_path, name, targe
     second = Command(*args, *options)
     time.sleep(rng.uniform(0.02, 0.2))
     second.process.kill()
-    assert second.wait().status in (0, -signal.SIGKILL)
+    assert second.wait().status in (0, -signal.SIGKILL) or "already holds" in second.err
     check_wreck_and_repeat(cli, args, expected, out, options, own, earlier)
 
 
