@@ -23,6 +23,7 @@ from astropy.table import Table
 from scipy.special import ndtri
 
 from photzplug import OUTPUT_FORMAT_VERSION, Grid, PzFormat
+from photzplug.formats import identify
 from photzplug.registry import registry
 
 CHUNK_ROWS = 4096
@@ -45,7 +46,7 @@ def run(quick: bool) -> list[dict[str, Any]]:
 
 
 def measure(work: str, path: Path, options: dict[str, Any], peer: Peer) -> dict[str, Any]:
-    name = "array" if options else registry.identify(PzFormat, path)
+    name = "array" if options else identify(PzFormat, path)
     plugin = registry.create(PzFormat, name, options, work)
     reader = plugin.open(path)
     rows = np.arange(len(reader))

@@ -5,8 +5,7 @@ from __future__ import annotations
 import math
 import os
 import tomllib
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -18,7 +17,7 @@ from photzplug.catalog import CatalogSpec
 from photzplug.catalog.units import microjansky
 from photzplug.choices import Choice, Method
 from photzplug.contracts import Recipe, Selector
-from photzplug.errors import ConfigError, InputError, PhotzplugError, suggest
+from photzplug.errors import ConfigError, InputError, naming, suggest
 from photzplug.external import External
 from photzplug.grid import Grid
 from photzplug.registry import registry
@@ -167,17 +166,6 @@ def load_config(source: ConfigLike, **overrides: Any) -> Config:
     settings = _read_toml(path)
     with naming(str(source)):
         return replace(_parse(settings, overrides, path.parent, path.parent.name), file=str(source))
-
-
-@contextmanager
-def naming(where: str | None) -> Iterator[None]:
-    """Lead any error with the file or the key that it arose from."""
-    try:
-        yield
-    except PhotzplugError as error:
-        if where is not None:
-            error.args = (f"{where}: {error}",)
-        raise
 
 
 def _read_toml(path: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """The errors that photzplug raises. Each message names the cause and, where it can, the fix."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from difflib import get_close_matches
 from importlib import import_module
 from types import ModuleType
@@ -61,3 +62,25 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if not names:
         return "There are none to choose from."
     return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+
+
+def cause_of(error: BaseException) -> str:
+    """One line on an error in a plugin's code."""
+    text = str(error).partition("\n")[0]
+    return text if isinstance(error, PluginError) else f"{type(error).__name__}: {text}"
+
+
+def list_failures(causes: Mapping[str, str]) -> str:
+    """A sentence on each plugin that failed, to follow a message that it may explain."""
+    return "".join(f" {who} failed: {why.rstrip('.')}." for who, why in causes.items())
+
+
+@contextmanager
+def naming(where: str | None) -> Iterator[None]:
+    """Lead any error with the file or the key that it arose from."""
+    try:
+        yield
+    except PhotzplugError as error:
+        if where is not None:
+            error.args = (f"{where}: {error}",)
+        raise

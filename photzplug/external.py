@@ -19,6 +19,7 @@ from photzplug import guards, options
 from photzplug.contracts import MemberKind, PzFormat, PzReader
 from photzplug.densities import Densities
 from photzplug.errors import CompanionError, ConfigError, InputError
+from photzplug.formats import as_input_error, identify, is_pz, open_as
 from photzplug.grid import Grid
 from photzplug.ids import as_ids
 from photzplug.origin import Origin
@@ -164,10 +165,6 @@ def _require_partitions(*readers: PzReader) -> None:
         raise InputError(f"{one} and {other.name} hold P(z) of the same sources: name the file")
 
 
-def is_pz(path: Path) -> bool:
-    return path.exists() and bool(registry.recognising(PzFormat, path)[0])
-
-
 def _paths(format: str | None, settings: Mapping[str, Any]) -> list[str]:
     """The keys that may name files. An option that its format takes as text names none."""
     hints = get_type_hints(registry.find(PzFormat, format).plugin) if format else {}
@@ -178,22 +175,18 @@ def _paths(format: str | None, settings: Mapping[str, Any]) -> list[str]:
 def _open_file(
     path: Path, format: str | None, settings: Mapping[str, Any], folder: Path
 ) -> PzReader:
-    try:
+    with as_input_error(path):
         if format is None and path.is_dir() and not is_pz(path):
             if (inner := sole_run(path)) is None:
                 raise InputError(f"{path} is a folder, and not of one run's P(z). Name the file")
             path = inner
-        if format is None or not path.exists():
-            format = registry.identify(PzFormat, path)
+        format = format or identify(PzFormat, path)
+        # An unknown key may be a misspelling of one of the entry's own, which are not the format's.
         known = options.option_names(registry.find(PzFormat, format).plugin)
         options.match_keys(
             settings, [*known, *Origin.KEYS, "format", "kind"], f"{path} as {format}"
         )
-        plugin = registry.create(PzFormat, format, settings, f"{path} as {format}", folder)
-        with guards.blaming(plugin, f"open {path}"):
-            return plugin.open(path.absolute())
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}") from error
+        return open_as(PzFormat, path, format, settings, folder)
 
 
 def _per_row_arrays(pz: Densities) -> dict[str, np.ndarray]:

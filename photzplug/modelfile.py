@@ -23,11 +23,12 @@ from photzplug.coverage import Coverage
 from photzplug.errors import ModelError, PhotzplugError, PluginError
 from photzplug.folds import Folds
 from photzplug.grid import Grid
+from photzplug.kinds import KINDS, kind_of
 from photzplug.model import Model
 from photzplug.output.hdf5 import new_hdf5
 from photzplug.output.staging import staged_file
 from photzplug.recalibration import Recalibration
-from photzplug.registry import KINDS, kind_of, registry
+from photzplug.registry import registry
 from photzplug.versions import MODEL_FORMAT_VERSION
 
 P = TypeVar("P", bound=Plugin)

@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 from photzplug.catalog import open_table
-from photzplug.contracts import PzFormat
 from photzplug.errors import InputError
 from photzplug.external import External
+from photzplug.formats import is_pz
 from photzplug.inputs import Partition
-from photzplug.registry import registry
 
 _SUFFIXES = re.compile(
     r"(\.(data|zout|snappy|zstd|gz|fits?|e?csv|txt))*\.(h5|hdf5|bz2|[a-z_]+)$", re.IGNORECASE
@@ -38,7 +37,7 @@ def find_partitions(
         catalog = Path(catalog).expanduser()
     first: Any = next((entry.source for entry in external.values()), None)
     tables: dict[str, Any]
-    if catalog is None and _is_many(first) and not _is_pz(first):
+    if catalog is None and _is_many(first) and not is_pz(first):
         tables = dict.fromkeys(key for key, path in _list(first) if _is_main_pz(path))
         if not tables:
             raise InputError(f"{first} holds no P(z) file of a known format")
@@ -62,14 +61,10 @@ def _is_many(source: Any) -> bool:
     return source.is_dir() or bool(_WILDCARD.search(str(source)) and not source.exists())
 
 
-def _is_pz(path: Path) -> bool:
-    return path.exists() and any(offer.plugin.identify(path) for offer in registry.offers(PzFormat))
-
-
 def _is_main_pz(path: Path) -> bool:
     """In our own partitioned output, a summary lies beside each P(z) file under another name."""
     own_summary = path.stem == "photoz" and path.with_name("pz.hdf5").exists()
-    return not own_summary and _is_pz(path)
+    return not own_summary and is_pz(path)
 
 
 def _list(source: Path) -> list[tuple[str, Path]]:

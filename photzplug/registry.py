@@ -10,6 +10,7 @@ import zlib
 from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
+from functools import partial
 from importlib.metadata import entry_points
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
@@ -18,22 +19,18 @@ from typing import Any, TypeVar
 
 import pluggy
 
-from photzplug import contracts, hookspecs, options
+from photzplug import hookspecs, options
 from photzplug.contracts import Plugin
-from photzplug.errors import ConfigError, InputError, PhotzplugError, PluginError, suggest
+from photzplug.errors import (
+    PhotzplugError,
+    PluginError,
+    cause_of,
+    list_failures,
+    suggest,
+)
+from photzplug.kinds import KINDS, fault_of, hook_name, kind_of, label_of
 
 P = TypeVar("P", bound=Plugin)
-
-KINDS: dict[type[Plugin], str] = {
-    contracts.Estimator: "estimator",
-    contracts.Prior: "prior",
-    contracts.Combiner: "combiner",
-    contracts.Selector: "selector",
-    contracts.Weighting: "weighting",
-    contracts.PzFormat: "pz_format",
-    contracts.CatalogFormat: "catalog_format",
-    contracts.Recipe: "recipe",
-}
 
 
 @dataclass(frozen=True)
@@ -99,7 +96,7 @@ class Registry:
                 self._manager.check_pending()
             except pluggy.PluginValidationError as error:
                 self.remove(hooks)
-                hint = suggest("", map(_hook_name, KINDS))
+                hint = suggest("", map(hook_name, KINDS))
                 raise PluginError(
                     f"{package} has a hook that is misnamed or takes arguments. {hint}"
                 ) from error
@@ -113,7 +110,7 @@ class Registry:
     def add_class(self, plugin: Any) -> object | None:
         """Add one class. It replaces its earlier self, as when a notebook's cell is run again."""
         kind = kind_of(plugin)
-        if fault := _fault(plugin, kind):
+        if fault := fault_of(plugin, kind):
             raise PluginError(fault)
         key = plugin.__module__, plugin.__qualname__
         with self._lock:
@@ -122,7 +119,7 @@ class Registry:
             self.remove(self._classes.pop(key, None))
             if taken := self._named(kind, plugin.name):
                 raise _clash(kind, [*taken, Offer(plugin, ".".join(key))])
-            hook = {_hook_name(kind): hookspecs.hookimpl(lambda: [plugin])}
+            hook = {hook_name(kind): hookspecs.hookimpl(lambda: [plugin])}
             self._classes[key] = self.add_hooks(SimpleNamespace(**hook), plugin.__module__)
             return self._classes[key]
 
@@ -140,15 +137,13 @@ class Registry:
             try:
                 spec.loader.exec_module(module)
             except (Exception, SystemExit) as error:
-                raise PluginError(f"{path} failed to load: {_cause(error)}") from error
+                raise PluginError(f"{path} failed to load: {cause_of(error)}") from error
             self.add_hooks(module, path.name)
             self._files[path] = module
             # Another process cannot import these classes, so their pickles name the file.
             for cls in vars(module).values():
                 if isinstance(cls, type) and issubclass(cls, Plugin) and cls.__module__ == name:
-                    copyreg.pickle(
-                        cls, lambda p: (_from_file, (path, type(p).__name__), p.__getstate__())
-                    )
+                    copyreg.pickle(cls, partial(_reduce_by_file, path))
         return module
 
     def remove(self, hooks: object) -> None:
@@ -173,7 +168,7 @@ class Registry:
         if not named:
             hint = suggest(name, [offer.plugin.name for offer in self.offers(kind)])
             raise PluginError(
-                f"there is no {_label(kind)} named {name!r}. {hint}{_failures(self.broken)}"
+                f"there is no {label_of(kind)} named {name!r}. {hint}{list_failures(self.broken)}"
             )
         return named[0]
 
@@ -197,35 +192,8 @@ class Registry:
         except Exception as error:
             raise PluginError(
                 f"{where}: the plugin {name!r} from {offer.package} cannot be created. It must be "
-                f"a dataclass whose fields are options that TOML can hold. {_cause(error)}"
+                f"a dataclass whose fields are options that TOML can hold. {cause_of(error)}"
             ) from error
-
-    def recognising(self, kind: type[Plugin], path: Path) -> tuple[list[str], dict[str, str]]:
-        """The formats that recognise the file, and the faults of those that could not tell."""
-        names, faults = {}, {}
-        for offer in self.offers(kind):
-            try:
-                if offer.plugin.identify(path):
-                    names[offer.plugin.name.casefold()] = offer.plugin.name
-            except Exception as error:
-                faults[f"The format {offer.plugin.name!r} from {offer.package}"] = _cause(error)
-        return list(names.values()), faults
-
-    def identify(self, kind: type[Plugin], path: Path) -> str:
-        """The name of the one format that recognises the file."""
-        if not path.exists():
-            raise InputError(f"{path}: no such file")
-        if path.is_file() and not path.stat().st_size:
-            raise InputError(f"{path}: the file is empty")
-        names, faults = self.recognising(kind, path)
-        if len(names) > 1:
-            raise ConfigError(f"{path} could be {' or '.join(names)}; set its format")
-        if not names:
-            what = "P(z) file" if kind is contracts.PzFormat else "table"
-            known = ", ".join(offer.plugin.name for offer in self.offers(kind))
-            failures = _failures(faults | self.broken)
-            raise InputError(f"{path} is not a {what} of a known format ({known}).{failures}")
-        return names[0]
 
     def _named(self, kind: type[Plugin], name: str) -> list[Offer]:
         return [o for o in self.offers(kind) if o.plugin.name.casefold() == name.casefold()]
@@ -240,63 +208,34 @@ class Registry:
             try:
                 self.add_hooks(entry.load(), package)
             except (Exception, SystemExit) as error:
-                self._unloadable[f"{package} ({entry.value})"] = _cause(error)
+                self._unloadable[f"{package} ({entry.value})"] = cause_of(error)
 
     def _collect(self, kind: type[Plugin]) -> list[Offer]:
         offers: dict[type, Offer] = {}
-        for hook in getattr(self._manager.hook, _hook_name(kind)).get_hookimpls():
+        for hook in getattr(self._manager.hook, hook_name(kind)).get_hookimpls():
             package = self._packages[id(hook.plugin)]
             try:
                 plugins = list(hook.function())
             except Exception as error:
-                self._faulty[f"{package} ({_hook_name(kind)})"] = _cause(error)
+                self._faulty[f"{package} ({hook_name(kind)})"] = cause_of(error)
                 continue
             for plugin in plugins:
-                if fault := _fault(plugin, kind):
+                if fault := fault_of(plugin, kind):
                     self._faulty[f"{package} ({getattr(plugin, '__name__', plugin)})"] = fault
                 else:
                     offers.setdefault(plugin, Offer(plugin, package))
         return sorted(offers.values(), key=lambda offer: offer.plugin.name)
 
 
-def kind_of(plugin: Any) -> type[Plugin]:
-    for kind in KINDS:
-        if isinstance(plugin, type) and issubclass(plugin, kind):
-            return kind
-    bases = ", ".join(kind.__name__ for kind in KINDS)
-    raise PluginError(f"{plugin!r} is not a class that derives from one of {bases}")
-
-
-def _fault(plugin: Any, kind: type[Plugin]) -> str | None:
-    if not (isinstance(plugin, type) and issubclass(plugin, kind)):
-        return f"{plugin!r} is not a subclass of {kind.__name__}"
-    if not isinstance(getattr(plugin, "name", None), str):
-        return f"{plugin.__name__} has no `name`"
-    if missing := getattr(plugin, "__abstractmethods__", None):
-        return f"{plugin.__name__} lacks {', '.join(sorted(missing))}"
-    return None
-
-
 def _clash(kind: type[Plugin], offers: list[Offer]) -> PluginError:
     name, packages = offers[0].plugin.name, " and ".join(offer.package for offer in offers)
-    return PluginError(f"the {_label(kind)} name {name!r} is taken by both {packages}; rename one")
+    return PluginError(
+        f"the {label_of(kind)} name {name!r} is taken by both {packages}; rename one"
+    )
 
 
-def _failures(causes: Mapping[str, str]) -> str:
-    return "".join(f" {who} failed: {why.rstrip('.')}." for who, why in causes.items())
-
-
-def _cause(error: BaseException) -> str:
-    text = str(error).partition("\n")[0]
-    return text if isinstance(error, PluginError) else f"{type(error).__name__}: {text}"
-
-
-def _label(kind: type[Plugin]) -> str:
-    return KINDS[kind].replace("_", " ")
-
-
-def _hook_name(kind: type[Plugin]) -> str:
-    return f"photzplug_{KINDS[kind]}s"
+def _reduce_by_file(path: Path, plugin: Plugin) -> Any:
+    return _from_file, (path, type(plugin).__name__), plugin.__getstate__()
 
 
 def _from_file(path: Path, name: str) -> Plugin:

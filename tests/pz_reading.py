@@ -9,6 +9,7 @@ from astropy.table import Table
 from scipy.stats import norm
 
 from photzplug import OUTPUT_FORMAT_VERSION, Grid, PzFormat
+from photzplug.formats import identify
 from photzplug.registry import registry
 
 write = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/pz_files.py")))
@@ -30,7 +31,7 @@ OURS = {
 
 
 def open_pz(path, format=None, **options):
-    format = format or registry.identify(PzFormat, path)
+    format = format or identify(PzFormat, path)
     return registry.create(PzFormat, format, options, str(path)).open(path)
 
 

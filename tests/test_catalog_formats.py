@@ -14,7 +14,7 @@ from astropy.io import fits
 from astropy.table import MaskedColumn, Table
 
 from photzplug import InputError, open_table
-from photzplug.catalog import describe_table
+from photzplug.describing.files import describe_table
 from photzplug.plugins.catalog_formats import files, parquet, text
 
 

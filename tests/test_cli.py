@@ -15,7 +15,7 @@ from pz_reading import EXAMPLES
 
 import photzplug
 from photzplug import Flag
-from photzplug.describing import list_plugins
+from photzplug.describing.plugins import list_plugins
 
 PEAKS = [f"z{rank}_{part}" for rank in (1, 2) for part in ("median", "min", "max", "area")]
 PHOTO_Z = [*PEAKS, "z_median", "z_mode", "z_l68", "z_u68"]

@@ -7,7 +7,8 @@ from astropy.table import Table
 from pz_reading import EXAMPLES, IDS, Z, density
 
 import photzplug
-from photzplug.registry import KINDS, registry
+from photzplug.kinds import KINDS
+from photzplug.registry import registry
 from photzplug.testing import check_plugin, example_sources
 
 DRAWS = count(0, 0.1)

@@ -112,6 +112,7 @@ def test_a_format_whose_identify_raises_stops_nothing(demo_field, tmp_path, cli)
     (tmp_path / "junk").write_bytes(bytes(100))
     with register(*(format_of(kind, lambda path: 1 / 0) for kind in kinds)):
         cli("merge", folder / "stellar/photz.pz", folder / "active/photz.pz", "-o", tmp_path / "o")
+        cli("convert", folder / "stellar/*.pz", "-o", tmp_path / "partitions")
         cli("inspect", folder / "catalog.fits")
         cli("init", folder / "catalog.fits", "-o", tmp_path / "field.toml")
         with pytest.raises(photzplug.InputError, match=r"'odd' from .*ZeroDivisionError"):

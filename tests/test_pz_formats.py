@@ -28,14 +28,14 @@ from pz_reading import (
 )
 
 from photzplug import OUTPUT_FORMAT_VERSION, InputError, PzFormat
-from photzplug.registry import registry
+from photzplug.formats import identify
 
 
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_every_format_gives_any_rows_to_any_thread_or_process(tmp_path, example):
     format, make = EXAMPLES[example]
     path = make(tmp_path)
-    assert registry.identify(PzFormat, path) == format
+    assert identify(PzFormat, path) == format
     reader = pickle.loads(pickle.dumps(open_pz(path)))
     assert reader.ids.tolist() == IDS.tolist()
     assert set(reader.files) == set(tmp_path.iterdir())

@@ -147,11 +147,10 @@ import resource, sys
 from pathlib import Path
 resource.setrlimit(resource.RLIMIT_AS, (2 << 30, 2 << 30))
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))
-from photzplug import InputError, PzFormat
-from photzplug.registry import registry
+from photzplug import InputError, read_pz
 for path in map(Path, sys.argv[1:]):
     try:
-        print(registry.create(PzFormat, registry.identify(PzFormat, path), {}, "").open(path))
+        print(read_pz(path))
     except InputError as error:
         print(error)
 """

@@ -9,6 +9,7 @@ from scipy.integrate import cumulative_trapezoid
 from scipy.stats import norm
 
 from photzplug import InputError, PzFormat
+from photzplug.formats import identify
 from photzplug.registry import registry
 
 # The file, its format, whether it is a likelihood, and the column of expected medians.
@@ -61,7 +62,7 @@ def test_medians_and_failures_are_the_codes_own(shared, file, format, likelihood
         # For id 444 qp's quadratic overshoots to below the file's own 0.43 quantile.
         z[ids == 444] = expected(shared / "samples/qp/interp", column)[2][ids == 444]
     reader = open_pz(path)
-    assert registry.identify(PzFormat, path) == format
+    assert identify(PzFormat, path) == format
     assert reader.kind == ("trained" if format in ("qp", "gpzpp") else "template")
     rows = np.flatnonzero(np.isin(reader.ids, ids))
     assert reader.ids[rows].tolist() == ids.tolist()

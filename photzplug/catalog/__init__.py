@@ -2,7 +2,7 @@
 
 from photzplug.catalog.reader import Catalog
 from photzplug.catalog.spec import CatalogSpec
-from photzplug.catalog.tables import describe_table, find_column, open_table
+from photzplug.catalog.tables import find_column, open_table
 from photzplug.catalog.tally import Tally
 
-__all__ = ["Catalog", "CatalogSpec", "Tally", "describe_table", "find_column", "open_table"]
+__all__ = ["Catalog", "CatalogSpec", "Tally", "find_column", "open_table"]

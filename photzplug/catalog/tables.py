@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import guards
+from photzplug import formats
 from photzplug.catalog.masks import with_masks
 from photzplug.catalog.memory import IN_MEMORY, MemoryTable
 from photzplug.contracts import CatalogFormat, TableReader
 from photzplug.errors import InputError, suggest
-from photzplug.registry import registry
+from photzplug.sources import concatenate_column
 
 SCAN_ROWS = 1 << 16  # rows read at a time by a pass over a whole table
 
@@ -28,14 +28,10 @@ def open_table(
     path = path_of(source)
     if path is None:
         return MemoryTable(source)
-    try:
-        if format is None or not path.is_file() or not path.stat().st_size:
-            format = registry.identify(CatalogFormat, path)
-        plugin = registry.create(CatalogFormat, format, options or {}, f"{path} as {format}")
-        with guards.blaming(plugin, f"open {path}"):
-            return with_masks(plugin.open(path.absolute()))
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}") from error
+    with formats.as_input_error(path):
+        if format is None or path.is_dir():
+            format = formats.identify(CatalogFormat, path)
+        return with_masks(formats.open_as(CatalogFormat, path, format, options or {}))
 
 
 def find_column(table: TableReader, name: str, where: str = "") -> str:
@@ -62,23 +58,6 @@ def first_present(table: TableReader, names: Iterable[str]) -> str | None:
     return next((spellings[name] for name in names if name in spellings), None)
 
 
-def describe_table(path: str | os.PathLike[str]) -> list[tuple[str, str]]:
-    """Pairs of a label and its text: the format, the size, then each column's type and unit."""
-    format = registry.identify(CatalogFormat, Path(path))
-    table = open_table(path, format)
-    lines = [("format", format), ("rows", f"{table.n_rows:,}")]
-    lines.append(("columns", f"{len(table.columns):,}"))
-    for name in table.columns:
-        try:
-            values = table.read([name], 0, min(table.n_rows, 1))[name]
-            kind = "text" if values.dtype.kind in "SU" else values.dtype.name
-            kind += "".join(f"[{length}]" for length in values.shape[1:])
-        except InputError:
-            kind = "unreadable"
-        lines.append((name, f"{kind}, {table.units[name]}" if name in table.units else kind))
-    return lines
-
-
 def path_of(source: Any) -> Path | None:
     return Path(source).expanduser() if isinstance(source, str | os.PathLike) else None
 
@@ -94,9 +73,7 @@ def spans(n_rows: int) -> Iterator[tuple[int, int]]:
 
 
 def read_column(table: TableReader, name: str) -> np.ndarray:
-    parts = [table.read([name], *span)[name] for span in spans(table.n_rows)]
-    masked = any(np.ma.isMaskedArray(part) for part in parts)
-    return np.ma.concatenate(parts) if masked else np.concatenate(parts)
+    return concatenate_column([table.read([name], *span)[name] for span in spans(table.n_rows)])
 
 
 def _spellings(table: TableReader, name: str) -> list[str]:

@@ -17,7 +17,7 @@ def inspect(
     plugin: Plugins = None,
 ) -> None:
     """Say what a catalogue, P(z) file or model holds."""
-    from photzplug.describing import describe_file
+    from photzplug.describing.files import describe_file
 
     lines, metrics = describe_file(file, format, pairs(option, "--option"))
     print_table(["", ""], lines)
@@ -47,15 +47,16 @@ def plugins(
     plugin: Plugins = None,
 ) -> None:
     """List the plugins, or describe one."""
-    from photzplug import describing
+    from photzplug.describing.plugins import broken_plugins, describe_plugin, list_plugins
 
     if name is None:
-        print_table(["kind", "name", "package", "what it does"], describing.list_plugins())
-    for text, options in describing.describe_plugin(name) if name else ():
-        typer.echo(f"{text}\n")
-        if options:
-            print_table(["option", "type", "default"], options)
-        else:
-            typer.echo("No options.")
-    for line in describing.broken_plugins():
+        print_table(["kind", "name", "package", "what it does"], list_plugins())
+    else:
+        for text, options in describe_plugin(name):
+            typer.echo(f"{text}\n")
+            if options:
+                print_table(["option", "type", "default"], options)
+            else:
+                typer.echo("No options.")
+    for line in broken_plugins():
         typer.echo(line, err=True)

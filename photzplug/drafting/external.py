@@ -17,8 +17,8 @@ from photzplug.drafting.page import Page
 from photzplug.drafting.sample import Sample
 from photzplug.errors import PhotzplugError
 from photzplug.external import read_pz
+from photzplug.formats import recognising
 from photzplug.join import Joined
-from photzplug.registry import registry
 
 _MOST_ENTRIES = 200  # looked at in one folder
 _MOST_MEMBERS = limits.MAX_MEMBERS // 2  # the rest are left for estimators
@@ -50,7 +50,7 @@ def _find_runs(page: Page, catalog: Path) -> list[_Found]:
     found: dict[Path, _Found] = {}
     companions = {catalog}
     for path in _nearby(page, catalog.parent):
-        if path in companions or not (formats := registry.recognising(PzFormat, path)[0]):
+        if path in companions or not (formats := recognising(PzFormat, path)):
             continue
         format = formats[0]
         try:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from photzplug.config import Config, ConfigLike, load_config, naming
+from photzplug.config import Config, ConfigLike, load_config
+from photzplug.errors import naming
 from photzplug.fitting.consensuses import calibrate_members, fit_consensuses
 from photzplug.fitting.estimators import fit_estimators
 from photzplug.fitting.state import Fit

@@ -16,7 +16,8 @@ from photzplug import contracts
 from photzplug.choices import Choice
 from photzplug.contracts import Plugin
 from photzplug.errors import ConfigError
-from photzplug.registry import kind_of, register
+from photzplug.kinds import kind_of
+from photzplug.registry import register
 from photzplug.sources import Sources
 from photzplug.testing import formats, methods, samples
 from photzplug.testing.promises import require

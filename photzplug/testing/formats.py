@@ -12,7 +12,7 @@ import numpy as np
 from photzplug import guards
 from photzplug.contracts import CatalogFormat, PzFormat, PzReader, TableReader
 from photzplug.errors import InputError
-from photzplug.registry import kind_of, registry
+from photzplug.formats import recognising
 from photzplug.testing.promises import close, require
 from photzplug.testing.samples import GRID
 
@@ -23,7 +23,7 @@ def check_format(format: PzFormat | CatalogFormat, example: Path) -> None:
     with guards.blaming(format, "identify its example"):
         recognised = format.identify(example)
     # A format may recognise nothing, and be chosen only by name.
-    claims = registry.recognising(kind_of(type(format)), example)[0]
+    claims = recognising(PzFormat if isinstance(format, PzFormat) else CatalogFormat, example)
     require(not recognised or len(claims) == 1, format, f"not share its files: {claims} claim it")
     _check_other_files(format, example.suffix)
     with guards.blaming(format, "open its example"):

@@ -1,8 +1,7 @@
-"""Descriptions of files and plugins, for `inspect` and `plugins`."""
+"""Describing a catalogue, P(z) file, model or configuration, as labelled lines."""
 
 from __future__ import annotations
 
-import inspect
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -10,18 +9,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from pydantic import TypeAdapter
 
-from photzplug import modelfile, options
-from photzplug.catalog import describe_table
+from photzplug import formats, modelfile
+from photzplug.catalog import open_table
 from photzplug.config import Config, load_config
 from photzplug.contracts import CatalogFormat, PzReader
-from photzplug.errors import CompanionError, InputError, PluginError, suggest
-from photzplug.external import is_pz, read_pz
+from photzplug.errors import CompanionError, InputError
+from photzplug.external import read_pz
+from photzplug.formats import is_pz
 from photzplug.grid import Grid
 from photzplug.model import Model
 from photzplug.pdfs import PDFs
-from photzplug.registry import KINDS, registry
 
 Lines = list[tuple[str, str]]
 _SAMPLED_ROWS = 2000
@@ -37,7 +35,7 @@ def describe_file(path: Path, format: str | None, settings: Mapping[str, str]) -
         return [*held, *_describe_model(model)], model.metrics
     if path.suffix.casefold() == ".toml":
         return _describe_config(load_config(path)), None
-    if not is_pz(path) and _is_table(path):
+    if not is_pz(path) and formats.recognising(CatalogFormat, path):
         return describe_table(path), None
     if path.is_file() and path.stat().st_size and not is_pz(path):
         raise InputError(f"{path} is not a catalogue, a P(z) file or a model of a known format")
@@ -49,8 +47,21 @@ def describe_file(path: Path, format: str | None, settings: Mapping[str, str]) -
         raise
 
 
-def _is_table(path: Path) -> bool:
-    return path.exists() and bool(registry.recognising(CatalogFormat, path)[0])
+def describe_table(path: Path) -> Lines:
+    """The format, the size, then each column's type and unit."""
+    format = formats.identify(CatalogFormat, path)
+    table = open_table(path, format)
+    lines = [("format", format), ("rows", f"{table.n_rows:,}")]
+    lines.append(("columns", f"{len(table.columns):,}"))
+    for name in table.columns:
+        try:
+            values = table.read([name], 0, min(table.n_rows, 1))[name]
+            kind = "text" if values.dtype.kind in "SU" else values.dtype.name
+            kind += "".join(f"[{length}]" for length in values.shape[1:])
+        except InputError:
+            kind = "unreadable"
+        lines.append((name, f"{kind}, {table.units[name]}" if name in table.units else kind))
+    return lines
 
 
 def _describe_config(config: Config) -> Lines:
@@ -103,70 +114,3 @@ def _describe_model(model: Model) -> Lines:
         ("grid", f"{len(model.grid):,} nodes from {model.grid.z[0]:g} to {model.grid.z[-1]:g}"),
         *(("note", note) for note in model.notes),
     ]
-
-
-def list_plugins() -> list[tuple[str, str, str, str]]:
-    return [
-        (
-            label.replace("_", " "),
-            offer.plugin.name,
-            offer.package,
-            _doc(offer.plugin).split("\n")[0],
-        )
-        for kind, label in KINDS.items()
-        for offer in registry.offers(kind)
-    ]
-
-
-def describe_plugin(name: str) -> list[tuple[str, list[tuple[str, str, str]]]]:
-    """For each plugin of this name, its description and each option's name, type and default."""
-    found = [
-        (
-            f"{offer.plugin.name} ({label}, from {offer.package})\n\n{_doc(offer.plugin)}",
-            _options(offer.plugin),
-        )
-        for kind, label in KINDS.items()
-        for offer in registry.offers(kind)
-        if offer.plugin.name.casefold() == name.casefold()
-    ]
-    if not found:
-        hint = suggest(name, [row[1] for row in list_plugins()])
-        raise PluginError(
-            " ".join([f"there is no plugin named {name!r}.", hint, *broken_plugins()])
-        )
-    return found
-
-
-def broken_plugins() -> list[str]:
-    return [f"{who} failed to load: {why}" for who, why in registry.broken.items()]
-
-
-def _doc(plugin: type) -> str:
-    return inspect.getdoc(plugin) or ""
-
-
-def _options(plugin: type) -> list[tuple[str, str, str]]:
-    if not options.option_names(plugin):
-        return []
-    schema = TypeAdapter(plugin).json_schema()
-    required = schema.get("required", ())
-    return [
-        (name, _type(entry), "required" if name in required else _default(entry.get("default")))
-        for name, entry in schema["properties"].items()
-    ]
-
-
-def _default(value: Any) -> str:
-    return "not set" if value is None else json.dumps(value)
-
-
-def _type(schema: Mapping[str, Any]) -> str:
-    if choices := schema.get("anyOf"):
-        return " or ".join(_type(choice) for choice in choices if choice.get("type") != "null")
-    if choices := schema.get("enum"):
-        return " or ".join(map(json.dumps, choices))
-    if schema.get("type") == "array":
-        return f"list of {_type(schema.get('items') or schema.get('prefixItems', [{}])[0])}"
-    signs = {"minimum": ">=", "exclusiveMinimum": ">", "maximum": "<=", "exclusiveMaximum": "<"}
-    bounds = [f"{sign} {schema[key]:g}" for key, sign in signs.items() if key in schema]
-    return ", ".join([schema.get("format") or schema.get("type", "any"), *bounds])
