@@ -15,9 +15,6 @@ from .config import load_config as load_config
 from .contracts import CatalogFormat as CatalogFormat
 from .contracts import Combiner as Combiner
 from .contracts import Estimator as Estimator
-from .contracts import Member as Member
-from .contracts import MemberKind as MemberKind
-from .contracts import Panel as Panel
 from .contracts import Prior as Prior
 from .contracts import PzFormat as PzFormat
 from .contracts import PzReader as PzReader
@@ -60,6 +57,9 @@ from .merging import merge as merge
 from .metrics import qq_distance as qq_distance
 from .model import Model as Model
 from .modelfile import load as load
+from .panel import Member as Member
+from .panel import MemberKind as MemberKind
+from .panel import Panel as Panel
 from .parallel import Progress as Progress
 from .pdfs import PDFs as PDFs
 from .registry import register as register

@@ -14,11 +14,12 @@ import numpy as np
 from photzplug import guards
 from photzplug._ext import panelops
 from photzplug.calibration import Calibration
-from photzplug.contracts import Combiner, Estimator, Member, MemberKind, Panel, Prior
+from photzplug.contracts import Combiner, Estimator, Prior
 from photzplug.estimate import Estimate
 from photzplug.grid import Grid
 from photzplug.ids import NO_MATCH, IdIndex
 from photzplug.join import Joined
+from photzplug.panel import Member, MemberKind, Panel
 from photzplug.pdfs import PDFs
 from photzplug.recalibration import Recalibration
 from photzplug.sources import Sources

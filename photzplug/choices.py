@@ -63,12 +63,20 @@ class Fitting:
 
 
 @dataclass(frozen=True)
-class Method:
-    """`priors` has an entry for each population that has its own, and one under "" for the rest."""
+class Choices:
+    """The plugin for each stage of a fit.
+
+    `priors` has an entry for each population that has its own, and one under "" for the rest.
+    """
 
     KEYS: ClassVar[tuple[str, ...]] = (
-        *("weighting", "prior", "estimators", "combiner", "cautious_combiner"),
-        *("baselines", "fitting"),
+        "weighting",
+        "prior",
+        "estimators",
+        "combiner",
+        "cautious_combiner",
+        "baselines",
+        "fitting",
     )
 
     weighting: Choice[Weighting]
@@ -86,7 +94,7 @@ class Method:
         given: Mapping[str, Any],
         populations: Sequence[str],
         folder: Path,
-    ) -> Method:
+    ) -> Choices:
         def choose(kind: Any, key: str) -> Choice:
             entry = _overlay(defaults.get(key, {}), given.get(key, {}), key)
             return Choice.parse(kind, entry, key, folder)
@@ -141,7 +149,7 @@ def _overlay(default: Any, entry: Any, where: str) -> dict[str, Any]:
     """The recipe's options stay in force unless the user picks another plugin."""
     default, entry = _as_table(default, where), _as_table(entry, where)
     merged = options.overlay(default, entry)
-    return merged if _role(merged)[0] == _role(default)[0] else entry
+    return merged if _plugin_name(merged) == _plugin_name(default) else entry
 
 
 def _overlay_named(
@@ -164,8 +172,12 @@ def _overlay_named(
     return entries
 
 
-def _role(entry: Mapping[str, Any]) -> tuple[Any, Any]:
-    return str(entry.get("plugin")).casefold(), entry.get("population")
+def _plugin_name(entry: Mapping[str, Any]) -> str:
+    return str(entry.get("plugin")).casefold()
+
+
+def _role(entry: Mapping[str, Any]) -> tuple[str, Any]:
+    return _plugin_name(entry), entry.get("population")
 
 
 def _estimator(
@@ -176,7 +188,7 @@ def _estimator(
         _require_population(population, populations, where)
     origin = Origin.take(entry, where, folder)
     choice = Choice.parse(Estimator, entry, where, folder)
-    if origin.to_dict() and not choice.plugin.pretrained:
+    if (origin.out_of_fold or origin.trained_on is not None) and not choice.plugin.pretrained:
         raise ConfigError(f"{where}: trained_on and out_of_fold are for models trained elsewhere")
     return EstimatorChoice(choice, population, origin)
 

@@ -2,87 +2,25 @@
 
 from __future__ import annotations
 
-import math
 import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from pydantic import Field
 
 from photzplug import limits, options
 from photzplug.catalog import CatalogSpec
-from photzplug.catalog.units import microjansky
-from photzplug.choices import Choice, Method
+from photzplug.choices import Choice, Choices
 from photzplug.contracts import Recipe, Selector
 from photzplug.errors import ConfigError, InputError, naming, suggest
 from photzplug.external import External
-from photzplug.grid import Grid
 from photzplug.registry import registry
 from photzplug.scoring import ALL
+from photzplug.sections import GridSettings, Output, Radio
 from photzplug.sources import GALAXY
-
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Redshift = Annotated[float, Field(ge=0, le=limits.MAX_REDSHIFT)]
-
-
-@dataclass(frozen=True)
-class GridSettings:
-    """Without `z_max`, the grid ends at 7, or further if a member's own grid does."""
-
-    z_min: Redshift = 0.0
-    z_max: Redshift | None = None
-    step: Positive = 0.01
-
-    def __post_init__(self) -> None:
-        n_steps = ((self.z_max or 7.0) - self.z_min) / self.step
-        if self.z_max == 0 or not 2 <= n_steps < limits.MAX_GRID_NODES:
-            raise ValueError(
-                f"z_min, z_max and step must give 3 to {limits.MAX_GRID_NODES:,} nodes"
-            )
-
-    def build(self, reach: float = 0.0) -> Grid:
-        # A grid that passes 7 by a step or two is taken to end there.
-        z_max = self.z_max or (min(reach, limits.MAX_REDSHIFT) if reach > 7.2 else 7.0)
-        return Grid.uniform(self.z_min, z_max, self.step)
-
-
-@dataclass(frozen=True)
-class Radio:
-    flux: str
-    frequency_mhz: Positive = 1400.0
-    unit: str | None = None
-    spectral_index: float = -0.7
-
-    def __post_init__(self) -> None:
-        if self.unit is not None and microjansky(self.unit) is None:
-            raise ValueError(f"unit = {self.unit!r} is not a flux density, such as mJy or Jy")
-
-    @property
-    def mjy(self) -> float:
-        return (microjansky(self.unit or "") or 1e3) / 1e3
-
-    def as_stated(self, unit: str) -> Radio:
-        """With the unit that the catalogue states for the column, if it is one of flux."""
-        stated = replace(self, unit=unit) if microjansky(unit) else self
-        if self.unit is not None and not math.isclose(stated.mjy, self.mjy):
-            raise ConfigError(
-                f"radio: unit = {self.unit!r}, but the file gives column {self.flux!r} in {unit}. "
-                "Remove the setting, or correct whichever is wrong"
-            )
-        return stated
-
-
-@dataclass(frozen=True)
-class Output:
-    """What an output folder holds. `also` names consensuses to write beside the main one."""
-
-    pz: Literal["grid", "compact", "none"] = "grid"
-    summary: Literal["fits", "parquet"] = "fits"
-    also: tuple[Literal["template", "trained"], ...] = ()
-    report: bool = True
 
 
 @dataclass(frozen=True)
@@ -107,7 +45,7 @@ class Config:
     recipe: str
     seed: int
     populations: dict[str, Choice[Selector]]
-    method: Method
+    method: Choices
     external: dict[str, External] = field(default_factory=dict)
     extra_training: dict[str, ExtraTraining] = field(default_factory=dict)
     grid: GridSettings = field(default_factory=GridSettings)
@@ -147,7 +85,7 @@ class Config:
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
 _TABLES = ("populations", "external", "extra_training", "grid", "radio", "output")
-KEYS = ["catalog", "recipe", "seed", *_TABLES, *CatalogSpec.KEYS, *Method.KEYS]
+KEYS = ["catalog", "recipe", "seed", *_TABLES, *CatalogSpec.KEYS, *Choices.KEYS]
 
 
 def load_config(source: ConfigLike, **overrides: Any) -> Config:
@@ -196,10 +134,13 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
             )
         given[key], folders[key] = value, Path.cwd()
 
+    def entries(key: str) -> Iterable[tuple[str, Any]]:
+        return options.table(given.get(key, {}), key).items()
+
     scalars = options.parse(_Scalars, _pick(given, ("recipe", "seed")), "")
     populations = {
         label: Choice.parse(Selector, entry, f"populations.{label}", folder, key="selector")
-        for label, entry in options.table(given.get("populations", {}), "populations").items()
+        for label, entry in entries("populations")
     }
     if reserved := [label for label in populations if label.casefold() in (GALAXY, ALL)]:
         raise ConfigError(f"populations.{reserved[0]}: that name is reserved; choose another")
@@ -213,16 +154,14 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
         recipe=recipe.name,
         seed=scalars.seed,
         populations=populations,
-        method=Method.parse(recipe.defaults(labels), _pick(given, Method.KEYS), labels, folder),
+        method=Choices.parse(recipe.defaults(labels), _pick(given, Choices.KEYS), labels, folder),
         external={
             label: External.parse(entry, f"external.{label}", folders["external"])
-            for label, entry in options.table(given.get("external", {}), "external").items()
+            for label, entry in entries("external")
         },
         extra_training={
             label: _extra(entry, f"extra_training.{label}", spec, folders["extra_training"])
-            for label, entry in options.table(
-                given.get("extra_training", {}), "extra_training"
-            ).items()
+            for label, entry in entries("extra_training")
         },
         grid=options.parse(GridSettings, given.get("grid", {}), "grid"),
         radio=options.parse(Radio, given["radio"], "radio") if "radio" in given else None,

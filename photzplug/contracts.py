@@ -8,20 +8,18 @@ Those are saved with the model, so they hold arrays, numbers, text, or lists and
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 
 import numpy as np
 
 from photzplug.densities import Densities
 from photzplug.grid import Grid
-from photzplug.pdfs import PDFs, Rows
+from photzplug.panel import MemberKind, Panel
+from photzplug.pdfs import PDFs
 from photzplug.sources import Sources
-
-MemberKind = Literal["template", "trained"]
 
 
 class Plugin:
@@ -100,72 +98,6 @@ class Selector(Plugin, ABC):
     @abstractmethod
     def select(self, sources: Sources) -> np.ndarray:
         """True for each source in the population."""
-
-
-@dataclass(frozen=True)
-class Member:
-    """One source of P(z), as calibrated densities that hold a prior, on the working grid."""
-
-    name: str
-    kind: MemberKind
-    pdfs: PDFs
-
-
-@dataclass(frozen=True)
-class Panel:
-    """All that a combiner knows of a chunk.
-
-    `magnitude` is the reference magnitude, estimated from other bands where it is missing.
-    `novelty` is 0 well within the training data, and passes 1 at its edge.
-    Neither holds NaN: with no photometry, both are constant. Beyond its own `z_range`, a member
-    holds the mean of the members that reach there.
-    """
-
-    sources: Sources
-    members: Sequence[Member]
-    prior: PDFs
-    magnitude: np.ndarray
-    novelty: np.ndarray
-
-    @property
-    def grid(self) -> Grid:
-        return self.prior.grid
-
-    @cached_property
-    def present(self) -> np.ndarray:
-        """Which members speak for which source, of shape (rows, members)."""
-        return np.column_stack([member.pdfs.present for member in self.members])
-
-    @property
-    def any_present(self) -> np.ndarray:
-        return np.asarray(self.present.any(axis=1))
-
-    @classmethod
-    def assemble(cls, sources: Sources, parts: Sequence[tuple[Rows, Panel]]) -> Panel:
-        """The panel of `sources`, from parts that each fill some of its rows."""
-        magnitude, novelty = np.empty((2, len(sources)))
-        for rows, part in parts:
-            magnitude[rows], novelty[rows] = part.magnitude, part.novelty
-        members = [
-            replace(
-                member, pdfs=PDFs.assemble(len(sources), [(r, p.members[i].pdfs) for r, p in parts])
-            )
-            for i, member in enumerate(parts[0][1].members)
-        ]
-        prior = PDFs.assemble(len(sources), [(rows, part.prior) for rows, part in parts])
-        return cls(sources, members, prior, magnitude, novelty)
-
-    def only(self, names: Collection[str]) -> Panel:
-        return replace(self, members=[member for member in self.members if member.name in names])
-
-    def __len__(self) -> int:
-        return len(self.sources)
-
-    def __getitem__(self, rows: Rows) -> Panel:
-        members = [Member(m.name, m.kind, m.pdfs[rows]) for m in self.members]
-        return Panel(
-            self.sources[rows], members, self.prior[rows], self.magnitude[rows], self.novelty[rows]
-        )
 
 
 class Combiner(Plugin, ABC):

@@ -16,13 +16,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from photzplug import guards, options
-from photzplug.contracts import MemberKind, PzFormat, PzReader
+from photzplug.contracts import PzFormat, PzReader
 from photzplug.densities import Densities
 from photzplug.errors import CompanionError, ConfigError, InputError
 from photzplug.formats import as_input_error, identify, is_pz, open_as
 from photzplug.grid import Grid
 from photzplug.ids import as_ids
 from photzplug.origin import Origin
+from photzplug.panel import MemberKind
 from photzplug.pdfs import PDFs
 from photzplug.registry import registry
 

@@ -8,7 +8,7 @@ from enum import IntFlag
 import numpy as np
 
 from photzplug._ext import panelops
-from photzplug.contracts import Panel
+from photzplug.panel import Panel
 from photzplug.pdfs import PDFs
 from photzplug.sources import Cell
 

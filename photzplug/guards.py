@@ -12,7 +12,6 @@ from photzplug.contracts import (
     CatalogFormat,
     Combiner,
     Estimator,
-    Panel,
     Plugin,
     Prior,
     PzFormat,
@@ -25,6 +24,7 @@ from photzplug.densities import Densities, Gaussians, Mixture
 from photzplug.errors import InputError, PhotzplugError, PluginError
 from photzplug.estimate import Estimate
 from photzplug.grid import Grid
+from photzplug.panel import Panel
 from photzplug.pdfs import PDFs
 from photzplug.sources import GALAXY, Sources
 
@@ -48,7 +48,7 @@ def blaming(
 
 
 class _Breach(Exception):
-    pass
+    """A plugin returned what its contract forbids. `blaming` adds whose fault that is."""
 
 
 def estimate(
@@ -117,7 +117,8 @@ def weigh(weighting: Weighting, training: Sources, photometric: Sources) -> np.n
         return np.ones(0)
     with blaming(weighting, "weigh"):
         weights = np.asarray(weighting.weigh(training, photometric), np.float64)
-        if weights.shape != (len(training),) or not (weights.min() >= 0 < weights.sum() < np.inf):
+        usable = (weights >= 0).all() and 0 < weights.sum() < np.inf
+        if weights.shape != (len(training),) or not usable:
             raise _Breach("it must return a finite weight, not negative, for each training row")
     return weights / weights.mean()
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from photzplug import modelfile, options
 from photzplug.catalog import CatalogSpec
-from photzplug.config import Config, ConfigLike, Output, load_config
+from photzplug.config import Config, ConfigLike, load_config
 from photzplug.conversion import Converter
 from photzplug.errors import ConfigError
 from photzplug.external import External
@@ -33,6 +33,7 @@ from photzplug.partitions import find_partitions
 from photzplug.pdfs import PDFs
 from photzplug.preflight import require_apart
 from photzplug.registry import registry
+from photzplug.sections import Output
 
 MODEL, METRICS = "model.hdf5", "metrics.json"
 REPORT = ("report.html", "figures")

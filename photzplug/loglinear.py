@@ -10,8 +10,8 @@ from collections.abc import Callable
 import numpy as np
 
 from photzplug._ext.loglinear import Terms
-from photzplug.contracts import Panel
 from photzplug.grid import Grid
+from photzplug.panel import Panel
 
 # The columns of `context`. One per population, galaxies aside, follows them.
 CONSTANT, MAGNITUDE, SHARPNESS, NEAR_EDGE, PAST_EDGE = range(5)

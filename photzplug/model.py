@@ -14,7 +14,7 @@ import numpy as np
 from photzplug import guards
 from photzplug.catalog import CatalogSpec
 from photzplug.chain import Chain, Estimates, MemberInfo, complete, withhold
-from photzplug.contracts import Panel, Selector
+from photzplug.contracts import Selector
 from photzplug.coverage import Coverage, zero_point_doubts
 from photzplug.errors import ConfigError, InputError, suggest
 from photzplug.external import External, for_another_file
@@ -23,6 +23,7 @@ from photzplug.folds import UNSEEN, Folds
 from photzplug.grid import Grid
 from photzplug.inputs import Input, Partition, Reading
 from photzplug.join import Joined
+from photzplug.panel import Panel
 from photzplug.parallel import map_on_threads
 from photzplug.pdfs import PDFs
 from photzplug.result import Result

@@ -6,13 +6,14 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter, ValidationError
 
 from photzplug.errors import ConfigError, suggest
 
 T = TypeVar("T")
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 def parse(cls: type[T], settings: Any, where: str, folder: Path | None = None) -> T:
@@ -20,7 +21,6 @@ def parse(cls: type[T], settings: Any, where: str, folder: Path | None = None) -
 
     Keys may be in any letter case. Fields that are paths are taken as relative to `folder`.
     """
-    prefix = f"{where}: " if where else ""
     settings = table(settings, where)
     known = option_names(cls)
     settings = match_keys(settings, known, where)
@@ -29,7 +29,7 @@ def parse(cls: type[T], settings: Any, where: str, folder: Path | None = None) -
     try:
         parsed = _adapter(cls).validate_python(settings)
     except ValidationError as error:
-        raise ConfigError(prefix + _describe(error)) from None
+        raise _error(where, _describe(error)) from None
     for name in known:
         if folder is not None and isinstance(path := getattr(parsed, name), Path):
             object.__setattr__(parsed, name, (folder / path.expanduser()).absolute())
@@ -44,8 +44,7 @@ def dump(options: Any) -> dict[str, Any]:
 
 def table(settings: Any, where: str) -> Mapping[str, Any]:
     if not isinstance(settings, Mapping):
-        prefix = f"{where}: " if where else ""
-        raise ConfigError(f"{prefix}expected a table of settings, but got {settings!r}")
+        raise _error(where, f"expected a table of settings, but got {settings!r}")
     return settings
 
 
@@ -65,20 +64,23 @@ def option_names(cls: Any) -> list[str]:
 
 def match_keys(settings: Mapping[str, Any], known: list[str], where: str) -> dict[str, Any]:
     """The settings under the known spelling of each key; an unknown key is an error."""
-    prefix = f"{where}: " if where else ""
     spellings = {name.casefold(): name for name in known}
     matched = {}
     for key, value in settings.items():
         name = key if key in known else spellings.get(key.casefold())
         if name is None:
-            raise ConfigError(f"{prefix}unknown key {key!r}. {suggest(key, known)}")
+            raise _error(where, f"unknown key {key!r}. {suggest(key, known)}")
         if name in matched:
-            raise ConfigError(f"{prefix}the key {name!r} is given twice")
+            raise _error(where, f"the key {name!r} is given twice")
         matched[name] = value
     return matched
 
 
 _adapter: Callable[[type], TypeAdapter[Any]] = cache(TypeAdapter)
+
+
+def _error(where: str, message: str) -> ConfigError:
+    return ConfigError(f"{where}: {message}" if where else message)
 
 
 def _describe(error: ValidationError) -> str:

@@ -18,6 +18,8 @@ from photzplug.external import External
 from photzplug.ids import ID_NAMES
 from photzplug.inputs import open_first
 from photzplug.partitions import find_partitions
+from photzplug.result import OWN_COLUMNS
+from photzplug.sources import GALAXY
 
 _MOST_COMPARED = 2000
 
@@ -45,6 +47,7 @@ def check_inputs(config: Config) -> None:
             if origin.trained_on is not None:
                 raise ConfigError(f"{where}: trained_on lists ids, so set the catalogue's 'id'")
         _require_safe_pairing(config)
+    _require_distinct_columns(config)
 
 
 def require_apart(out: Path, external: Mapping[str, External]) -> None:
@@ -85,3 +88,15 @@ def _require_safe_pairing(config: Config) -> None:
                 f"external.{name} and external.{other} list different ids, or in another order, "
                 "so they cannot be joined by position. Set 'id' to the catalogue's column of ids"
             )
+
+
+def _require_distinct_columns(config: Config) -> None:
+    taken = {name.casefold() for name in (*OWN_COLUMNS, GALAXY, "ra", "dec")}
+    kept = [
+        name for name in config.spec.keep if name.casefold() not in ("id", "z_spec", "ra", "dec")
+    ]
+    for key, names in (("populations", config.populations), ("keep", dict.fromkeys(kept))):
+        for name in names:
+            if name.casefold() in taken:
+                raise ConfigError(f"{key}: the output already has a column {name!r}; rename one")
+            taken.add(name.casefold())

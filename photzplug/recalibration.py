@@ -8,7 +8,7 @@ import numpy as np
 
 from photzplug import loglinear
 from photzplug._ext.loglinear import ShapeTerms
-from photzplug.contracts import Panel
+from photzplug.panel import Panel
 from photzplug.pdfs import PDFs
 
 LEAST_ROWS = 100

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 import numpy as np
 
-from photzplug.contracts import MemberKind, Panel
 from photzplug.grid import Grid
+from photzplug.panel import MemberKind, Panel
 from photzplug.pdfs import PDFs, Rows
+from photzplug.sections import Radio
 from photzplug.sources import Sources
-
-if TYPE_CHECKING:
-    from photzplug.config import Radio
 
 Role = Literal["consensus", "baseline", "member", "uncalibrated"]
 CONSENSUSES = ("hybrid", "template", "trained")

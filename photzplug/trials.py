@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 import numpy as np
 
 from photzplug import guards, modelfile, options
-from photzplug.contracts import Estimator, Plugin, Training
+from photzplug.choices import Choice
+from photzplug.contracts import Estimator, Plugin, Selector, Training
 from photzplug.errors import PluginError
 from photzplug.grid import Grid
 from photzplug.sources import Sources
@@ -33,6 +34,14 @@ def learning(plugin: Plugin, action: str = "fit") -> Iterator[None]:
     modelfile.encode(plugin, [])
 
 
+def prepare_selectors(choices: Mapping[str, Choice[Selector]]) -> dict[str, Selector]:
+    selectors = {name: choice.create() for name, choice in choices.items()}
+    for selector in selectors.values():
+        with learning(selector, "prepare"):
+            selector.prepare()
+    return selectors
+
+
 def fit_estimator(estimator: Estimator, training: Training, grid: Grid) -> None:
     with learning(estimator):
         estimator.fit(training)
@@ -40,15 +49,15 @@ def fit_estimator(estimator: Estimator, training: Training, grid: Grid) -> None:
     if not len(sources):
         return
     few = sources[:: len(sources) // TRIAL_ROWS + 1]
-    expected = _predict(estimator, few, grid)
+    expected = predict(estimator, few, grid)
     # A row of NaN means no opinion, but that cannot be so of all that it learned from.
-    if not (expected.any() or _predict(estimator, sources[: 1000 * TRIAL_ROWS], grid).any()):
+    if not (expected.any() or predict(estimator, sources[: 1000 * TRIAL_ROWS], grid).any()):
         raise PluginError(
             f"the plugin {estimator.name!r} failed to predict: it gave NaN, or nothing on the "
             "grid, for every source that it was trained on"
         )
     try:
-        if not np.allclose(_predict(modelfile.reloaded(estimator), few, grid), expected, atol=1e-3):
+        if not np.allclose(predict(modelfile.reloaded(estimator), few, grid), expected, atol=1e-3):
             raise PluginError("the P(z) differ")
     except PluginError as error:
         raise PluginError(
@@ -57,5 +66,5 @@ def fit_estimator(estimator: Estimator, training: Training, grid: Grid) -> None:
         ) from error
 
 
-def _predict(estimator: Estimator, sources: Sources, grid: Grid) -> np.ndarray:
+def predict(estimator: Estimator, sources: Sources, grid: Grid) -> np.ndarray:
     return guards.estimate(estimator, sources, None, grid).broadened(None, None).values

@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from photzplug import Gaussians, Grid, Member, Panel, PDFs, Sources
-from photzplug.config import Radio
 from photzplug.demo import simulate
 from photzplug.demo.spectra import BANDS
 from photzplug.scoring import Explanation, Method, Validation
+from photzplug.sections import Radio
 
 GRID = Grid.uniform(0, 7, 0.02)
 

@@ -12,6 +12,7 @@ import pytest
 from photzplug import Flag, config, load_config
 from photzplug.choices import Fitting
 from photzplug.result import OWN_COLUMNS
+from photzplug.sections import GridSettings, Output, Radio
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -60,7 +61,7 @@ def test_the_example_configurations_are_valid():
 
 
 def test_every_key_column_and_flag_is_documented():
-    tables = (Fitting, config.GridSettings, config.Radio, config.Output)
+    tables = (Fitting, GridSettings, Radio, Output)
     keys = [*config.KEYS, *(field.name for table in tables for field in dataclasses.fields(table))]
     text = read("configuration.md") + read("catalogues.md")
     assert [key for key in keys if f"`{key}`" not in text] == []

@@ -104,6 +104,13 @@ class Catalog:
             return np.full(stop - start, np.nan)
         return self._redshifts.read(self._cells(self._redshifts.columns, start, stop), start)[0]
 
+    def rows_with_spectra(self) -> np.ndarray:
+        found = [
+            start + np.flatnonzero(np.isfinite(self.z_spec(start, stop)))
+            for start, stop in tables.spans(self.n_rows)
+        ]
+        return np.concatenate(found)
+
     def read(self, start: int, stop: int) -> Sources:
         return self._read(start, stop, None)
 

@@ -15,13 +15,13 @@ from photzplug import limits, options
 from photzplug.catalog.cuts import Cut, as_list
 from photzplug.catalog.units import microjansky
 from photzplug.errors import ConfigError, suggest
+from photzplug.options import Positive
 
 
 def _lower(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Magnitude = Annotated[float, Field(gt=-100, lt=100)]
 Markers = Annotated[tuple[float, ...], BeforeValidator(as_list)]
 

@@ -11,13 +11,14 @@ import numpy as np
 from photzplug import guards, modelfile, options
 from photzplug.catalog import Catalog, open_table
 from photzplug.catalog.tables import read_column
-from photzplug.config import Config, Radio
+from photzplug.config import Config
 from photzplug.contracts import Selector
 from photzplug.errors import InputError, PhotzplugError
 from photzplug.evaluation.files import Candidate
 from photzplug.ids import NO_MATCH, IdIndex
 from photzplug.inputs import Reading
 from photzplug.output.staging import PROVENANCE, read_json
+from photzplug.sections import Radio
 from photzplug.sources import Sources
 
 SAMPLE_ROWS = 20_000

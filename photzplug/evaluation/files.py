@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug.contracts import MemberKind, PzReader
+from photzplug.contracts import PzReader
 from photzplug.densities import Densities
 from photzplug.errors import InputError
 from photzplug.evaluation.truth import Truth
@@ -18,6 +18,7 @@ from photzplug.ids import NO_MATCH, IdIndex
 from photzplug.join import Joined
 from photzplug.output.staging import PROVENANCE
 from photzplug.output.streaming import PARTS
+from photzplug.panel import MemberKind
 from photzplug.pdfs import PDFs
 
 PZ_FILE = "pz.hdf5"

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from photzplug.config import ConfigLike
-from photzplug.contracts import Member, Panel
 from photzplug.errors import ConfigError, InputError, OutputError
 from photzplug.evaluation.context import Field, Summary
 from photzplug.evaluation.files import FINE_STEP, Candidate
@@ -23,6 +22,7 @@ from photzplug.jobs import METRICS, REPORT, write_scores
 from photzplug.merging import Members, merge_config
 from photzplug.model import rows_per_chunk
 from photzplug.output import staging
+from photzplug.panel import Member, Panel
 from photzplug.pdfs import PDFs
 from photzplug.scoring import Explanation, Method, Validation
 from photzplug.sources import Sources

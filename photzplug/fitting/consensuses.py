@@ -8,10 +8,11 @@ from photzplug import guards, trials
 from photzplug.calibration import LN_FACTORS, Calibration, tabulate_scores
 from photzplug.chain import Consensus, complete
 from photzplug.choices import Choice
-from photzplug.contracts import Combiner, Panel
+from photzplug.contracts import Combiner
 from photzplug.errors import PluginError
 from photzplug.fitting.state import Fit
 from photzplug.folds import UNSEEN
+from photzplug.panel import Panel
 from photzplug.recalibration import Recalibration
 from photzplug.scoring import CONSENSUSES
 
@@ -23,7 +24,7 @@ def calibrate_members(fit: Fit, rows: np.ndarray) -> None:
     sources, folds = fit.data.sources[rows], fit.folds[rows]
     shape = len(rows), 2, len(LN_FACTORS)
     tables = {member.name: np.full(shape, np.nan, np.float32) for member in fit.model.members}
-    gaussian = {}
+    gaussian = dict.fromkeys(tables, False)
 
     def tabulate(fold: int) -> None:
         chosen = np.flatnonzero(folds == fold)
@@ -37,13 +38,15 @@ def calibrate_members(fit: Fit, rows: np.ndarray) -> None:
 
     fit.map(tabulate, range(len(fit.model.fold_chains)), "Calibrating")
     magnitude = fit.model.coverage.locate(sources)[0]
-    n_groups = len(sources.populations) if fit.method.fitting.by_population else 1
-    groups = sources.groups % n_groups
+    groups, n_groups = sources.groups, len(sources.populations)
+    if not fit.method.fitting.by_population:
+        groups, n_groups = np.zeros_like(groups), 1
     for fold, chain in fit.chains.items():
         kept = folds != fold
-        for name in filter(gaussian.__contains__, tables):
-            table = tables[name][kept]
-            found = Calibration.fit(table, magnitude[kept], groups[kept], n_groups, gaussian[name])
+        for name, table in tables.items():
+            found = Calibration.fit(
+                table[kept], magnitude[kept], groups[kept], n_groups, gaussian[name]
+            )
             if found:
                 chain.calibrations[name] = found
 
@@ -53,15 +56,16 @@ def fit_consensuses(fit: Fit, rows: np.ndarray) -> None:
     panel, folds = _held_out_panel(fit, rows), fit.folds[rows]
     fitted = _fitted_members(fit, panel)
     everyone = [member.name for member in fit.model.members]
-    kinds: dict[str, list[str]] = {
-        kind: [m.name for m in fit.model.members if m.kind == kind] for kind in CONSENSUSES[1:]
+    by_kind: dict[str, list[str]] = {
+        kind: [member.name for member in fit.model.members if member.kind == kind]
+        for kind in ("template", "trained")
     }
-    chosen = {"hybrid": everyone} if all(kinds.values()) else {}
-    plans = {
-        name: (fit.method.combiner, names) for name, names in (chosen | kinds).items() if names
-    }
-    for name, choice in fit.method.baselines.items() if len(fitted) > 1 else ():
-        plans.setdefault(name, (choice, everyone))
+    plans = {kind: (fit.method.combiner, names) for kind, names in by_kind.items() if names}
+    if len(plans) == len(by_kind):
+        plans = {"hybrid": (fit.method.combiner, everyone), **plans}  # the first is the output
+    if len(fitted) > 1:
+        for name, choice in fit.method.baselines.items():
+            plans.setdefault(name, (choice, everyone))
 
     def fit_chain(fold: int) -> None:
         seen = panel if panel is None or fold == UNSEEN else panel[folds != fold]
@@ -71,7 +75,8 @@ def fit_consensuses(fit: Fit, rows: np.ndarray) -> None:
             fit.chains[fold].consensuses[name] = consensus
 
     fit.map(fit_chain, list(fit.chains), "Combining")
-    for note in getattr(fit.model.final_chain.consensuses[fit.model.output].combiner, "notes_", ()):
+    combiner = fit.model.final_chain.consensuses[fit.model.output].combiner
+    for note in getattr(combiner, "notes_", ()):
         fit.note(note)
 
 
@@ -112,7 +117,8 @@ def _fit_consensus(
     panel: Panel | None,
     calibrated: bool,
 ) -> Consensus:
-    own, rest = ([name for name in names if (name in fitted) == way] for way in (True, False))
+    own = [name for name in names if name in fitted]
+    rest = [name for name in names if name not in fitted]
     consensus = Consensus(own, rest, choice.create(), fit.method.cautious_combiner.create())
     if own and panel:
         panel = panel.only(own)

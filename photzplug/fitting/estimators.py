@@ -15,16 +15,19 @@ def fit_estimators(fit: Fit) -> np.ndarray:
     entries = fit.method.estimators
     learning = {e.population for e in entries.values() if not e.choice.plugin.pretrained}
     weights = {population: _weigh(fit, population) for population in learning}
+    # Rows of extra catalogues are given a fold that no chain leaves out.
     folds = np.r_[fit.folds, np.full(len(fit.data.extra), len(fit.chains))]
 
     def fit_one(task: tuple[int, str | None]) -> Estimator | TooFewRowsError | None:
+        """Fit the named estimator for a fold or, if there is no name, the fold's priors."""
         fold, name = task
         rows = fit.on_grid & (folds != fold)
         if name is None:
             _fit_priors(fit, fold, rows)
             return None
         estimator, population = entries[name].choice.create(), entries[name].population
-        rows &= not estimator.pretrained
+        if estimator.pretrained:
+            rows = np.zeros_like(rows)
         training = _training(fit, rows, population, weights.get(population), fit.rng(name, fold))
         try:
             trials.fit_estimator(estimator, training, fit.model.grid)

@@ -4,33 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from photzplug import guards, trials
-from photzplug.catalog import Catalog, open_table
-from photzplug.catalog.tables import has_column, spans
+from photzplug.catalog.redshifts import LOWEST
 from photzplug.chain import MemberInfo
 from photzplug.choices import Choice
-from photzplug.config import Config, ExtraTraining, Radio
+from photzplug.config import Config
 from photzplug.contracts import Plugin, PzReader, Selector
-from photzplug.errors import ConfigError, InputError, TooFewRowsError
-from photzplug.folds import fingerprints
+from photzplug.errors import ConfigError, TooFewRowsError
+from photzplug.fitting.extra_training import read_extra
 from photzplug.grid import Grid
 from photzplug.ids import NO_MATCH, IdIndex, require_unique
-from photzplug.inputs import Reading, open_first
+from photzplug.inputs import Input, Partition, Reading, open_first
 from photzplug.join import Joined, without_ids
 from photzplug.origin import Origin
 from photzplug.partitions import find_partitions
 from photzplug.pdfs import PDFs
 from photzplug.preflight import check_inputs
-from photzplug.result import OWN_COLUMNS
-from photzplug.sky import match_sky
-from photzplug.sources import GALAXY, Cell, Sources
+from photzplug.sections import Radio
+from photzplug.sources import Sources
 
 SAMPLE_ROWS = 100_000
-SAME_SOURCE_ARCSEC = 1.0
 
 
 @dataclass(frozen=True)
@@ -62,63 +60,54 @@ class TrainingSet:
 
 def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     check_inputs(config)
-    selectors = {name: choice.create() for name, choice in config.populations.items()}
-    for selector in selectors.values():
-        with trials.learning(selector, "prepare"):
-            selector.prepare()
+    selectors = trials.prepare_selectors(config.populations)
     columns = _required_columns(config, selectors)
-    _require_distinct_columns(config)
     radio = [config.radio.flux] if config.radio else []
     reading = Reading(config.spec, list(dict.fromkeys(columns + radio)))
-
     partitions = find_partitions(config.catalog, config.external, config.spec.id is None)
-    ends = np.cumsum([reading.open(partition.catalog).n_rows for partition in partitions])
-    drawn = np.sort(rng.choice(ends[-1], min(ends[-1], SAMPLE_ROWS), replace=False))
-    labelled, sampled, joins, start = [], [], [], 0
-    for partition, end in zip(partitions, ends, strict=True):
-        opened = partition.open(reading)
-        own = drawn[(drawn >= end - len(opened)) & (drawn < end)] - (end - len(opened))
-        # In order of id, so that the folds and the fit do not depend on the catalogue's order.
-        part = opened.read_rows(own)
-        sampled.append(part[np.argsort(part.ids)])
-        rows = _rows_with_spectra(opened.catalog)
-        sources = opened.read_rows(rows)
-        order = np.argsort(sources.ids)
-        order = order[~sources.excluded[order]]
-        labelled.append(sources[order])
-        rows = rows[order]
-        joined = {name: join.restricted_to(rows) for name, join in opened.joined.items()}
-        joins.append((start, start + len(rows), joined))
-        start += len(rows)
 
-    sources, sample = (
-        guards.with_populations(selectors, Sources.concatenate(parts))
-        for parts in (labelled, sampled)
-    )
-    require_unique(
-        sources.ids,
-        f"the spectroscopic rows of {config.catalog if len(ends) > 1 else 'the catalogue'}",
-    )
+    labelled, sampled, joins = [], [], []
+    n_labelled = 0
+    for partition, drawn in zip(partitions, _draw_sample(partitions, reading, rng), strict=True):
+        opened = partition.open(reading)
+        sampled.append(_read_in_order_of_id(opened, drawn)[0])
+        sources, rows = _read_in_order_of_id(opened, opened.catalog.rows_with_spectra())
+        labelled.append(sources[~sources.excluded])
+        rows = rows[~sources.excluded]
+        joined = {name: join.restricted_to(rows) for name, join in opened.joined.items()}
+        joins.append((n_labelled, n_labelled + len(rows), joined))
+        n_labelled += len(rows)
+    catalog = opened.catalog
+    sources = guards.with_populations(selectors, Sources.concatenate(labelled))
+    sample = guards.with_populations(selectors, Sources.concatenate(sampled))
+    whole = config.catalog if len(partitions) > 1 else "the catalogue"
+    require_unique(sources.ids, f"the spectroscopic rows of {whole}")
+
     notes: list[str] = []
-    extras = [
-        guards.with_populations(
-            selectors, _read_extra(name, extra, sources, reading.columns, notes)
-        )
-        for name, extra in config.extra_training.items()
-    ]
-    extra = Sources.concatenate([sources[:0], *extras])
+    extras = [sources[:0]]
+    for name, entry in config.extra_training.items():
+        added = read_extra(name, entry, sources, reading.columns, notes)
+        extras.append(guards.with_populations(selectors, added))
+    extra = Sources.concatenate(extras)
     if not len(sources) + len(extra):
         raise TooFewRowsError(
-            f"{opened.catalog.name} has no spectroscopic redshifts to fit on: no row that is not "
-            "excluded has a z_spec of 0.002 or more"
+            f"{catalog.name} has no spectroscopic redshifts to fit on: no row that is not "
+            f"excluded has a z_spec of {LOWEST} or more"
         )
+
     readers = {name: join.reader for *_, joined in joins for name, join in joined.items()}
-    members = _describe_members(config, readers, sources)
-    grid = config.grid.build(reach_of(list(readers.values())))
-    has_ids = opened.catalog.has_ids
-    stated = config.radio and config.radio.as_stated(opened.catalog.unit_of(config.radio.flux))
     return TrainingSet(
-        sources, extra, sample, has_ids, joins, members, selectors, columns, grid, notes, stated
+        sources=sources,
+        extra=extra,
+        sample=sample,
+        has_ids=catalog.has_ids,
+        joins=joins,
+        members=_describe_members(config, readers, sources),
+        selectors=selectors,
+        columns=columns,
+        grid=config.grid.build(reach_of(list(readers.values()))),
+        notes=notes,
+        radio=config.radio and config.radio.as_stated(catalog.unit_of(config.radio.flux)),
     )
 
 
@@ -136,6 +125,22 @@ def reach_of(readers: Sequence[PzReader]) -> float:
     """The highest redshift on any reader's own grid."""
     first_rows = [reader.read(np.zeros(1, np.int64)) for reader in readers if len(reader)]
     return max((rows.z_range[1] for rows in first_rows if isinstance(rows, PDFs)), default=0.0)
+
+
+def _draw_sample(
+    partitions: Sequence[Partition], reading: Reading, rng: np.random.Generator
+) -> list[np.ndarray]:
+    """Each partition's rows in one random sample of the whole catalogue."""
+    starts = np.cumsum([0, *(reading.open(partition.catalog).n_rows for partition in partitions)])
+    drawn = np.sort(rng.choice(starts[-1], min(starts[-1], SAMPLE_ROWS), replace=False))
+    return [drawn[(drawn >= start) & (drawn < stop)] - start for start, stop in pairwise(starts)]
+
+
+def _read_in_order_of_id(opened: Input, rows: np.ndarray) -> tuple[Sources, np.ndarray]:
+    """The sources and their rows, sorted so that the fit does not rest on the catalogue's order."""
+    sources = opened.read_rows(rows)
+    order = np.argsort(sources.ids)
+    return sources[order], rows[order]
 
 
 def _describe_members(
@@ -163,7 +168,9 @@ def _describe_members(
 def _required_columns(config: Config, selectors: Mapping[str, Selector]) -> list[str]:
     method = config.method
     choices: list[Choice[Any]] = [
-        *(method.weighting, method.combiner, method.cautious_combiner),
+        method.weighting,
+        method.combiner,
+        method.cautious_combiner,
         *method.priors.values(),
         *method.baselines.values(),
         *(entry.choice for entry in method.estimators.values()),
@@ -174,68 +181,3 @@ def _required_columns(config: Config, selectors: Mapping[str, Selector]) -> list
     if z_spec and not z_spec.catalog and z_spec.column.casefold() in map(str.casefold, columns):
         raise ConfigError(f"the column {z_spec.column!r} is the answer, so it cannot be an input")
     return columns
-
-
-def _require_distinct_columns(config: Config) -> None:
-    taken = {name.casefold() for name in (*OWN_COLUMNS, GALAXY, "ra", "dec")}
-    kept = [
-        name for name in config.spec.keep if name.casefold() not in ("id", "z_spec", "ra", "dec")
-    ]
-    for key, names in (("populations", config.populations), ("keep", dict.fromkeys(kept))):
-        for name in names:
-            if name.casefold() in taken:
-                raise ConfigError(f"{key}: the output already has a column {name!r}; rename one")
-            taken.add(name.casefold())
-
-
-def _rows_with_spectra(catalog: Catalog) -> np.ndarray:
-    found = [
-        a + np.flatnonzero(np.isfinite(catalog.z_spec(a, b))) for a, b in spans(catalog.n_rows)
-    ]
-    return np.concatenate(found)
-
-
-def _read_extra(
-    name: str, extra: ExtraTraining, main: Sources, columns: Sequence[str], notes: list[str]
-) -> Sources:
-    """Another catalogue's spectroscopic rows, in the bands and columns of the main one."""
-    spec = extra.spec
-    table = open_table(extra.catalog, spec.catalog_format, spec.catalog_options)
-    catalog = Catalog(extra.catalog, spec, [c for c in columns if has_column(table, c)])
-    sources = catalog.read_rows(_rows_with_spectra(catalog))
-    # A source that is in both would show a fold its own redshift.
-    repeated = _repeats(sources, main)
-    sources = sources[~sources.excluded & ~repeated]
-    if not len(sources):
-        raise InputError(f"extra_training.{name}: {catalog.name} has no new spectroscopic redshift")
-    notes.append(
-        f"Extra training catalogue {name}: {len(sources):,} rows in {', '.join(spec.bands)}; "
-        f"{repeated.sum():,} more are in the main catalogue too, and were left out."
-    )
-    shape, places = (len(sources), len(main.bands)), main.band_indices(sources.bands)
-    flux, error = np.full((2, *shape), np.nan)
-    state = np.full(shape, Cell.NOT_OBSERVED, np.uint8)
-    flux[:, places], error[:, places], state[:, places] = sources.flux, sources.error, sources.state
-    filled = {
-        column: sources.columns.get(column, np.ma.masked_all(len(sources), values.dtype))
-        for column, values in main.columns.items()
-    }
-    ids = np.arange(len(sources)).astype(main.ids.dtype)
-    return replace(main, ids=ids, flux=flux, error=error, state=state, z_spec=sources.z_spec,
-                   excluded=sources.excluded, columns=filled, populations={})  # fmt: skip
-
-
-def _repeats(extra: Sources, main: Sources) -> np.ndarray:
-    """Which rows are main training sources: by position, by fluxes, or by both id and redshift."""
-    if not len(main):
-        return np.zeros(len(extra), bool)
-    places = main.band_indices(extra.bands)
-    prints = fingerprints(replace(main, flux=main.flux[:, places], state=main.state[:, places]))
-    repeated = np.isin(fingerprints(extra), prints[prints != 0])
-    rows = IdIndex(main.ids, "the catalogue").rows_of(extra.ids)
-    repeated |= (rows != NO_MATCH) & (np.abs(main.z_spec[rows] - extra.z_spec) < 1e-4)
-    if all("ra" in sources.columns for sources in (extra, main)):
-        ours, theirs = extra.columns, main.columns
-        rows = match_sky(ours["ra"], ours["dec"], theirs["ra"], theirs["dec"], SAME_SOURCE_ARCSEC)
-        repeated |= rows != NO_MATCH
-    return repeated

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from photzplug import guards, trials
-from photzplug.choices import Method
+from photzplug.choices import Choices
 from photzplug.contracts import Combiner, Estimator, Prior, Recipe, Selector, Weighting
 from photzplug.errors import TooFewRowsError
 from photzplug.sources import GALAXY, Sources
@@ -26,9 +27,7 @@ def check_estimator(create: Callable[[], Estimator], known: Sources, new: Source
         trials.fit_estimator(estimator, samples.training(sources, unlabelled), GRID)
         return estimator
 
-    def predict(estimator: Estimator, sources: Sources) -> np.ndarray:
-        return guards.estimate(estimator, sources, None, GRID).broadened(None, None).values
-
+    predict = partial(trials.predict, grid=GRID)
     check_rowwise(fitted, predict, new)
     predict(fitted(unlabelled=new[:0]), new)
     for few in (known[:0], known[-3:]):
@@ -91,5 +90,5 @@ def check_recipe(create: Callable[[], Recipe], known: Sources, new: Sources) -> 
     for populations in ([GALAXY], list(known.populations)):
         with guards.blaming(recipe := create(), "give usable defaults", Exception):
             defaults = recipe.defaults(populations)
-            Method.parse(defaults, {}, populations, Path.cwd())
-        require(set(defaults) <= set(Method.KEYS), recipe, f"set only {', '.join(Method.KEYS)}")
+            Choices.parse(defaults, {}, populations, Path.cwd())
+        require(set(defaults) <= set(Choices.KEYS), recipe, f"set only {', '.join(Choices.KEYS)}")

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 
 from photzplug import modelfile
-from photzplug.contracts import Panel, Plugin
+from photzplug.contracts import Plugin
 from photzplug.errors import PluginError
+from photzplug.panel import Panel
 from photzplug.sources import Sources
 from photzplug.testing.samples import without_spectra
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from photzplug.contracts import Member, MemberKind, Panel, Training
+from photzplug.contracts import Training
 from photzplug.demo.spectra import BANDS
 from photzplug.demo.survey import simulate
 from photzplug.densities import Gaussians
 from photzplug.grid import Grid
+from photzplug.panel import Member, MemberKind, Panel
 from photzplug.pdfs import PDFs
 from photzplug.sources import GALAXY, Cell, Sources
 
