@@ -1,4 +1,7 @@
-"""The paper's cosmology: flat, with H0 = 70 km/s/Mpc and Omega_m = 0.3."""
+"""The paper's cosmology: flat, with H0 = 70 km/s/Mpc and Omega_m = 0.3.
+
+astropy.cosmology agrees with it, but is slow to load.
+"""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,12 +11,22 @@ OMEGA_MATTER = 0.3
 
 
 def comoving_volume(z: ArrayLike) -> np.ndarray:
-    """dV/dz per steradian, in Mpc^3. astropy.cosmology agrees, but is slow to load."""
-    # In x = (1+z)^-1/2 the distance integral is so smooth that a few Gauss nodes are exact.
+    """dV/dz per steradian, in Mpc^3."""
     redshift = np.asarray(z, np.float64)
-    start = (1 + redshift[..., None]) ** -0.5
+    expansion = np.sqrt(OMEGA_MATTER * (1 + redshift) ** 3 + 1 - OMEGA_MATTER)
+    return HUBBLE_DISTANCE**3 * _comoving_distance(redshift) ** 2 / expansion
+
+
+def luminosity_distance(z: ArrayLike) -> np.ndarray:
+    """In Mpc."""
+    redshift = np.asarray(z, np.float64)
+    return HUBBLE_DISTANCE * (1 + redshift) * _comoving_distance(redshift)
+
+
+def _comoving_distance(z: np.ndarray) -> np.ndarray:
+    """In Hubble distances."""
+    # In x = (1+z)^-1/2 the integrand is so smooth that a few Gauss nodes are exact.
+    start = (1 + z[..., None]) ** -0.5
     nodes, weights = np.polynomial.legendre.leggauss(16)
     x = start + (1 - start) * (nodes + 1) / 2
-    distance = ((1 - start) / np.sqrt(OMEGA_MATTER + (1 - OMEGA_MATTER) * x**6)) @ weights
-    expansion = np.sqrt(OMEGA_MATTER * (1 + redshift) ** 3 + 1 - OMEGA_MATTER)
-    return HUBBLE_DISTANCE**3 * distance**2 / expansion
+    return ((1 - start) / np.sqrt(OMEGA_MATTER + (1 - OMEGA_MATTER) * x**6)) @ weights

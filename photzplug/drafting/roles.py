@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import re
 
 import numpy as np
@@ -37,7 +36,6 @@ _RADIO = (
     rf"(\w+_)?(flux|f|s|fint|sint)_(\w+_)?({_TELESCOPES})(_\w+)?",
     r"(\w+_)?(flux|f|s)_?\d+([_p]\d+)?_?[mg]_?hz",
 )
-_MICROJANSKY_IN = {"uJy": 1.0, "mJy": 1e3, "Jy": 1e6}
 
 
 def draft_id(page: Page, sample: Sample) -> np.ndarray | None:
@@ -88,8 +86,7 @@ def draft_radio(page: Page, sample: Sample) -> None:
         scale = 1000 if found[2].lower() == "g" else 1
         frequency = round(float(re.sub("[_pP]", ".", found[1])) * scale)
     page.set("frequency_mhz", frequency or 1400, "guess")
-    size = units.microjansky(sample.unit(name)) or 0
-    unit = next((u for u, known in _MICROJANSKY_IN.items() if math.isclose(size, known)), None)
+    unit = sample.unit(name) if units.microjansky(sample.unit(name)) else None
     page.set("unit", unit or "mJy", "" if unit else "guess")
     unknown = [key for key, known in (("frequency_mhz", frequency), ("unit", unit)) if not known]
     if unknown:

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import guards, modelfile, options
+from photzplug import guards, modelfile, options, trials
 from photzplug.catalog import Catalog, open_table
 from photzplug.catalog.tables import read_column
+from photzplug.catalog.units import microjansky
 from photzplug.config import Config
 from photzplug.contracts import Selector
 from photzplug.errors import InputError, PhotzplugError
@@ -35,14 +36,13 @@ class Field:
 
     @classmethod
     def configured(cls, config: Config) -> Field:
-        selectors = {name: choice.create() for name, choice in config.populations.items()}
-        for selector in selectors.values():
-            with guards.blaming(selector, "prepare"):
-                selector.prepare()
+        selectors = trials.prepare_selectors(config.populations)
         columns = [name for selector in selectors.values() for name in selector.required_columns()]
         columns += [config.radio.flux] if config.radio else []
         reading = Reading(config.spec, list(dict.fromkeys(columns)))
-        return cls(reading.open(config.catalog), reading, selectors, config.radio)
+        catalog = reading.open(config.catalog)
+        radio = config.radio and config.radio.as_stated(catalog.unit_of(config.radio.flux))
+        return cls(catalog, reading, selectors, radio)
 
     @classmethod
     def behind(cls, output: Candidate, notes: list[str]) -> Field | None:
@@ -102,10 +102,10 @@ class Summary:
             return None
         tables = [open_table(path) for path in paths]
         names = list(tables[0].columns)
-        if sum(table.n_rows for table in tables) != len(output.joined.reader) or not (
-            {"flags", "z_spec"} <= set(names)
-        ):
+        n_rows = sum(table.n_rows for table in tables)
+        if n_rows != len(output.joined.reader) or "flags" not in names or "z_spec" not in names:
             return None
+        # The populations' columns are those between these two.
         columns = {
             name: np.concatenate([read_column(table, name) for table in tables])
             for name in names[names.index("flags") : names.index("z_spec")]
@@ -118,8 +118,14 @@ class Summary:
 
 
 def _radio_in(catalog: str, settings: Mapping[str, Any] | None) -> Radio | None:
-    radio = options.parse(Radio, settings, "radio") if settings else None
-    return radio if radio and radio.flux in open_table(catalog).columns else None
+    """A model's radio column, if this catalogue has it. Its unit may differ from training's."""
+    if not settings:
+        return None
+    radio, table = options.parse(Radio, settings, "radio"), open_table(catalog)
+    if radio.flux not in table.columns:
+        return None
+    stated = table.units.get(radio.flux, "")
+    return replace(radio, unit=stated) if microjansky(stated) else radio
 
 
 def _draw(n_rows: int) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from photzplug import metrics
 from photzplug.catalog.values import is_marker
-from photzplug.cosmology import HUBBLE_DISTANCE, OMEGA_MATTER, comoving_volume
+from photzplug.cosmology import luminosity_distance
 from photzplug.report.drawing import OUTLIERS, SCATTER, plain, sheet, start_at_zero, title
 from photzplug.report.exhibit import Exhibit, Lacking, Numbers
 from photzplug.report.statistics import binomial_interval, split
@@ -30,8 +30,7 @@ def radio_flux(study: Study) -> np.ndarray:
 
 def luminosity(flux_mjy: np.ndarray, z: np.ndarray, spectral_index: float) -> np.ndarray:
     """4 pi D_L^2 S (1 + z)^-(1 + index) in W/Hz, for a flat universe."""
-    expansion = np.sqrt(OMEGA_MATTER * (1 + z) ** 3 + 1 - OMEGA_MATTER)
-    distance = MEGAPARSEC * (1 + z) * np.sqrt(comoving_volume(z) * expansion / HUBBLE_DISTANCE)
+    distance = MEGAPARSEC * luminosity_distance(z)
     return 4 * np.pi * distance**2 * MILLIJANSKY * flux_mjy * (1 + z) ** -(1 + spectral_index)
 
 
