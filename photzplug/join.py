@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 
@@ -17,12 +18,16 @@ from photzplug.ids import NO_MATCH, IdIndex, require_unique, same_ids
 
 @dataclass(frozen=True)
 class Joined:
-    """A reader, and its row for each output row. `rows` is None if they correspond one to one."""
+    """A reader, and its row for each output row. `rows` is None if they correspond one to one.
+
+    `mismatch` is a sentence, if no id matched. That is no fault in one part of a catalogue.
+    """
 
     reader: PzReader
     rows: np.ndarray | None
     n_matched: int
     by_position: bool = False
+    mismatch: str = ""
 
     @classmethod
     def of(
@@ -41,12 +46,13 @@ class Joined:
             return cls(reader, None, n_rows)
         rows = IdIndex(own_ids, label).rows_of(ids)
         n_matched = int((rows != NO_MATCH).sum())
-        if n_rows and not n_matched:
-            raise InputError(
-                f"{label} and {to} have no id in common: the first has {_some(own_ids)}, "
-                f"and the second {_some(ids)}"
-            )
-        return cls(reader, rows, n_matched)
+        if n_matched or not n_rows:
+            return cls(reader, rows, n_matched)
+        mismatch = (
+            f"{label} and {to} have no id in common: the first has {_some(own_ids)}, "
+            f"and the second {_some(ids)}"
+        )
+        return cls(reader, rows, 0, mismatch=mismatch)
 
     def restricted_to(self, rows: np.ndarray) -> Joined:
         """The join of just these output rows, which are then numbered from 0."""
@@ -66,6 +72,21 @@ class Joined:
         return f"{self.reader.description}, joined by {'position' if self.by_position else 'id'}"
 
 
+def require_matches(names: Iterable[str], parts: Iterable[Mapping[str, Joined]]) -> None:
+    """Each member must match a row in some part. No part is asked for once they all have."""
+    waiting = dict.fromkeys(names, "")
+    for joins in parts if waiting else ():
+        for name in waiting.keys() & joins.keys():
+            if joins[name].mismatch:
+                waiting[name] = waiting[name] or joins[name].mismatch
+            elif joins[name].n_matched:
+                del waiting[name]
+        if not waiting:
+            return
+    if mismatch := next(filter(None, reversed(waiting.values())), ""):
+        raise InputError(mismatch)
+
+
 def without_ids(reader: PzReader) -> PzReader:
     """The ids would be most of a long run's memory, and are not needed once rows are paired."""
     reader = copy(reader)
@@ -81,6 +102,7 @@ class Union:
         self._files: dict[str, tuple[str, PzReader]] = {}
         self._rows: dict[str, np.ndarray | None] = {}
         self._examples: dict[str, str] = {}
+        self._were_integers = np.zeros(0, np.int64)  # the rows whose ids have been made text
 
     def add(self, name: str, label: str, reader: PzReader) -> None:
         self._files[name] = label, without_ids(reader)
@@ -91,12 +113,22 @@ class Union:
             require_unique(own, label)
             self.ids = own
         elif not same_ids(own, self.ids):
-            rows, new = IdIndex(own, label).rows_of(self.ids), np.ones(len(own), bool)
+            rows, new = self._rows_in(IdIndex(own, label), self.ids), np.ones(len(own), bool)
             new[rows[rows != NO_MATCH]] = False
             self._rows[name] = np.append(rows, np.flatnonzero(new).astype(rows.dtype))
             if new.any():
                 parts, alike = [self.ids, own[new]], own.dtype.kind == self.ids.dtype.kind
+                if not alike:
+                    integers = np.repeat([p.dtype.kind == "i" for p in parts], [*map(len, parts)])
+                    self._were_integers = np.append(self._were_integers, np.flatnonzero(integers))
                 self.ids = np.concatenate(parts if alike else [part.astype(str) for part in parts])
+
+    def _rows_in(self, index: IdIndex, ids: np.ndarray) -> np.ndarray:
+        """An integer 7 that became the text "7" must still match "007"."""
+        rows = index.rows_of(ids)
+        again = self._were_integers[rows[self._were_integers] == NO_MATCH]
+        rows[again] = index.rows_of(ids[again].astype(np.int64))
+        return rows
 
     def __len__(self) -> int:
         return len(next(iter(self._files.values()))[1] if self.ids is None else self.ids)
@@ -114,22 +146,24 @@ class Union:
             if rows is not None:
                 rows = np.pad(rows, (0, len(self) - len(rows)), constant_values=NO_MATCH)
             joins[name] = Joined(reader, rows, len(reader))
-        self._require_overlap({name: joins[name].rows for name in self._rows})
+        for name, mismatch in self._mismatches({name: joins[name].rows for name in self._rows}):
+            joins[name] = replace(joins[name], mismatch=mismatch)
         return joins
 
-    def _require_overlap(self, rows: dict[str, np.ndarray | None]) -> None:
+    def _mismatches(self, rows: dict[str, np.ndarray | None]) -> Iterator[tuple[str, str]]:
         has = {name: True if own is None else own != NO_MATCH for name, own in rows.items()}
         shared = sum(has.values(), np.zeros(len(self), np.uint8)) > 1
-        for name in reversed(has) if len(has) > 1 and len(self) else ():
+        for name in has if len(has) > 1 and len(self) else ():
             if not np.any(shared & has[name]):
                 other = next(other for other in has if other != name)
                 label, theirs = self._files[name][0], self._files[other][0]
                 # Members in memory may share a label, so then their names tell them apart.
                 label, theirs = (name, other) if label == theirs else (label, theirs)
-                raise InputError(
+                mismatch = (
                     f"{label} has no id in common with any other file: it has "
                     f"{self._examples[name]}, and {theirs} has {self._examples[other]}"
                 )
+                yield name, mismatch
 
 
 def _some(ids: np.ndarray) -> str:

@@ -14,6 +14,7 @@ from photzplug.errors import ConfigError
 from photzplug.external import External, sole_run
 from photzplug.fitting import fit, unfitted_model
 from photzplug.inputs import Partition
+from photzplug.join import require_matches
 from photzplug.model import Model
 from photzplug.output.staging import PROVENANCE
 from photzplug.parallel import Progress
@@ -34,6 +35,7 @@ def merge(
     model = merge_model(config, workers, Progress())
     candidates = {name: [entry] for name, entry in config.external.items()}
     opened = Partition("", config.catalog, candidates).open(model.reading())
+    require_matches(opened.joined, [opened.joined])
     return model.predict_input(opened, workers, model.notes)
 
 

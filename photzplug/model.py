@@ -106,7 +106,9 @@ class Model:
 
         parts = map_on_threads(work, range(0, max(len(opened), 1), size), workers)
         joins = [
-            f"{name}: read as {joined.describe()}: {joined.n_matched:,} rows matched"
+            f"{name} was left out: {joined.mismatch}"
+            if joined.mismatch
+            else f"{name}: read as {joined.describe()}: {joined.n_matched:,} rows matched"
             for name, joined in opened.joined.items()
         ]
         return Result.concatenate(parts, len(opened), [*notes, *joins, *self.doubts(opened)])

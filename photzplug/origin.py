@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
@@ -12,7 +13,8 @@ import numpy as np
 
 from photzplug import options
 from photzplug.catalog import find_column, open_table
-from photzplug.errors import ConfigError
+from photzplug.contracts import TableReader
+from photzplug.errors import ConfigError, InputError
 from photzplug.ids import as_ids
 
 
@@ -45,7 +47,7 @@ class Origin:
         """In a table, the ids are its only column, or the one named as in the catalogue."""
         if not isinstance(self.trained_on, Path):
             return None if self.trained_on is None else as_ids(self.trained_on, "trained_on")
-        table, where = open_table(self.trained_on), str(self.trained_on)
+        table, where = _open_list(self.trained_on), str(self.trained_on)
         name = table.columns[0]
         if len(table.columns) > 1:
             name = find_column(table, id_column or "id", where)
@@ -56,3 +58,13 @@ class Origin:
     def to_dict(self) -> dict[str, Any]:
         listed = {"trained_on": str(self.trained_on)} if isinstance(self.trained_on, Path) else {}
         return listed | ({"out_of_fold": True} if self.out_of_fold else {})
+
+
+def _open_list(path: Path) -> TableReader:
+    """A table, or one column of numbers with no header."""
+    try:
+        return open_table(path)
+    except InputError:
+        with suppress(InputError, ConfigError):
+            return open_table(path, None, {"names": ["id"]})
+        raise

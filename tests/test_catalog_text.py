@@ -100,3 +100,11 @@ def test_other_codes_tables(shared):
         assert table.columns[0].lower() == "id"
         ours = np.column_stack(list(table.read(table.columns, 0, table.n_rows).values()))
         np.testing.assert_array_equal(ours, np.loadtxt(path))
+
+
+def test_a_file_with_no_header_is_read_with_the_names_given(tmp_path):
+    (path := tmp_path / "bare.cat").write_text("# a remark\n1 21.5\n2 22.5\n")
+    table = open_table(path, None, {"names": ["id", "g"]})
+    assert table.read(["g"], 0, table.n_rows)["g"].tolist() == [21.5, 22.5]
+    with pytest.raises(InputError, match="2 values, and `names` has 1"):
+        open_table(path, None, {"names": ["id"]})

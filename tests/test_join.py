@@ -106,3 +106,38 @@ def test_ids_keep_their_spelling():
     for bad in ([1.5], np.float32([2**24 + 2]), ["a", ""], np.ma.array([1, 2], mask=[0, 1])):
         with pytest.raises(InputError, match=r"^here: .*row"):
             as_ids(bad, "here")
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 1, 0), (0, 2, 1)])
+def test_an_integer_matches_its_padded_text_after_other_text_has_been_met(order):
+    ids = [[1, 2], ["001", "x"], ["001", "002"]]
+    result = photzplug.merge([member(Z[:2], ids=ids[place]) for place in order])
+    assert sorted(result.columns["n_members"]) == [1, 2, 3]
+
+
+def test_a_member_may_miss_a_whole_partition_or_chunk_but_not_all(cli, tmp_path):
+    for name in ("tiles", "deep", "wide"):
+        (tmp_path / name).mkdir()
+    for tile, ids in enumerate([[1, 2], [3, 4]]):
+        Table({"id": ids, "z": [np.nan, 1]}).write(tmp_path / f"tiles/{tile}.fits")
+        qp_file(tmp_path / f"wide/{tile}.hdf5", ids, Z[:2])
+        qp_file(tmp_path / f"deep/{tile}.hdf5", [4, 99 + tile], Z[1:3])
+    members = {name: tmp_path / name for name in ("wide", "deep")}
+    field = {"catalog": tmp_path / "tiles", "id": "id", "z_spec": "z", "output": {"report": False}}
+    templates = {name: {"path": path, "kind": "template"} for name, path in members.items()}
+    model = photzplug.Job(tmp_path / "fitted").merge(templates, field)
+    assert_paired(summary(tmp_path / "fitted/parts/0"), Z[:2], [1, 1])
+    assert_paired(summary(tmp_path / "fitted/parts/1"), Z[:2], [1, 2])
+    cli("merge", *members.values(), "-o", tmp_path / "plain")
+
+    result = model.predict({"id": [1, 2]}, {n: path / "0.hdf5" for n, path in members.items()})
+    assert_paired(result.columns, Z[:2], [1, 1])
+    assert any(note.startswith("deep was left out") for note in result.notes)
+
+    qp_file(tmp_path / "deep/1.hdf5", [98, 100], Z[:2])
+    given = [f"--external={name}={path}" for name, path in members.items()]
+    for command in (
+        ["merge", *members.values()],
+        ["predict", tmp_path / "fitted", tmp_path / "tiles", *given],
+    ):
+        assert "no id in common" in refused(cli, tmp_path, *command)

@@ -162,3 +162,16 @@ def test_a_claim_that_cannot_be_checked_is_refused(cli, folder):
     (folder / "seen.csv").unlink()
     error = refused(cli, folder, "merge", "--field", folder / "field.toml")
     assert "external.ml.trained_on" in error and "seen.csv: no such file" in error
+
+
+@pytest.mark.parametrize("form", [{"fmt": "%d"}, {}, {"fmt": "%d", "header": "my training set"}])
+def test_a_bare_list_of_integers_needs_no_header(tmp_path, form):
+    np.savetxt(tmp_path / "seen.txt", IDS[:5], **form)
+    ml = {"pz": member(POOR, 0.3, IDS), "trained_on": tmp_path / "seen.txt"}
+    result = photzplug.merge([member(HONEST, 0.1, IDS), ml], FIELD)
+    assert result.columns["n_members"][:6].tolist() == [1, 1, 1, 1, 1, 2]
+
+
+def test_training_ids_of_the_wrong_kind_vouch_for_nothing():
+    with pytest.raises(InputError, match="ml: trained_on lists no source"):
+        with_memoriser(KNOWN, trained_on=np.char.add("J", IDS[KNOWN].astype(str)))

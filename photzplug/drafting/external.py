@@ -78,9 +78,11 @@ def _objection(run: _Found, sample: Sample, ids: np.ndarray | None) -> str:
     if format == "photzplug":
         return "it is photzplug's own output, and may be made of the other members"
     try:
-        Joined.of(opened, path.name, ids, sample.table.n_rows, sample.path.name)
+        joined = Joined.of(opened, path.name, ids, sample.table.n_rows, sample.path.name)
     except PhotzplugError as error:
         return str(error)
+    if joined.mismatch:
+        return joined.mismatch
     if opened.kind == "trained":  # a table of spectra looks just like one of photo-z
         return (
             "it may hold, or have learned from, the spectroscopic redshifts. To use it, give its "

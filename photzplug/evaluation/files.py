@@ -51,6 +51,8 @@ class Candidate:
             raise InputError(f"{entry.label} has no rows")
         ids = _ids_to_join(reader, entry.label, truth, ours=folder is not None)
         joined = Joined.of(reader, entry.label, ids, len(truth.z), truth.name)
+        if joined.mismatch:
+            raise InputError(joined.mismatch)
         rows = np.arange(len(reader)) if joined.rows is None else joined.rows.astype(np.int64)
 
         first = reader.read(np.zeros(1, np.int64))

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from photzplug import guards, trials
-from photzplug.catalog.redshifts import LOWEST
+from photzplug.catalog.redshifts import HIGHEST, LOWEST
 from photzplug.chain import MemberInfo
 from photzplug.choices import Choice
 from photzplug.config import Config
 from photzplug.contracts import Plugin, PzReader, Selector
-from photzplug.errors import ConfigError, TooFewRowsError
+from photzplug.errors import ConfigError, InputError, TooFewRowsError
 from photzplug.fitting.extra_training import read_extra
 from photzplug.grid import Grid
 from photzplug.ids import NO_MATCH, IdIndex, require_unique
 from photzplug.inputs import Input, Partition, Reading, open_first
-from photzplug.join import Joined, without_ids
+from photzplug.join import Joined, require_matches, without_ids
 from photzplug.origin import Origin
 from photzplug.partitions import find_partitions
 from photzplug.pdfs import PDFs
@@ -77,6 +77,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         joined = {name: join.restricted_to(rows) for name, join in opened.joined.items()}
         joins.append((n_labelled, n_labelled + len(rows), joined))
         n_labelled += len(rows)
+    require_matches(config.external, (joined for *_, joined in joins))
     catalog = opened.catalog
     sources = guards.with_populations(selectors, Sources.concatenate(labelled))
     sample = guards.with_populations(selectors, Sources.concatenate(sampled))
@@ -91,8 +92,8 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     extra = Sources.concatenate(extras)
     if not len(sources) + len(extra):
         raise TooFewRowsError(
-            f"{catalog.name} has no spectroscopic redshifts to fit on: no row that is not "
-            f"excluded has a z_spec of {LOWEST} or more"
+            f"{catalog.name} has no spectroscopic redshifts to fit on: no row has a z_spec from "
+            f"{LOWEST} to {HIGHEST:g} that passes any `quality` cut and is not excluded"
         )
 
     readers = {name: join.reader for *_, joined in joins for name, join in joined.items()}
@@ -150,6 +151,13 @@ def _describe_members(
         if (seen := origin.seen_ids(config.spec.id)) is None:
             return replace(member, unvouched=not (vouched or origin.out_of_fold))
         known = IdIndex(np.unique(seen), member.name).rows_of(training.ids) != NO_MATCH
+        if len(seen) and len(training) and not known.any():
+            # Ids of the wrong kind would otherwise vouch for every row.
+            raise InputError(
+                f"{member.name}: trained_on lists no source that has a spectrum here: it has ids "
+                f"such as {seen[0]}, and the catalogue such as {training.ids[0]}. List the "
+                "catalogue's ids or, if it learned from other sources, set out_of_fold = true"
+            )
         return replace(member, seen_ids=training.ids[known])
 
     members = []

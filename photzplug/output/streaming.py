@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from photzplug.inputs import Input, Partition, Reading
+from photzplug.join import require_matches
 from photzplug.output.cluster import map_on_cluster
 from photzplug.output.staging import Stage
 from photzplug.output.table import Counts, Layout, Producer, TableOutput
@@ -46,8 +47,10 @@ class Stream:
             self._folder(partition).mkdir(parents=True, exist_ok=True)
         if not partitions[0].key:
             table = self._table(*left[0])
+            require_matches(table.opened.joined, [table.opened.joined])
             check(table.opened)
             return self._write_whole(table, execution)
+        require_matches(partitions[0].external, (p.open(self.reading).joined for p in partitions))
         check(left[0][1].open(self.reading))
         progress = execution.progress
         if len(left) < len(partitions):

@@ -30,11 +30,13 @@ class Text(CatalogFormat):
     """CSV or whitespace-separated text with a header, gzipped or not.
 
     The `delimiter` and the `decimal` mark are told from the rows if they are not given.
+    `names` are those of the columns, for a file that has no header.
     """
 
     name = "text"
     delimiter: Literal[",", ";", "\t", "|", " "] | None = None
     decimal: Literal[".", ","] | None = None
+    names: list[str] | None = None
 
     @classmethod
     def identify(cls, path: Path) -> bool:
@@ -49,7 +51,9 @@ class Text(CatalogFormat):
         if content.read(0, 2) in _UTF16:
             raise InputError(f"{path} is encoded as UTF-16; save it as UTF-8")
         with blaming(path, "a text table"):
-            return TextTable(content, find_layout(content, self.delimiter, self.decimal))
+            return TextTable(
+                content, find_layout(content, self.delimiter, self.decimal, self.names)
+            )
 
 
 @dataclass

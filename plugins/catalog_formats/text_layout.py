@@ -75,7 +75,9 @@ def head_lines(content: Content) -> Iterator[Line]:
             return
 
 
-def find_layout(content: Content, delimiter: str | None, decimal: str | None) -> Layout:
+def find_layout(
+    content: Content, delimiter: str | None, decimal: str | None, names: list[str] | None
+) -> Layout:
     """The layout under which most cells are numbers, among those that have a header."""
     lines = [line for line in head_lines(content) if line.text.strip()]
     if all(line.is_comment for line in lines) and (not lines or lines[-1].end + 80 < content.size):
@@ -89,6 +91,13 @@ def find_layout(content: Content, delimiter: str | None, decimal: str | None) ->
             f"{content.path} has {readings[0].width:,} columns, and the limit for text is "
             f"{limits.MAX_TEXT_COLUMNS:,}"
         )
+    if names is not None:
+        if len(names) != readings[0].width:
+            raise InputError(
+                f"{content.path}: the rows have {readings[0].width} values, and `names` has "
+                f"{len(names)}"
+            )
+        return readings[0].without_header(names, decimal)
     for reading in readings:
         plausible = reading.width > 1 and 2 * reading.n_numbers >= readings[0].n_numbers
         if (plausible or reading is readings[0]) and (layout := reading.layout(decimal)):
@@ -137,6 +146,10 @@ class _Reading:
                 break
             offset = line.end
         return Layout(names, units, self._delimiter, decimal or self._decimal(), offset)
+
+    def without_header(self, names: list[str], decimal: str | None) -> Layout:
+        offset = self._rows[0][0].start if self._rows else self._end
+        return Layout(names, {}, self._delimiter, decimal or self._decimal(), offset)
 
     def _fits(self, cells: list[str]) -> bool:
         """Whether there is a name for each column, allowing for a delimiter that ends lines."""
