@@ -9,6 +9,7 @@ from .catalog.positions import read_positions as read_positions
 from .catalog.tables import first_present as first_present
 from .catalog.values import BLANK_WORDS as BLANK_WORDS
 from .catalog.values import as_numbers as as_numbers
+from .catalog.values import as_words as as_words
 from .catalog.values import is_marker as is_marker
 from .config import Config as Config
 from .config import load_config as load_config

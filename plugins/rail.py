@@ -26,6 +26,7 @@ _SHARED_OPTIONS = {
     "external": Param(dict, {}, msg="Other codes' P(z) files for the input's rows, by name"),
 }
 _COLUMN_OPTIONS = ("bands", "err_bands", "ref_band", "redshift_col", "id_col")
+_FITTING_KEYS = ("kind", "out_of_fold", "trained_on")
 
 
 class PhotzplugModelHandle(ModelHandle):
@@ -103,8 +104,9 @@ class PhotzplugEstimator(CatEstimator):
         ids = photzplug.as_ids(data[id_column], id_column) if has_ids else None
         external = {name: self._member(name, ids, start, end) for name in self._readers}
         result = self.model.predict(data, external)
-        for note in result.notes if first else ():
-            self.log.info(note)
+        if first:
+            for note in result.notes:
+                self.log.info(note)
 
         grid = photzplug.Grid(np.linspace(self.config.zmin, self.config.zmax, self.config.nzbins))
         # RAIL copies the true redshift itself, and row numbers would restart in each chunk.
@@ -129,4 +131,7 @@ class PhotzplugEstimator(CatEstimator):
 
 
 def _open(entry: str | Path | dict[str, Any]) -> photzplug.PzReader:
-    return photzplug.read_pz(**entry) if isinstance(entry, dict) else photzplug.read_pz(entry)
+    """An entry may be written as for the informer, with keys that matter only to the fit."""
+    if not isinstance(entry, dict):
+        return photzplug.read_pz(entry)
+    return photzplug.read_pz(**{key: entry[key] for key in entry if key not in _FITTING_KEYS})

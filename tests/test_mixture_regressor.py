@@ -11,6 +11,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from photzplug.plugins.gpz import GPzRegressor
 from photzplug.plugins.mixture import MixtureRegressor
 
 
@@ -53,3 +54,14 @@ def test_grid_search_over_a_pipeline_with_missing_values():
 def test_the_plugin_does_not_import_scikit_learn():
     code = "import sys, photzplug.plugins.mixture.estimator; sys.exit('sklearn' in sys.modules)"
     assert subprocess.run([sys.executable, "-P", "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("model", [MixtureRegressor(1, n_steps=20), GPzRegressor(3, max_iter=5)])
+def test_what_lies_beneath_a_mask_is_not_data(model):
+    x = np.random.default_rng(0).normal(size=(100, 2))
+    y, x[::5, 1] = x.sum(axis=1), np.nan
+    masked = np.ma.masked_equal(np.nan_to_num(x, nan=-99), -99)
+    expected = model.fit(x, y).predict(x)
+    np.testing.assert_allclose(model.fit(masked, y).predict(masked), expected)
+    with pytest.raises(ValueError, match="y contains NaN"):
+        model.fit(x, masked[:, 1])

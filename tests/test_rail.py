@@ -77,7 +77,7 @@ def test_rails_outputs_serve_as_members(id_col):
         stage = PhotzplugEstimator.make_stage(name="hybrid", model=model, **options)
         return stage.estimate(on_disk(TEST, "test")).data
 
-    hybrid = estimate(new.path)
+    hybrid = estimate({"path": new.path, "out_of_fold": True})
     # This member is noise, and the hybrid learns to distrust it.
     assert np.median(hybrid.ancil["n_members"]) == 2 and scatter(hybrid) < 0.05
     direct = model.data.predict(TEST["photometry"], {"other": new.data}).pdfs.values

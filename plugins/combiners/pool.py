@@ -182,8 +182,11 @@ def _peaks(panel: Panel, chosen: np.ndarray, trained: np.ndarray) -> np.ndarray:
 def _shares(
     outputs: np.ndarray, present: np.ndarray, trained: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each member's share among those of its kind that are present, and its weight."""
+    """Each member's share among those of its kind that are present, and its weight.
+
+    `outputs` has each member's ln odds, then the ln strengths of the trained and the templates.
+    """
     odds = np.exp(np.clip(outputs, -30, 30))
     shares = odds[:, :-2] * present
     shares /= np.maximum(shares @ (trained[:, None] == trained), 1e-30)
-    return shares, odds[:, -1 - trained] * shares
+    return shares, odds[:, np.where(trained, -2, -1)] * shares

@@ -13,8 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from photzplug.plugins.gpz.model import Prediction
 from photzplug.plugins.gpz.parameters import Covariance
 from photzplug.plugins.gpz.training import Settings, train
-
-FEATURES: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+from photzplug.plugins.regression import FEATURE_CHECKS, checked_weights, unmasked, with_shape
 
 
 class GPzRegressor(RegressorMixin, BaseEstimator):
@@ -56,8 +55,10 @@ class GPzRegressor(RegressorMixin, BaseEstimator):
     ) -> Self:
         """`errors` are 1-sigma noise on X. `validation`, a mask, picks the rows to hold out."""
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
-        features, z = validate_data(self, _unmask(X), y, ensure_min_samples=2, **FEATURES)
-        weights = _weights(sample_weight, z.shape)
+        features, z = validate_data(
+            self, unmasked(X), unmasked(y), ensure_min_samples=2, **FEATURE_CHECKS
+        )
+        weights = checked_weights(sample_weight, len(z))
         seed = self.random_state
         rng = np.random.default_rng(
             seed.randint(2**31 - 1) if isinstance(seed, np.random.RandomState) else seed
@@ -84,14 +85,16 @@ class GPzRegressor(RegressorMixin, BaseEstimator):
     def predict_terms(self, X: ArrayLike, *, errors: ArrayLike | None = None) -> Prediction:
         """The mean, and the density, noise and input terms of the variance."""
         check_is_fitted(self)
-        features = validate_data(self, _unmask(X), reset=False, ensure_min_samples=0, **FEATURES)
+        features = validate_data(
+            self, unmasked(X), reset=False, ensure_min_samples=0, **FEATURE_CHECKS
+        )
         return self.model_.predict(features, _errors(errors, features.shape))
 
     def _held_out(
         self, validation: ArrayLike | None, counted: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         if validation is not None:
-            mask = _shaped("validation", np.asarray(validation), counted.shape)
+            mask = with_shape("validation", np.asarray(validation), counted.shape)
             if mask.dtype != bool or mask[counted].all():
                 raise ValueError("validation must be a boolean mask that leaves rows to fit on")
             return mask
@@ -109,29 +112,7 @@ class GPzRegressor(RegressorMixin, BaseEstimator):
         return tags
 
 
-def _unmask(values: ArrayLike) -> ArrayLike:
-    """scikit-learn would drop a mask, and read what lies beneath it as data."""
-    return (
-        np.ma.filled(values.astype(float), np.nan)
-        if isinstance(values, np.ma.MaskedArray)
-        else values
-    )
-
-
-def _shaped(name: str, values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    if values.shape != shape:
-        raise ValueError(f"{name} must have the shape {shape}, not {values.shape}")
-    return values
-
-
 def _errors(errors: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray | None:
-    return None if errors is None else _shaped("errors", np.asarray(_unmask(errors), float), shape)
-
-
-def _weights(sample_weight: ArrayLike | None, shape: tuple[int, ...]) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(shape)
-    weights = _shaped("sample_weight", np.asarray(sample_weight, float), shape)
-    if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-        raise ValueError("sample_weight must be finite and not negative, and not all weights zero")
-    return weights
+    return (
+        None if errors is None else with_shape("errors", np.asarray(unmasked(errors), float), shape)
+    )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photzplug import InputError, Sources
+from photzplug import InputError, Sources, as_words
 
 MARKERS = (0, -1, -9, -99, -99.9, -99.99, -999, -9999, -99999, 99, 99.9, 99.99, 999, 9999, 99999)
 BLANKS = ("", "nan", "none", "null", "-", "--", "na", "n/a", "<na>")
@@ -36,7 +36,7 @@ class Column:
         try:
             numbers = _numbers(name, sources)
         except InputError:
-            words = _words(name, sources)
+            words = as_words(_cells(name, sources))
             return cls(name, True, _commonest(words[~np.isin(words, BLANKS)]), [], np.empty(0))
         numbers = numbers[np.isfinite(numbers)]
         distinct = np.unique(numbers)
@@ -59,7 +59,7 @@ class Column:
 
     def encode(self, sources: Sources) -> np.ndarray:
         if self.is_text:
-            return _words(self.name, sources)[:, None] == np.array(self.classes, str)
+            return as_words(_cells(self.name, sources))[:, None] == np.array(self.classes, str)
         numbers = _numbers(self.name, sources)
         marks = _matches(numbers, self.classes)
         if not len(self.knots):
@@ -86,21 +86,13 @@ def _numbers(name: str, sources: Sources) -> np.ndarray:
     cells = _cells(name, sources)
     if cells.dtype.kind in "biuf":
         return sources.numbers(name)
-    words = _words(name, sources)
+    words = as_words(cells)
     for word, number in (("true", "1"), ("false", "0")):
         words = np.where(words == word, number, words)
     try:
         return np.where(np.isin(words, BLANKS), "nan", words).astype(np.float64)
     except ValueError as error:
         raise InputError(f"features: column {name!r} held numbers in training: {error}") from None
-
-
-def _words(name: str, sources: Sources) -> np.ndarray:
-    cells = _cells(name, sources)
-    data = np.ma.getdata(cells)
-    words = np.strings.decode(data, errors="replace") if data.dtype.kind == "S" else data
-    tidy = np.strings.lower(np.strings.strip(words.astype(str)))
-    return np.where(np.ma.getmaskarray(cells), "", tidy)
 
 
 def _matches(numbers: np.ndarray, values: Sequence[str | float]) -> np.ndarray:

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import Tags, check_random_state, check_scalar
-from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from photzplug import Mixture
 from photzplug.plugins.mixture.ensemble import Ensemble, Plan, draw_rows
 from photzplug.plugins.mixture.scaling import Scaling
+from photzplug.plugins.regression import FEATURE_CHECKS, checked_weights, unmasked
 
 MIN_SIGMA = 0.005  # of the targets' standard deviation
 HIDDEN = 0.1  # the share of examples that lose one feature
-_CHECKS: dict[str, Any] = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
 
 
 class MixtureRegressor(RegressorMixin, BaseEstimator):
@@ -44,8 +44,8 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
         for name, size in sizes.items():
             if size is not None:
                 check_scalar(size, name, Integral, min_val=1)
-        x, target = validate_data(self, X, y, y_numeric=True, **_CHECKS)
-        weights = _checked_weights(sample_weight, len(x))
+        x, target = validate_data(self, unmasked(X), unmasked(y), y_numeric=True, **FEATURE_CHECKS)
+        weights = checked_weights(sample_weight, len(x))
         seed = None if self.random_state is None else check_random_state(self.random_state).bytes(8)
         rng = np.random.default_rng(seed and list(seed))
 
@@ -80,18 +80,8 @@ class MixtureRegressor(RegressorMixin, BaseEstimator):
 
     def _components(self, X: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         check_is_fitted(self)
-        return self.ensemble_.predict(self._encode(validate_data(self, X, reset=False, **_CHECKS)))
+        x = validate_data(self, unmasked(X), reset=False, **FEATURE_CHECKS)
+        return self.ensemble_.predict(self._encode(x))
 
     def _encode(self, x: np.ndarray) -> np.ndarray:
         return np.concatenate([self.scaling_.apply(x), np.isnan(x)], axis=1, dtype=np.float32)
-
-
-def _checked_weights(sample_weight: ArrayLike | None, n_rows: int) -> np.ndarray:
-    if sample_weight is None:
-        return np.ones(n_rows)
-    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
-    if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows} rows")
-    if (weights < 0).any() or not weights.any():
-        raise ValueError("sample weights must not be negative, nor all zero")
-    return np.asarray(weights)
