@@ -15,7 +15,8 @@ from astropy.table import MaskedColumn, Table
 
 from photzplug import InputError, open_table
 from photzplug.describing.files import describe_table
-from photzplug.plugins.catalog_formats import files, parquet, text
+from photzplug.plugins import files
+from photzplug.plugins.catalog_formats import parquet, text
 
 
 def example(n_rows=40):

@@ -119,7 +119,7 @@ def absurd_files(folder):
 
     path = write.write_eazy_py_fits(folder / "a.data.fits", IDS, Z, density())
     path.write_bytes(path.read_bytes().replace(b"NAXIS2  =" + 20 * b" ", b"NAXIS2  = " + 19 * b"9"))
-    yield path, "truncated"
+    yield path, "cut short"
 
     for name, shape in [("rows", (10**12, len(Z))), ("nodes", (6, 10**12))]:
         path = write.write_hdf5(folder / f"{name}.hdf", {"zgrid": Z})

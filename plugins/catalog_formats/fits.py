@@ -1,13 +1,10 @@
-"""FITS tables. astropy parses the headers; the rows are read directly, a block at a time.
-
-astropy itself would map the whole table, and every page touched would count as our memory.
-"""
+"""FITS tables, whose rows are read directly, a block at a time."""
 
 from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,11 +12,9 @@ from typing import Any
 import numpy as np
 
 from photzplug import CatalogFormat, InputError, TableReader
+from photzplug.plugins.files import Content, reading, starts_with
+from photzplug.plugins.fits_headers import headers, whole_number
 
-from .files import Content, blaming, starts_with
-
-_RECORD, _CARD = 2880, 80
-_MAX_HEADER_BYTES = 2000 * _RECORD
 _BLOCK_BYTES = 1 << 20
 _TYPES = {"L": "u1", "B": "u1", "I": ">i2", "J": ">i4", "K": ">i8", "E": ">f4", "D": ">f8"}
 _OTHER_WIDTHS = {"C": 8, "M": 16, "P": 8, "Q": 16, "X": 1 / 8}
@@ -43,8 +38,8 @@ class Fits(CatalogFormat):
         if not self.identify(path):
             raise InputError(f"{path} is not a FITS file")
         content, others = Content(path), []
-        with blaming(path, "FITS"):
-            for number, (header, offset) in enumerate(_walk(content)):
+        with reading(path, "FITS"):
+            for number, (header, offset) in enumerate(headers(content)):
                 if header.get("XTENSION") not in ("BINTABLE", "TABLE") or header.get("ZIMAGE"):
                     continue
                 name = str(header.get("EXTNAME", ""))
@@ -83,9 +78,9 @@ class FitsTable(TableReader):
         self.units: dict[str, str] = {}
         self._fields: dict[str, _Field] = {}
         end = 0
-        for n in range(1, _count(header, "TFIELDS", 999) + 1):
+        for n in range(1, whole_number(header, "TFIELDS", 999) + 1):
             name = str(header.get(f"TTYPE{n}") or f"col{n}").strip()
-            start = _count(header, f"TBCOL{n}") - 1 if self._is_ascii else end
+            start = whole_number(header, f"TBCOL{n}") - 1 if self._is_ascii else end
             code, dtype, width = self._parse_form(header[f"TFORM{n}"], header.get(f"TDIM{n}"))
             end = start + width
             if start < 0 or end > self._width:
@@ -118,7 +113,7 @@ class FitsTable(TableReader):
                 field = self._fields[name]
                 cells = np.ndarray((count,), field.dtype, block, field.offset, (self._width,))
                 values[first : first + count] = cells
-        with blaming(self._content.path, "FITS"):
+        with reading(self._content.path, "FITS"):
             return {name: self._decode(self._fields[name], stored[name]) for name in stored}
 
     def _parse_form(self, form: str, dimensions: str | None) -> tuple[str, np.dtype | None, int]:
@@ -159,7 +154,7 @@ def _as_text(values: np.ndarray) -> np.ndarray:
     """Text ends at its first NUL, and what follows may be anything."""
     codes = values.view(np.uint8).reshape(len(values), values.itemsize)
     codes = codes * np.logical_and.accumulate(codes != 0, axis=1)
-    if codes.max(initial=0) < 128:
+    if codes.max(initial=0) < 128:  # Widening ASCII is many times faster than decoding it.
         return np.strings.rstrip(codes.astype(np.uint32).view(f"U{values.itemsize}")[:, 0])
     return np.strings.rstrip(np.strings.decode(codes.view(values.dtype)[:, 0], "utf-8", "replace"))
 
@@ -171,45 +166,3 @@ def _rescale(values: np.ndarray, scale: float, zero: float) -> np.ndarray:
     if scale == 1 and values.dtype.kind in "iu" and zero == int(zero):
         return values.astype(np.int64) + int(zero)
     return values.astype(np.float64) * scale + zero
-
-
-def _walk(content: Content) -> Iterator[tuple[Any, int]]:
-    """Each header and the offset of its data, once the data are known to be all there."""
-    from astropy.io.fits import Header
-
-    offset = 0
-    while content.read(offset, 8) in (b"SIMPLE  ", b"XTENSION"):
-        text = _header_text(content, offset)
-        # Only cards with values matter, and astropy prints warnings about odd ones.
-        cards = (text[at : at + _CARD] for at in range(0, len(text), _CARD))
-        header = Header.fromstring(b"".join(card for card in cards if card[8:10] == b"= "))
-        offset += len(text)
-        axes = [_count(header, f"NAXIS{n + 1}") for n in range(_count(header, "NAXIS", 999))]
-        heap = _count(header, "PCOUNT") if "PCOUNT" in header else 0
-        size = abs(int(header["BITPIX"])) // 8 * (math.prod(axes) + heap) if axes else 0
-        if offset + size > content.size:
-            raise InputError(
-                f"{content.path} is cut short or damaged: its header promises {size:,} bytes of "
-                f"data, but {content.size - offset:,} follow"
-            )
-        yield header, offset
-        offset += -(-size // _RECORD) * _RECORD
-
-
-def _header_text(content: Content, offset: int) -> bytes:
-    count = 16 * _RECORD
-    while True:
-        text = content.read(offset, count)
-        for card in range(0, len(text) // _RECORD * _RECORD, _CARD):
-            if text.startswith(b"END     ", card):
-                return re.sub(rb"[^ -~]", b"?", text[: (card // _RECORD + 1) * _RECORD])
-        if len(text) < count or count > _MAX_HEADER_BYTES:
-            raise ValueError("a header has no end")
-        count *= 4
-
-
-def _count(header: Any, key: str, most: float = math.inf) -> int:
-    value = header[key]
-    if not isinstance(value, int) or not 0 <= value <= most:
-        raise ValueError(f"its header has {key} = {value!r}")
-    return value

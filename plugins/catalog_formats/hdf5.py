@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 
 from photzplug import CatalogFormat, InputError, TableReader, open_table, suggest
+from photzplug.plugins.files import reading, starts_with
 
 from .astropy_header import parse_header, units_in
-from .files import blaming, starts_with
 
 _ASTROPY_HEADER = ".__table_column_meta__"
 _MOST_COMPRESSION = 2000  # deflate reaches about 1000
@@ -37,7 +37,7 @@ class Hdf5(CatalogFormat):
     def open(self, path: Path) -> TableReader:
         import h5py
 
-        with blaming(path, "HDF5"), h5py.File(path, "r") as file:
+        with reading(path, "HDF5"), h5py.File(path, "r") as file:
             return Hdf5Table(path, file[self._choose(path, _find_tables(file))])
 
     def _choose(self, path: Path, tables: dict[str, tuple[int, int]]) -> str:
@@ -79,7 +79,7 @@ class Hdf5Table(TableReader):
         import h5py
 
         names = list(dict.fromkeys(columns))
-        with blaming(self._path, "HDF5"), h5py.File(self._path, "r") as file:
+        with reading(self._path, "HDF5"), h5py.File(self._path, "r") as file:
             node = file[self._node]
             if self._is_compound and names:
                 rows = node.fields(names)[start:stop]

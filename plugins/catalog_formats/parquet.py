@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from photzplug import CatalogFormat, InputError, TableReader, limits, open_table
+from photzplug.plugins.files import reading, starts_with
 
 from .astropy_header import parse_header, units_in
 from .blocks import Block, BlockTable
-from .files import blaming, starts_with
 
 _BATCH_ROWS = 1 << 15
 _MOST_CURSORS = 4
@@ -29,7 +29,7 @@ class Parquet(CatalogFormat):
         return starts_with(path, b"PAR1")
 
     def open(self, path: Path) -> TableReader:
-        with blaming(path, "Parquet"):
+        with reading(path, "Parquet"):
             return ParquetTable(path)
 
 
@@ -66,7 +66,7 @@ class ParquetTable(BlockTable):
         return self._starts if self._blocks else [0, 0]
 
     def decode(self, number: int, columns: tuple[str, ...]) -> Block:
-        with blaming(self._path, "Parquet"):
+        with reading(self._path, "Parquet"):
             if not self._blocks:
                 return open_table(self._schema.empty_table()).read(columns, 0, 0)
             group, place, _ = self._blocks[number]

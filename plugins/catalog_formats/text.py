@@ -11,10 +11,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from photzplug import CatalogFormat, InputError, TableReader, open_table
+from photzplug.plugins.files import Content, first_bytes, reading
 
 from .astropy_header import parse_header, units_in
 from .blocks import Block, BlockTable
-from .files import Content, blaming, first_bytes
 from .text_cells import Kind, convert, split_rows, widen
 from .text_layout import Layout, find_layout, head_lines
 
@@ -50,7 +50,7 @@ class Text(CatalogFormat):
         content = Content(path)
         if content.read(0, 2) in _UTF16:
             raise InputError(f"{path} is encoded as UTF-16; save it as UTF-8")
-        with blaming(path, "a text table"):
+        with reading(path, "a text table"):
             return TextTable(
                 content, find_layout(content, self.delimiter, self.decimal, self.names)
             )
@@ -68,7 +68,7 @@ class Ecsv(CatalogFormat):
 
     def open(self, path: Path) -> TableReader:
         content = Content(path)
-        with blaming(path, "ECSV"):
+        with reading(path, "ECSV"):
             lines = [line for line in head_lines(content) if line.text.strip()]
             n_comments = next((n for n, line in enumerate(lines) if not line.is_comment), 0)
             if not n_comments:
@@ -110,7 +110,7 @@ class TextTable(BlockTable):
 
         spans, starts, kinds = self._index
         places = [self._layout.names.index(name) for name in columns]
-        with blaming(self._content.path, "a text table"):
+        with reading(self._content.path, "a text table"):
             rows = self._split(self._content.read(*spans[number]), starts[number], places)
             if len(rows) != starts[number + 1] - starts[number]:
                 raise InputError(f"{self._content.path} changed while it was being read")
@@ -129,7 +129,7 @@ class TextTable(BlockTable):
     def _index(self) -> _Index:
         kinds = [Kind.TEXT if name in self._words else Kind.EMPTY for name in self.columns]
         spans, starts = [], [0]
-        with blaming(self._content.path, "a text table"):
+        with reading(self._content.path, "a text table"):
             for offset, data in self._whole_lines():
                 rows = self._split(data, starts[-1], range(len(kinds)))
                 for place, cells in enumerate(rows.columns):

@@ -15,6 +15,7 @@ from .text_layout import Layout
 
 _BLANKS = sorted({form for w in BLANK_WORDS for form in (w, w.upper(), w.title())})
 _TRUTHS = ["true", "false"]
+_COMMENT = re.compile(rb"\n[ \t]*#[^\n]*")
 
 
 class Kind(IntEnum):
@@ -125,14 +126,9 @@ def _tidied(data: bytes, layout: Layout, name: str) -> bytes:
     data += b"\n"
     delimiter = layout.delimiter.encode()
     if b"#" in data:
-        comments = re.compile(rb"\n[ \t]*#[^\n]*")
-        for comment in comments.findall(data) if delimiter != b" " else ():
-            if 0 < comment.count(delimiter) == len(layout.names) - 1 and re.search(rb"\d", comment):
-                raise InputError(
-                    f"{name}: the line {comment.strip()[:40].decode(errors='replace')!r} could be "
-                    "a comment or a row. Delete it, or put quotes around its first cell"
-                )
-        data = comments.sub(b"", data)
+        if delimiter != b" ":
+            _require_plain_comments(data, layout, name)
+        data = _COMMENT.sub(b"", data)
     if re.match(rb'(?i)"?(grand )?totals?"?%s' % re.escape(delimiter), _last_line(data)):
         raise InputError(f"{name}: a row of totals is not a source; delete it")
     if delimiter == b" ":
@@ -140,6 +136,17 @@ def _tidied(data: bytes, layout: Layout, name: str) -> bytes:
     if delimiter + b' "' in data:  # Arrow sees a quote only at the very start of a cell
         data = data.replace(delimiter + b' "', delimiter + b'"')
     return re.sub(rb'\n(?:[ \t%s]|"")++(?=\n)' % re.escape(delimiter), b"", data)
+
+
+def _require_plain_comments(data: bytes, layout: Layout, name: str) -> None:
+    """A row whose first cell starts with # must not be dropped as a comment."""
+    for comment in _COMMENT.findall(data):
+        n_delimiters = comment.count(layout.delimiter.encode())
+        if 0 < n_delimiters == len(layout.names) - 1 and re.search(rb"\d", comment):
+            raise InputError(
+                f"{name}: the line {comment.strip()[:40].decode(errors='replace')!r} could be "
+                "a comment or a row. Delete it, or put quotes around its first cell"
+            )
 
 
 def _last_line(data: bytes) -> bytes:

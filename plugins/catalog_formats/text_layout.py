@@ -11,8 +11,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from photzplug import BLANK_WORDS, InputError, limits
-
-from .files import Content
+from photzplug.plugins.files import Content
 
 _DELIMITERS = (",", "\t", ";", "|", " ")
 _HEAD_BYTES, _HEAD_LINES = 1 << 20, 25_000
@@ -84,38 +83,38 @@ def find_layout(
         raise InputError(
             f"{content.path} has no row in its first {_HEAD_LINES:,} lines or {_HEAD_BYTES:,} bytes"
         )
-    readings = [_Reading(lines, mark) for mark in ((delimiter,) if delimiter else _DELIMITERS)]
-    readings.sort(key=lambda reading: (-reading.n_numbers, -min(reading.width, 2)))
-    if readings[0].width > limits.MAX_TEXT_COLUMNS:
+    splits = [_Split(lines, mark) for mark in ((delimiter,) if delimiter else _DELIMITERS)]
+    splits.sort(key=lambda split: (-split.n_numbers, -min(split.width, 2)))
+    if splits[0].width > limits.MAX_TEXT_COLUMNS:
         raise InputError(
-            f"{content.path} has {readings[0].width:,} columns, and the limit for text is "
+            f"{content.path} has {splits[0].width:,} columns, and the limit for text is "
             f"{limits.MAX_TEXT_COLUMNS:,}"
         )
     if names is not None:
-        if len(names) != readings[0].width:
+        if len(names) != splits[0].width:
             raise InputError(
-                f"{content.path}: the rows have {readings[0].width} values, and `names` has "
+                f"{content.path}: the rows have {splits[0].width} values, and `names` has "
                 f"{len(names)}"
             )
-        return readings[0].without_header(names, decimal)
-    for reading in readings:
-        plausible = reading.width > 1 and 2 * reading.n_numbers >= readings[0].n_numbers
-        if (plausible or reading is readings[0]) and (layout := reading.layout(decimal)):
+        return splits[0].without_header(names, decimal)
+    for split in splits:
+        plausible = split.width > 1 and 2 * split.n_numbers >= splits[0].n_numbers
+        if (plausible or split is splits[0]) and (layout := split.layout(decimal)):
             return layout
     raise InputError(
-        f"{content.path}: the rows have {readings[0].width} values, but no line above them has as "
+        f"{content.path}: the rows have {splits[0].width} values, but no line above them has as "
         "many column names. Add or correct the header"
     )
 
 
-class _Reading:
+class _Split:
     """The top of a file as split by one delimiter."""
 
     def __init__(self, lines: list[Line], delimiter: str) -> None:
         self._delimiter, self._end = delimiter, lines[-1].end
-        split = [(line, line.cells(delimiter)) for line in lines]
-        self._comments = [(line, cells) for line, cells in split if line.is_comment]
-        self._rows = [(line, cells) for line, cells in split if any(cells) and not line.is_comment]
+        parsed = [(line, line.cells(delimiter)) for line in lines]
+        self._comments = [(line, cells) for line, cells in parsed if line.is_comment]
+        self._rows = [(line, cells) for line, cells in parsed if any(cells) and not line.is_comment]
         widths = Counter(len(cells) for _, cells in reversed(self._rows or self._comments))
         numbered = Counter[int]()
         for _, cells in self._rows:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import io
 import math
 import re
@@ -9,8 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from photzplug import CatalogFormat, InputError, TableReader, limits, open_table
-
-from .files import Content, blaming, first_bytes
+from photzplug.plugins.files import Content, first_bytes, reading
 
 _MOST_PADDING = 100  # how much larger than the file its cells may be, once padded to full width
 
@@ -24,7 +24,7 @@ class VoTable(CatalogFormat):
 
     @classmethod
     def identify(cls, path: Path) -> bool:
-        head = first_bytes(path, 8192).removeprefix(b"\xef\xbb\xbf").lstrip()
+        head = first_bytes(path, 8192).removeprefix(codecs.BOM_UTF8).lstrip()
         return head.startswith(b"<") and re.search(rb"<(\w+:)?VOTABLE", head) is not None
 
     def open(self, path: Path) -> TableReader:
@@ -37,7 +37,7 @@ class VoTable(CatalogFormat):
                 f"{limits.MAX_VOTABLE_BYTES:,}. Save it as FITS or Parquet"
             )
         xml = content.read(0, content.size)
-        with blaming(path, "a VOTable"):
+        with reading(path, "a VOTable"):
             _check(xml)
             tables = list(parse(io.BytesIO(xml), verify="ignore").iter_tables())
             if not 0 <= self.table < len(tables):

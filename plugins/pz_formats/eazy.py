@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from photzplug import Grid, InputError, PzReader, as_ids, limits
+from photzplug.plugins.files import reading
 
 from . import text
 from .files import (
@@ -17,7 +18,6 @@ from .files import (
     companion,
     grid_of,
     head,
-    reading,
     refuse_companion,
     require_nodes,
     require_rows,

@@ -12,10 +12,11 @@ import numpy as np
 
 from photzplug import Grid, InputError, PzReader, as_ids
 from photzplug._ext import textrows
+from photzplug.plugins.files import reading
 
 from . import text
 from .eazy import chi2_scale, heads_text_run, read_zout
-from .files import FileFormat, grid_of, reading, require_nodes
+from .files import FileFormat, grid_of, require_nodes
 from .gridded import GridReader
 from .stored import Stored
 

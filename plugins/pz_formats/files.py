@@ -13,8 +13,7 @@ from numpy.typing import ArrayLike
 
 from photzplug import CompanionError, Grid, InputError, PhotzplugError, PzFormat, PzReader, limits
 from photzplug._ext import pzrows
-
-# In order of preference, in lower case.
+from photzplug.plugins.files import reading
 
 
 class FileFormat(PzFormat):
@@ -57,20 +56,6 @@ def head(path: Path, size: int) -> bytes:
             return file.read(size)
     except OSError:
         return b""
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[None]:
-    """Libraries raise errors of every kind on a damaged file. Report them as the file's fault."""
-    try:
-        yield
-    except PhotzplugError:
-        raise
-    except FileNotFoundError:
-        raise InputError(f"{path}: no such file") from None
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
-        raise InputError(f"{path} is damaged or cannot be read: {cause}") from error
 
 
 @contextmanager

@@ -23,7 +23,7 @@ from photzplug import (
 
 from .files import naming
 from .gridded import count_rows, scale_to_peak
-from .stored import InMemory, Stored, as_floats
+from .stored import LoadedArray, Stored, as_floats
 
 ZRange = tuple[float, float] | None
 
@@ -112,7 +112,7 @@ def gaussian_reader(
             f"{path} has no row with both a redshift and an uncertainty above 0, "
             f"so it gives no P(z). The first row has {mean[0]:g} and {sigma[0]:g}"
         )
-    arrays = [InMemory(np.where(usable, x, np.nan).astype(np.float32)) for x in (mean, sigma)]
+    arrays = [LoadedArray(np.where(usable, x, np.nan).astype(np.float32)) for x in (mean, sigma)]
     return ParameterReader(_gaussians, arrays, ids, [path], description)
 
 

@@ -12,8 +12,9 @@ from pathlib import Path
 import numpy as np
 
 from photzplug import InputError, TableReader
+from photzplug.plugins.files import reading
 
-from .files import read_spans, reading
+from .files import read_spans
 
 BLOCK_VALUES = 1 << 16  # Rows are converted in blocks that stay in the processor's cache.
 SPAN_VALUES = 1 << 21  # The most that is read at once to pick rows from.
@@ -89,7 +90,7 @@ class RawArray(Stored):
         return native(raw.view(self.dtype).reshape(-1, *self.shape[1:]))
 
 
-class InMemory(Stored):
+class LoadedArray(Stored):
     def __init__(self, values: np.ndarray) -> None:
         self.values, self.shape = values, values.shape
 

@@ -11,8 +11,9 @@ import numpy as np
 
 from photzplug import InputError, as_ids
 from photzplug._ext import textrows
+from photzplug.plugins.files import reading
 
-from .files import head, read_spans, reading
+from .files import head, read_spans
 from .stored import Stored
 
 BLOCK_BYTES = 1 << 20  # Also the longest line.
@@ -87,7 +88,8 @@ def blocks(path: Path, offset: int) -> Iterator[Block]:
     """The rows from byte `offset` on. Each block is valid only until the next is asked for."""
     buffer = bytearray(BLOCK_BYTES)
     with reading(path), path.open("rb") as file:
-        while file.seek(offset) >= 0 and (size := file.readinto(buffer)):
+        file.seek(offset)
+        while size := file.readinto(buffer):
             if size == BLOCK_BYTES:
                 size = (buffer.rfind(b"\n") + 1) or (buffer.rfind(b"\r") + 1)
             if not size:
@@ -95,7 +97,7 @@ def blocks(path: Path, offset: int) -> Iterator[Block]:
             text = np.frombuffer(buffer, np.uint8, size)
             if len(starts := textrows.row_starts(text)):
                 yield Block(path, text, starts, starts + offset)
-            offset += size
+            offset = file.seek(offset + size)
 
 
 def scan(path: Path, offset: int, take: Callable[[Block], list[np.ndarray]]) -> list[np.ndarray]:

@@ -8,8 +8,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from photzplug import InputError
+from photzplug.plugins.files import reading
 
-from ..files import head, reading
+from ..files import head
 from .base import Archive
 from .fits import Fits
 from .hdf5 import Hdf5

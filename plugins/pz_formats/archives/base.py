@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -64,9 +65,13 @@ class Archive(ABC):
 
     def id_name(self, group: str | None = None) -> str | None:
         """The array, in `group` or anywhere, that has one of the usual names for ids."""
-        parts = [(name, *name.casefold().rpartition("/")[::2]) for name in self.names]
+        by_last_part = defaultdict(list)
+        for name in self.names:
+            its_group, _, last = name.casefold().rpartition("/")
+            if group in (None, its_group):
+                by_last_part[last].append(name)
         for usual in ID_NAMES:
-            found = [name for name, its, last in parts if last == usual and group in (None, its)]
+            found = by_last_part[usual]
             if len(found) > 1:
                 raise InputError(f"{self.path}: the ids could be {' or '.join(found[:5])}")
             if found:

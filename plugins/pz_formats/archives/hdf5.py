@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from photzplug import InputError, limits
+from photzplug.plugins.files import reading
 
-from ..files import reading
-from ..stored import SPAN_VALUES, InMemory, RawArray, Stored
+from ..stored import SPAN_VALUES, LoadedArray, RawArray, Stored
 from .base import MAX_NAMES, Archive
 
 MAX_COMPRESSION = 2000  # Deflate cannot pass 1,032.
@@ -48,7 +48,7 @@ class Hdf5(Archive):
                 f"of shape {dataset.shape}"
             )
         if not dataset.shape:
-            return InMemory(np.atleast_1d(dataset[()]))
+            return LoadedArray(np.atleast_1d(dataset[()]))
         offset, dtype = dataset.id.get_offset(), dataset.dtype
         # Reading past the library avoids its lock, which all threads share.
         if offset and dtype.kind in "fiuS" and dataset.id.get_type() == h5t.py_create(dtype):

@@ -11,7 +11,7 @@ import numpy as np
 
 from photzplug import InputError, limits
 
-from ..stored import InMemory, RawArray, Stored, native
+from ..stored import LoadedArray, RawArray, Stored, native
 from .base import MAX_NAMES, Archive
 
 
@@ -47,7 +47,7 @@ class Npz(Archive):
                     "Save it in C order with numpy.savez, or as HDF5"
                 )
             values = np.frombuffer(member.read(size), dtype)
-        return InMemory(native(values.reshape(shape, order="F" if by_columns else "C")))
+        return LoadedArray(native(values.reshape(shape, order="F" if by_columns else "C")))
 
     def _start(self, info: zipfile.ZipInfo) -> int:
         """Where a member's bytes begin: after a local header, a name and extra fields."""

@@ -1,4 +1,4 @@
-"""Reading any span of a file, gzipped or not, with no handle kept open."""
+"""For readers of every format: any span of a file, gzipped or not, with no handle kept open."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from photzplug import InputError
+from photzplug import InputError, PhotzplugError
 
 _GZIP = b"\x1f\x8b"
 _PACKED_STEP, _STEP = 1 << 15, 1 << 18
@@ -36,14 +36,16 @@ def starts_with(path: Path, signature: bytes) -> bool:
 
 
 @contextmanager
-def blaming(path: Path, format: str) -> Iterator[None]:
+def reading(path: Path, format: str = "readable") -> Iterator[None]:
     """Libraries raise errors of every kind on a damaged file. Report them as the file's fault."""
     try:
         yield
-    except InputError as error:
-        if str(path) in str(error):
-            raise
-        raise InputError(f"{path}: {error}") from error
+    except PhotzplugError as error:
+        if str(path) not in str(error):
+            error.args = (f"{path}: {error}",)
+        raise
+    except FileNotFoundError as error:
+        raise InputError(f"{error.filename or path}: no such file") from None
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
         raise InputError(f"{path} is damaged, cut short or not {format}: {cause}") from error
@@ -72,7 +74,7 @@ class Content:
     def read(self, offset: int, count: int) -> bytes:
         """`count` bytes, or as many as lie before the end."""
         count = max(min(count, self.size - offset), 0)
-        with blaming(self.path, "readable"):
+        with reading(self.path):
             if self._zipped:
                 data = self._inflate(offset, count)
             else:
@@ -84,7 +86,7 @@ class Content:
         return data
 
     def _measure(self) -> int:
-        with blaming(self.path, "gzip"):
+        with reading(self.path, "gzip"):
             return max((mark.start + len(piece) for mark, piece in self._pieces(0)), default=0)
 
     def _inflate(self, offset: int, count: int) -> bytes:
