@@ -61,6 +61,11 @@ class Estimator(Plugin, ABC):
 
     pretrained: ClassVar[bool] = False
 
+    @classmethod
+    def describe_file(cls, path: Path) -> list[tuple[str, str]]:
+        """Labelled lines for `photzplug inspect`, if this is a model file that it can load."""
+        return []
+
     @abstractmethod
     def fit(self, training: Training) -> None:
         """Learn, or raise `TooFewRowsError` to leave the population to the other members."""

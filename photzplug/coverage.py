@@ -12,7 +12,7 @@ N_LANDMARKS = 256
 MAGS_PER_NOVELTY = 0.5
 LEAST_ROWS = 30
 SUSPECT_COLOUR_SHIFT = 0.5
-SUSPECT_MAGNITUDE_SHIFT = 2.0
+SUSPECT_MAGNITUDE_SHIFT = 0.9  # the usual zero points, 22.5, 23.9 and 25, are 1.1 or more apart
 
 
 def band_offsets(sources: Sources, band: str | None = None) -> dict[str, float]:
@@ -132,21 +132,23 @@ def median_magnitudes(sources: Sources) -> dict[str, float]:
     return {b: median - offset for b, offset in band_offsets(sources).items() if b in counted}
 
 
-def zero_point_doubts(expected: dict[str, float], sources: Sources) -> list[str]:
-    """Sentences on the bands whose magnitudes are far from those of the training catalogue."""
+def zero_point_doubts(
+    expected: dict[str, float], sources: Sources, theirs: str = "the training catalogue"
+) -> list[str]:
+    """Sentences on the bands whose magnitudes are far from the `expected` ones, of `theirs`."""
     shifts = {b: m - expected[b] for b, m in median_magnitudes(sources).items() if b in expected}
     if not shifts:
         return []
     common = float(np.median(list(shifts.values())))
     doubts = [
-        f"Band {band} is {_way(shift - common)}, relative to the other bands, than in the training "
-        "catalogue. Check its zero point and unit."
+        f"Band {band} is {_way(shift - common)}, relative to the other bands, than in {theirs}. "
+        "Check its zero point and unit."
         for band, shift in shifts.items()
         if abs(shift - common) > SUSPECT_COLOUR_SHIFT
     ]
     if abs(common) > SUSPECT_MAGNITUDE_SHIFT:
         doubts.append(
-            f"These sources are {_way(common)} than those of the training catalogue. "
+            f"These sources are {_way(common)} than those of {theirs}. "
             "Check the zero point and the unit."
         )
     return doubts

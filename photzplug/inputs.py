@@ -22,12 +22,16 @@ _NOT_THE_MAIN_FILE = r"holds no P\(z\)|is not a P\(z\) file"
 
 @dataclass(frozen=True)
 class Reading:
-    """How to read a catalogue. `absent` names bands or `columns` that it is known to lack."""
+    """How to read a catalogue. `absent` names bands or `columns` that it is known to lack.
+
+    `units` are those that the training catalogue stated for its `columns`.
+    """
 
     spec: CatalogSpec
     columns: Sequence[str] = ()
     strict: bool = True
     absent: Sequence[str] = ()
+    units: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         known = [*self.spec.bands, *self.columns]
@@ -38,7 +42,7 @@ class Reading:
                 )
 
     def open(self, source: Any, first_row: int = 0) -> Catalog:
-        return Catalog(
+        catalog = Catalog(
             source,
             self.spec,
             [name for name in self.columns if name not in self.absent],
@@ -46,6 +50,8 @@ class Reading:
             first_row=first_row,
             absent_bands=[name for name in self.absent if name in self.spec.bands],
         )
+        catalog.require_units(self.units)
+        return catalog
 
     def fill(self, sources: Sources) -> Sources:
         """Give the absent columns empty cells."""

@@ -75,6 +75,7 @@ class Job:
     ) -> None:
         """As `Model.predict`, but the catalogue and members may also be folders or globs."""
         entries, notes = model.external_for(catalog, external or {})
+        require_apart(Path(self.out), entries, catalog)
         partitions = find_partitions(catalog, entries, model.spec.id is None)
         output = self._output(model.settings["output"])
         manifest = {"model": _digest(model), "absent bands": list(absent)}
@@ -121,7 +122,7 @@ class Job:
         return Execution(self.workers, self.client, self.progress)
 
     def _fit_and_apply(self, config: Config, fit_model: Callable[[], Model]) -> Model:
-        require_apart(Path(self.out), config.external)
+        require_apart(Path(self.out), config.external, config.catalog)
         partitions = find_partitions(config.catalog, config.external, config.spec.id is None)
         output, settings = self._output(options.dump(config.output)), config.to_dict()
         names = [
@@ -161,11 +162,13 @@ class Job:
                 self.progress.note(doubt)
 
         learned = bool(model.fold_chains) or any(m.kind == "trained" for m in model.members)
+        # Another catalogue's spectra are in no fold, and may be of sources that have none here.
+        vouched = all(not m.unvouched and m.seen_ids is None for m in model.members)
         attributes = {
             "z_range": model.grid.z_range,
             "likelihood": False,
             "kind": "trained" if learned else "template",
-            "out_of_fold": all(not m.unvouched and m.seen_ids is None for m in model.members),
+            "out_of_fold": vouched and not model.settings["extra_training"],
         }
         chunk_rows = self.chunk_rows or rows_per_chunk(model.grid)
         layout = Layout(

@@ -75,6 +75,7 @@ class Model:
     final_chain: Chain
     notes: list[str] = field(default_factory=list)
     metrics: dict[str, Any] | None = None
+    units: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.validation: Validation | None = None
@@ -128,7 +129,7 @@ class Model:
         """How to read `catalog`, by default the training catalogue."""
         own = catalog is None or self._was_trained_on(catalog)
         spec = self.spec if own else self.spec.for_another_catalog()
-        return Reading(spec, self.columns, strict=False, absent=absent)
+        return Reading(spec, self.columns, strict=False, absent=absent, units=self.units)
 
     def _was_trained_on(self, catalog: Any) -> bool:
         trained_on = self.settings["catalog"]

@@ -20,13 +20,13 @@ from photzplug.catalog import CatalogSpec
 from photzplug.chain import Chain, Consensus, MemberInfo
 from photzplug.contracts import Plugin
 from photzplug.coverage import Coverage
-from photzplug.errors import ModelError, PhotzplugError, PluginError
+from photzplug.errors import ModelError, OutputError, PhotzplugError, PluginError
 from photzplug.folds import Folds
 from photzplug.grid import Grid
 from photzplug.kinds import KINDS, kind_of
 from photzplug.model import Model
 from photzplug.output.hdf5 import new_hdf5
-from photzplug.output.staging import staged_file
+from photzplug.output.staging import require_absent, staged_file
 from photzplug.recalibration import Recalibration
 from photzplug.registry import registry
 from photzplug.versions import MODEL_FORMAT_VERSION
@@ -40,7 +40,16 @@ _RECORDS = {
 }
 
 
+def require_replaceable(path: Path, overwrite: bool) -> None:
+    """`overwrite` replaces an earlier model, but never a catalogue that was named by mistake."""
+    path = path.expanduser()
+    require_absent(path, overwrite)
+    if path.is_file() and path.stat().st_size and not is_model(path):
+        raise OutputError(f"{path} exists and is not a photzplug model; give another name")
+
+
 def save(model: Model, path: Path, overwrite: bool = False) -> None:
+    require_replaceable(path, overwrite)
     arrays: list[np.ndarray] = []
     tree = np.frombuffer(json.dumps(encode(model, arrays)).encode(), np.uint8)
     with staged_file(path, overwrite) as temporary, new_hdf5(temporary) as file:

@@ -106,7 +106,7 @@ def _pair(tables: Mapping[str, Any], name: str, entry: External) -> Candidates:
     if not _is_many(entry.source):
         raise InputError(
             f"the input is partitioned, so member {name!r} must be a folder or glob that is "
-            f"partitioned alike, not {entry.label}"
+            f"partitioned alike, not {entry.label}. If a folder holds one run, name its file"
         )
     listed = _list(entry.source)
     exact, within, by_numbers = (defaultdict[Any, list[External]](list) for _ in range(3))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from difflib import get_close_matches
 from itertools import islice
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from photzplug.catalog import open_table
-from photzplug.catalog.tables import first_present
+from photzplug.catalog.tables import first_present, path_of
 from photzplug.config import Config
 from photzplug.errors import ConfigError, InputError, OutputError
 from photzplug.external import External
@@ -22,6 +23,7 @@ from photzplug.result import OWN_COLUMNS
 from photzplug.sources import GALAXY
 
 _MOST_COMPARED = 2000
+_OUTPUT_FILE = re.compile(r"(pz|photoz)(_template|_trained)?\.(hdf5|fits|parquet)")
 
 
 def check_inputs(config: Config) -> None:
@@ -50,13 +52,13 @@ def check_inputs(config: Config) -> None:
     _require_distinct_columns(config)
 
 
-def require_apart(out: Path, external: Mapping[str, External]) -> None:
-    """An output must not take the place of one of its own members."""
+def require_apart(out: Path, external: Mapping[str, External], catalog: Any = None) -> None:
+    """An output must not take the place of its own catalogue, or of one of its members."""
     out = out.expanduser().resolve()
-    for entry in external.values():
-        path = entry.source.resolve() if isinstance(entry.source, Path) else None
-        if path and (path == out or (path.parent == out and path.match("pz*.hdf5"))):
-            raise OutputError(f"{entry.source} is an input, so give another output folder")
+    for source in filter(None, map(path_of, [catalog, *(e.source for e in external.values())])):
+        path = source.resolve()
+        if path == out or (path.parent == out and _OUTPUT_FILE.fullmatch(path.name)):
+            raise OutputError(f"{source} is an input, so give another output folder")
 
 
 def _require_exists(path: Path, key: str) -> None:

@@ -175,3 +175,15 @@ def test_names_stay_text(tmp_path_factory, key, name):
     page.set("other", name, off=True)
     page.ask(name)
     assert tomllib.loads(page.text) == {key: {"mag": name}}
+
+
+def test_a_source_finders_flux_is_the_radio_flux(draft):
+    settings = draft({"i": MAG, "i_err": ERR, "E_Total_flux": ERR, "Total_flux": FLUX})
+    assert settings["radio"]["flux"] == "Total_flux" and "radio frequency_mhz" in draft.todo
+
+
+def test_an_earlier_output_is_mentioned_once(cli, draft, tmp_path):
+    Table({"id": [1], "z_phot": [1.0], "z_err": [0.1]}).write(tmp_path / ".pz.csv")
+    cli("convert", tmp_path / ".pz.csv", "-o", tmp_path / "out")
+    draft({"i": MAG, "i_err": ERR})
+    assert draft.todo.count("Left out the P(z) file") == 1

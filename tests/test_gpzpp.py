@@ -204,3 +204,9 @@ def test_fuzzed_files_give_a_model_or_an_input_error(tmp_path_factory, start, le
         model, names = read_model(path)
         assert model.shapes.shape == (len(model.w), len(names), len(names))
         assert all(np.isfinite(value).all() for value in vars(model).values())
+
+
+def test_inspect_describes_a_model_file(cli, shared):
+    lines = cli("inspect", shared / "gpz-vectors/vc_features_model.dat").out.splitlines()
+    assert "GPz++" in lines[0] and lines[1].split() == ["basis", "functions", "25"]
+    assert any(line.split() == ["feature", "5", "22.8", "+/-", "1.4"] for line in lines)

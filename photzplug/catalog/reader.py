@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from photzplug.catalog import tables
+from photzplug.catalog import tables, units
 from photzplug.catalog.bands import Band
 from photzplug.catalog.cells import Cells
 from photzplug.catalog.photometry import Photometry
@@ -66,7 +66,7 @@ class Catalog:
         self._extra = {key: self._find(key, "keep") for key in spec.keep if self._wanted(key)}
         for key in columns:
             if self._positions is None or key not in ("ra", "dec"):
-                self._extra[key] = find_column(self._table, key, self.name)
+                self._extra[key] = self._find_input(key)
         self._redshifts = self._find_redshifts(spec.z_spec) if spec.z_spec else None
 
         self._needed = [*self._photometry.columns, *self._extra.values()]
@@ -86,6 +86,19 @@ class Catalog:
     def unit_of(self, column: str) -> str:
         """The unit that the file states for one of the extra columns, or ""."""
         return self._table.units.get(self._extra[column], "")
+
+    def units_of(self, columns: Iterable[str]) -> dict[str, str]:
+        """The units that the file states, for those of these columns that it has."""
+        return {c: unit for c in columns if c in self._extra and (unit := self.unit_of(c))}
+
+    def require_units(self, expected: Mapping[str, str]) -> None:
+        """Columns are learned from as bare numbers, so another unit would mislead the model."""
+        for column, unit in self.units_of(expected).items():
+            if not units.same(unit, expected[column]):
+                raise InputError(
+                    f"{self.name}: column {column!r} is in {unit}, but the training catalogue "
+                    f"has it in {expected[column]}. Convert it"
+                )
 
     def ids(self) -> np.ndarray:
         """Every row's id, checked to be unique."""
@@ -168,6 +181,14 @@ class Catalog:
 
     def _find(self, name: str, key: str) -> str:
         return find_column(self._table, name, f"{self.name}: {key}")
+
+    def _find_input(self, name: str) -> str:
+        if not self._strict and not has_column(self._table, name):
+            raise InputError(
+                f"{self.name} lacks the model's column {name!r}. Rename a column to match, or "
+                f"declare it absent (--absent {name})"
+            )
+        return find_column(self._table, name, self.name)
 
     def _wanted(self, *names: str | None) -> bool:
         """Whether to look for columns that a new catalogue may do without."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from functools import lru_cache
 
@@ -27,6 +28,13 @@ def microjansky(unit: str) -> float | None:
         if unit != "MJy" and re.fullmatch(spelling, unit.casefold()):
             return size
     return None if not unit or is_magnitude(unit) else _convert(unit, "uJy")
+
+
+def same(one: str, other: str) -> bool:
+    """Whether two spellings mean one unit."""
+    if (size := microjansky(one)) and (other_size := microjansky(other)):
+        return math.isclose(size, other_size, rel_tol=1e-3)
+    return one.casefold() == other.casefold() or math.isclose(_convert(one, other) or 0, 1)
 
 
 def is_magnitude(unit: str) -> bool:

@@ -96,9 +96,9 @@ def train(
     plugin: Plugins = None,
 ) -> None:
     """Fit a model to a field, and save it."""
-    from photzplug.output.staging import require_absent
+    from photzplug.modelfile import require_replaceable
 
-    require_absent(out, overwrite)
+    require_replaceable(out, overwrite)
     model = photzplug.fit(field, recipe=recipe, seed=seed, workers=workers, progress=Console())
     model.save(out, overwrite)
     for note in model.notes:

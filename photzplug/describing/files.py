@@ -13,13 +13,14 @@ import numpy as np
 from photzplug import formats, modelfile
 from photzplug.catalog import open_table
 from photzplug.config import Config, load_config
-from photzplug.contracts import CatalogFormat, PzReader
+from photzplug.contracts import CatalogFormat, Estimator, PzReader
 from photzplug.errors import CompanionError, InputError
 from photzplug.external import read_pz
 from photzplug.formats import is_pz
 from photzplug.grid import Grid
 from photzplug.model import Model
 from photzplug.pdfs import PDFs
+from photzplug.registry import registry
 
 Lines = list[tuple[str, str]]
 _SAMPLED_ROWS = 2000
@@ -35,6 +36,10 @@ def describe_file(path: Path, format: str | None, settings: Mapping[str, str]) -
         return [*held, *_describe_model(model)], model.metrics
     if path.suffix.casefold() == ".toml":
         return _describe_config(load_config(path)), None
+    for offer in registry.offers(Estimator) if path.is_file() else ():
+        with formats.as_input_error(path):
+            if lines := offer.plugin.describe_file(path):
+                return lines, None
     if not is_pz(path) and formats.recognising(CatalogFormat, path):
         return describe_table(path), None
     if path.is_file() and path.stat().st_size and not is_pz(path):

@@ -11,6 +11,7 @@ from photzplug.drafting.page import Page
 from photzplug.drafting.populations import draft_populations
 from photzplug.drafting.roles import draft_id, draft_radio, draft_redshift
 from photzplug.drafting.sample import Sample
+from photzplug.errors import OutputError
 
 __all__ = ["Draft", "draft_config"]
 
@@ -26,6 +27,8 @@ class Draft:
 def draft_config(catalog: Path, destination: Path) -> Draft:
     """A configuration for `catalog`, to be saved at `destination`. Nothing is written."""
     sample, page = Sample(catalog), Page(destination.expanduser().parent)
+    if destination.expanduser().resolve() == sample.path.resolve():
+        raise OutputError(f"{destination} is the catalogue; give a name such as field.toml")
     bands = find_bands(sample)
     page.remark('Drafted by photzplug init. Check each line that says "guess".')
     page.set("catalog", sample.path)

@@ -64,7 +64,9 @@ def _find_runs(page: Page, catalog: Path) -> list[_Found]:
     for file in (file for file in found.values() if file.path not in companions):
         stem = file.path.stem.removesuffix(".data")  # eazy-py writes x.h5 and x.data.fits
         forms[file.format, file.path.parent, stem].append(file)
-    return [max(files, key=_fullness) for files in forms.values()]
+    # Each of our outputs would come twice: as a P(z) file, and as a summary that is not one.
+    runs = (max(files, key=_fullness) for files in forms.values())
+    return [r for r in runs if r.format != "photzplug" or isinstance(r.opened, PzReader)]
 
 
 def _fullness(file: _Found) -> tuple[bool, int]:

@@ -35,6 +35,7 @@ _RADIO = (
     rf"(\w+_)?({_TELESCOPES})_(\w+_)?(flux|f|s|fint|sint)(_\w+)?",
     rf"(\w+_)?(flux|f|s|fint|sint)_(\w+_)?({_TELESCOPES})(_\w+)?",
     r"(\w+_)?(flux|f|s)_?\d+([_p]\d+)?_?[mg]_?hz",
+    "total_flux|int_flux|flux_int|fint|sint",  # as PyBDSF, Aegean and Selavy name it
 )
 
 

@@ -8,6 +8,7 @@ from photzplug import guards, trials
 from photzplug.contracts import Estimator, Training
 from photzplug.errors import TooFewRowsError
 from photzplug.fitting.state import Fit
+from photzplug.folds import UNSEEN
 
 
 def fit_estimators(fit: Fit) -> np.ndarray:
@@ -37,12 +38,13 @@ def fit_estimators(fit: Fit) -> np.ndarray:
 
     # Fold by fold, so that a faulty plugin is met early.
     tasks = [(fold, name) for fold in fit.chains for name in (*entries, None)]
-    failures = {}
+    failures: dict[str, str] = {}
     for (fold, name), found in zip(tasks, fit.map(fit_one, tasks, "Training"), strict=True):
         if name and isinstance(found, Estimator):
             fit.chains[fold].estimators[name] = found
         elif name:
-            failures[name] = str(found)
+            within = "" if fold == UNSEEN else ", once a fold is held out"
+            failures.setdefault(name, f"{found}{within}")
     _report(fit, failures)
 
     ones = np.ones(len(fit.labelled))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -10,9 +9,11 @@ import numpy as np
 from photzplug.catalog import Catalog, open_table
 from photzplug.catalog.tables import has_column
 from photzplug.config import ExtraTraining
+from photzplug.coverage import median_magnitudes, zero_point_doubts
 from photzplug.errors import InputError
 from photzplug.folds import fingerprints
 from photzplug.ids import NO_MATCH, IdIndex
+from photzplug.inputs import Reading
 from photzplug.sky import match_sky
 from photzplug.sources import Cell, Sources
 
@@ -20,12 +21,21 @@ SAME_SOURCE_ARCSEC = 1.0
 
 
 def read_extra(
-    name: str, extra: ExtraTraining, main: Sources, columns: Sequence[str], notes: list[str]
+    name: str,
+    extra: ExtraTraining,
+    main: Sources,
+    sample: Sources,
+    reading: Reading,
+    notes: list[str],
 ) -> Sources:
-    """Another catalogue's spectroscopic rows, in the bands and columns of the main one."""
+    """Another catalogue's spectroscopic rows, in the bands and columns of the main one.
+
+    `main` has the main catalogue's spectra, `sample` any of its rows, and `reading` its columns.
+    """
     spec = extra.spec
     table = open_table(extra.catalog, spec.catalog_format, spec.catalog_options)
-    catalog = Catalog(extra.catalog, spec, [c for c in columns if has_column(table, c)])
+    catalog = Catalog(extra.catalog, spec, [c for c in reading.columns if has_column(table, c)])
+    catalog.require_units(reading.units)
     sources = catalog.read_rows(catalog.rows_with_spectra())
     # A source that is in both would show a fold its own redshift.
     repeated = _repeats(sources, main)
@@ -36,6 +46,8 @@ def read_extra(
         f"Extra training catalogue {name}: {len(sources):,} rows in {', '.join(spec.bands)}; "
         f"{repeated.sum():,} more are in the main catalogue too, and were left out."
     )
+    doubts = zero_point_doubts(median_magnitudes(sample), sources, "the main catalogue")
+    notes += [f"Extra training catalogue {name}: {doubt}" for doubt in doubts]
     shape, places = (len(sources), len(main.bands)), main.band_indices(sources.bands)
     flux, error = np.full((2, *shape), np.nan)
     state = np.full(shape, Cell.NOT_OBSERVED, np.uint8)

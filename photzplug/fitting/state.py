@@ -49,11 +49,13 @@ class Fit:
             [self.chains[fold] for fold in range(n_folds)],
             self.chains[UNSEEN],
             list(data.notes),
+            units=data.units,
         )
         if n_off := int((~self.on_grid).sum()):
             self.note(
                 f"{n_off:,} spectroscopic redshifts lie outside the grid ({low:g} to {high:g}) "
-                "and were not used. Widen [grid] if they are real."
+                "and were not trained on. Widen [grid] if they are real. If they are markers, cut "
+                "them with z_spec.quality, or they will be in z_best."
             )
 
     @property

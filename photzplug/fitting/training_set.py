@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any
 
@@ -50,6 +50,7 @@ class TrainingSet:
     grid: Grid
     notes: list[str]
     radio: Radio | None = None
+    units: dict[str, str] = field(default_factory=dict)
 
     def split(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, dict[str, Joined], np.ndarray]]:
         """For each partition: which of `rows` are in it, its joins, and their places in those."""
@@ -79,6 +80,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         n_labelled += len(rows)
     require_matches(config.external, (joined for *_, joined in joins))
     catalog = opened.catalog
+    units = catalog.units_of(columns)
     sources = guards.with_populations(selectors, Sources.concatenate(labelled))
     sample = guards.with_populations(selectors, Sources.concatenate(sampled))
     whole = config.catalog if len(partitions) > 1 else "the catalogue"
@@ -87,7 +89,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     notes: list[str] = []
     extras = [sources[:0]]
     for name, entry in config.extra_training.items():
-        added = read_extra(name, entry, sources, reading.columns, notes)
+        added = read_extra(name, entry, sources, sample, replace(reading, units=units), notes)
         extras.append(guards.with_populations(selectors, added))
     extra = Sources.concatenate(extras)
     if not len(sources) + len(extra):
@@ -108,6 +110,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         columns=columns,
         grid=config.grid.build(reach_of(list(readers.values()))),
         notes=notes,
+        units=units,
         radio=config.radio and config.radio.as_stated(catalog.unit_of(config.radio.flux)),
     )
 

@@ -9,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 
 from photzplug import AB_ZERO_POINT, MAGS_PER_LN_FLUX, ConfigError, Sources, Training, suggest
-from photzplug.plugins.gpz.gpzpp_file import read_model
+from photzplug.plugins.gpz.gpzpp_file import is_model, read_model
 from photzplug.plugins.gpz.member import GPzMember, Missing
 
 QUANTITIES = ("mag", "error", "ln_error", "log10_error", "column")
@@ -47,6 +47,21 @@ class GPzPlusPlus(GPzMember):
                 raise ValueError(f"softening: no feature uses {band!r}. {suggest(band, bands)}")
             if not 0 < softening < np.inf:
                 raise ValueError(f"softening of {band!r} must be a positive flux in microjansky")
+
+    @classmethod
+    def describe_file(cls, path: Path) -> list[tuple[str, str]]:
+        if not is_model(path):
+            return []
+        model, names = read_model(path)
+        ranges = enumerate(zip(model.offset, model.scale, strict=True), 1)
+        return [
+            ("model", f'GPz++, for an estimator with plugin = "{cls.name}"'),
+            ("basis functions", str(len(model.w))),
+            ("mean redshift", f"{model.z_mean:.3g}"),
+            ("features, by name", ", ".join(names)),
+            *((f"feature {n}", f"{mean:.3g} +/- {sigma:.2g}") for n, (mean, sigma) in ranges),
+            ("note", "The names are sorted, and the numbered features are not."),
+        ]
 
     def required_columns(self) -> list[str]:
         return self._names(columns=True)

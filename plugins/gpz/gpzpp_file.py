@@ -12,6 +12,11 @@ from photzplug.plugins.gpz import forms
 from photzplug.plugins.gpz.model import GPzModel
 
 
+def is_model(path: Path) -> bool:
+    with path.open("rb") as file:
+        return bool(re.search(rb"## GPz \S+ model file", file.readline(100)))
+
+
 def read_model(path: Path) -> tuple[GPzModel, list[str]]:
     """The model and its features' names, which GPz++ sorts: they do not give the model's order."""
     lines = _Lines(path)

@@ -50,6 +50,8 @@ class GaussianTable(FileFormat):
         # Opening a text table may mean reading it all, so its header is glanced at first.
         if "\0" not in start and set(names).isdisjoint(REDSHIFTS):
             return False
+        if start.startswith("{"):  # JSON, such as our own provenance, may name the columns
+            return False
         if any(other.identify(path) for other in photzplug_pz_formats() if other is not cls):
             return False
         with suppress(InputError):  # Then its words decide, and `open` will name the damage.
