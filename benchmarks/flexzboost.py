@@ -58,8 +58,11 @@ class FlexZBoost:
 
 @contextlib.contextmanager
 def _quietly() -> Iterator[None]:
-    """RAIL's stages print, and write files where they run."""
+    """RAIL's stages print and write files where they run, and FlexCode would start processes."""
+    from joblib import parallel_config
+
     with (
+        parallel_config(backend="sequential"),
         tempfile.TemporaryDirectory() as folder,
         contextlib.chdir(folder),
         contextlib.redirect_stdout(io.StringIO()),

@@ -65,7 +65,8 @@ class Pool(Combiner):
     def combine(self, panel: Panel) -> PDFs:
         pdfs, far = self._pool(panel), panel.novelty > FAR_NOVELTY
         if far.any() and _is_trained(panel).any():
-            pdfs = replace(pdfs, values=pdfs.values.copy())
+            if pdfs is panel.members[0].pdfs:
+                pdfs = replace(pdfs, values=pdfs.values.copy())
             pdfs.values[far] = self._pool(_doubted(panel[far])).values
         return pdfs
 
