@@ -15,6 +15,7 @@ import numpy as np
 
 from photzplug import modelfile, options
 from photzplug.catalog import CatalogSpec
+from photzplug.catalog.tables import path_of
 from photzplug.config import Config, ConfigLike, load_config
 from photzplug.conversion import Converter
 from photzplug.errors import ConfigError
@@ -211,10 +212,10 @@ class Job:
     ) -> None:
         for line in counts.lines():
             self.progress.note(line)
-        is_path = isinstance(catalog, str | os.PathLike)
+        path = path_of(catalog)
         staging.sign(
             stage,
-            catalog=str(Path(catalog).absolute()) if is_path else None,
+            catalog=str(path.absolute()) if path else None,
             external={name: entry.to_dict() for name, entry in external.items()},
             absent=list(absent),
             counts=counts.to_dict(),

@@ -13,6 +13,7 @@ import numpy as np
 
 from photzplug import guards
 from photzplug.catalog import CatalogSpec
+from photzplug.catalog.tables import path_of
 from photzplug.chain import Chain, Estimates, MemberInfo, complete, withhold
 from photzplug.contracts import Selector
 from photzplug.coverage import Coverage, zero_point_doubts
@@ -132,11 +133,8 @@ class Model:
         return Reading(spec, self.columns, strict=False, absent=absent, units=self.units)
 
     def _was_trained_on(self, catalog: Any) -> bool:
-        trained_on = self.settings["catalog"]
-        is_path = isinstance(catalog, str | os.PathLike)
-        return bool(
-            is_path and trained_on and Path(catalog).resolve() == Path(trained_on).resolve()
-        )
+        path, trained_on = path_of(catalog), path_of(self.settings["catalog"])
+        return bool(path and trained_on and path.resolve() == trained_on.resolve())
 
     def external_for(
         self, catalog: Any, given: Mapping[str, Any]

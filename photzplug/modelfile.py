@@ -52,7 +52,7 @@ def save(model: Model, path: Path, overwrite: bool = False) -> None:
     require_replaceable(path, overwrite)
     arrays: list[np.ndarray] = []
     tree = np.frombuffer(json.dumps(encode(model, arrays)).encode(), np.uint8)
-    with staged_file(path, overwrite) as temporary, new_hdf5(temporary) as file:
+    with staged_file(path.expanduser(), overwrite) as temporary, new_hdf5(temporary) as file:
         file.attrs[VERSION_KEY] = MODEL_FORMAT_VERSION
         file.attrs["versions"] = json.dumps(package_versions())
         file.attrs["crc32"] = _checksum([tree, *arrays])
@@ -175,7 +175,9 @@ def _encode_plugin(plugin: Plugin, arrays: list[np.ndarray]) -> dict[str, Any]:
                 "must be arrays, numbers, text, or lists and dicts of them"
             ) from None
     return {
-        **{"type": "plugin", "kind": KINDS[kind], "name": plugin.name},
+        "type": "plugin",
+        "kind": KINDS[kind],
+        "name": plugin.name,
         "package": packages[0] if packages else type(plugin).__module__,
         "options": options.dump(plugin),
         "learned": learned,

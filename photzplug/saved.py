@@ -24,16 +24,22 @@ from photzplug.sources import Sources
 
 
 def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None = None) -> Result:
-    """Rows `start` to `stop` of an output folder, whether its P(z) are on the grid or compact."""
-    folder = Path(folder).parent if Path(folder).is_file() else Path(folder)
-    reader = read_pz(folder, "photzplug")
+    """Rows `start` to `stop` of an output folder, whether its P(z) are on the grid or compact.
+
+    For another consensus than the main one, give its file, such as pz_template.hdf5.
+    """
+    folder, suffix = Path(folder).expanduser(), ""
+    if folder.is_file():
+        _, underscore, consensus = folder.stem.partition("_")
+        folder, suffix = folder.parent, underscore + consensus
+    reader = read_pz(folder / f"pz{suffix}.hdf5" if suffix else folder, "photzplug")
     start, stop, _ = slice(start, stop).indices(len(reader))
     if start >= stop:
         raise InputError(f"{folder} has {len(reader):,} rows, and none from {start:,} to {stop:,}")
     densities = reader.read(np.arange(start, stop))
     pdfs = densities.on(densities.grid if isinstance(densities, PDFs) else Grid.uniform())
-    parquet = folder / "photoz.parquet"
-    table = open_table(parquet if parquet.exists() else folder / "photoz.fits")
+    parquet = folder / f"photoz{suffix}.parquet"
+    table = open_table(parquet if parquet.exists() else parquet.with_suffix(".fits"))
     columns = table.read(table.columns, start, stop)
     assert reader.ids is not None
     return Result(pdfs, columns | {"id": reader.ids[start:stop]})
@@ -41,13 +47,12 @@ def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None
 
 def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explanation:
     """Recompute some sources' members from the folder's model and the inputs that it was given."""
-    folder = Path(folder)
+    folder = Path(folder).expanduser()
     if not (folder / PROVENANCE).is_file() or not (folder / "model.hdf5").is_file():
         raise InputError(f"{folder} is not the output of run, predict or merge: it has no model")
     model, made = modelfile.load(folder), read_json(folder / PROVENANCE)
-    if any("path" not in entry for entry in made["external"].values()) or (
-        made["catalog"] is None and not made["external"]
-    ):
+    members_in_files = all("path" in entry for entry in made["external"].values())
+    if not members_in_files or not (made["catalog"] or made["external"]):
         raise InputError(f"{folder} was made from tables in memory, which cannot be read again")
     external = {
         name: External.parse(entry, name, folder) for name, entry in made["external"].items()

@@ -66,6 +66,24 @@ def test_other_consensuses_get_files_of_their_own(demo_model, catalog, tmp_path)
     ]
     assert np.array_equal(counts[0], counts[1] + counts[2])
     assert len(photzplug.read_pz(tmp_path / "pz_trained.hdf5")) == 600
+    main, trained = (
+        photzplug.read_result(tmp_path / name) for name in ("pz.hdf5", "pz_trained.hdf5")
+    )
+    assert np.array_equal(trained.columns["n_members"], counts[2])
+    assert not np.allclose(trained.pdfs.values, main.pdfs.values, atol=0.1)
+
+
+def test_every_path_may_start_from_home(demo_model, catalog, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "catalog.fits").symlink_to(catalog)
+    demo_model.save("~/model.hdf5")
+    Job("~/out", workers=1).predict(photzplug.load("~/model.hdf5"), "~/catalog.fits")
+    result = photzplug.read_result("~/out")
+    # It is the training catalogue, so the training members serve it.
+    assert result.columns["n_members"].max() == 3
+    assert len(photzplug.explain("~/out", result.ids[:2]).panel) == 2
+    assert not (tmp_path / "~").exists()
 
 
 def odd_columns(n_rows):
