@@ -153,14 +153,20 @@ def _with_tails(levels: np.ndarray, z: np.ndarray) -> tuple[np.ndarray, np.ndarr
     """Quantiles whose ends, if missing or infinite, are extrapolated to the levels 0 and 1."""
     before, after = int(levels[0] > 0), int(levels[-1] < 1)
     if before or after or np.isinf(z[:, [0, -1]]).any():
-        levels = np.r_[[0.0] * before, levels, [1.0] * after]
+        levels = np.pad(levels, (before, after), constant_values=(0, 1))
         z = np.pad(z, [(0, 0), (before, after)], constant_values=np.inf)
-        for end, near, far in [(0, 1, 2), (-1, -2, -3)] if len(levels) > 2 else []:
-            reach = (levels[end] - levels[near]) / (levels[near] - levels[far])
-            with np.errstate(invalid="ignore"):
-                extrapolated = z[:, near] + reach * (z[:, near] - z[:, far])
-            z[:, end] = np.where(np.isinf(z[:, end]), extrapolated, z[:, end])
+        if len(levels) > 2:
+            _extrapolate_first(levels, z)
+            _extrapolate_first(levels[::-1], z[:, ::-1])
     return np.ascontiguousarray(levels), np.ascontiguousarray(z)
+
+
+def _extrapolate_first(levels: np.ndarray, z: np.ndarray) -> None:
+    """Replace an infinite first quantile, in place, by the line through the next two."""
+    reach = (levels[0] - levels[1]) / (levels[1] - levels[2])
+    with np.errstate(invalid="ignore"):
+        extrapolated = z[:, 1] + reach * (z[:, 1] - z[:, 2])
+    z[:, 0] = np.where(np.isinf(z[:, 0]), extrapolated, z[:, 0])
 
 
 Densities = PDFs | Gaussians | Mixture | Samples | Histograms | Quantiles

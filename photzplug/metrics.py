@@ -8,6 +8,7 @@ import numpy as np
 
 from photzplug.scoring import Method, Validation, subsets
 
+NMAD_SCALE = 1.48
 OUTLIER_LIMIT = 0.2
 QQ_RANGE = 0.8  # the paper judges calibration up to this credible level
 LEAST_DENSITY = 1e-6  # keeps the log score finite where a P(z) is exactly zero
@@ -18,7 +19,7 @@ def scaled_errors(z_phot: np.ndarray, z_spec: np.ndarray) -> np.ndarray:
 
 
 def sigma_nmad(errors: np.ndarray) -> float:
-    return float(1.48 * np.median(np.abs(errors)))
+    return float(NMAD_SCALE * np.median(np.abs(errors)))
 
 
 def outlier_share(errors: np.ndarray, limit: float = OUTLIER_LIMIT) -> float:
@@ -36,11 +37,15 @@ def log_scores(density: np.ndarray) -> np.ndarray:
     return -np.log(np.maximum(density, LEAST_DENSITY))
 
 
+def cumulative_shares(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The share of the values that are at most each edge."""
+    return np.searchsorted(np.sort(values), edges, side="right") / len(values)
+
+
 def qq_distance(levels: np.ndarray) -> float:
     """The rms gap between the HPD Q-Q curve and the diagonal, at levels 0.01 to 0.8."""
     edges = np.linspace(0.01, QQ_RANGE, 80)
-    shares = np.searchsorted(np.sort(levels), edges, side="right") / len(levels)
-    return float(np.sqrt(np.mean((shares - edges) ** 2)))
+    return float(np.sqrt(np.mean((cumulative_shares(levels, edges) - edges) ** 2)))
 
 
 def ks_distance(values: np.ndarray) -> float:

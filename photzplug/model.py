@@ -16,7 +16,7 @@ from photzplug.catalog import CatalogSpec
 from photzplug.catalog.tables import path_of
 from photzplug.chain import Chain, Estimates, MemberInfo, complete, withhold
 from photzplug.contracts import Selector
-from photzplug.coverage import Coverage, zero_point_doubts
+from photzplug.coverage import Coverage
 from photzplug.errors import ConfigError, InputError, suggest
 from photzplug.external import External, for_another_file
 from photzplug.flags import raise_flags
@@ -30,6 +30,7 @@ from photzplug.pdfs import PDFs
 from photzplug.result import Result
 from photzplug.scoring import Explanation, Validation
 from photzplug.sources import Sources
+from photzplug.zero_points import zero_point_doubts
 
 _BLOCK_CELLS = 3_000_000  # rows x nodes x members that go through the stages together, in cache
 _CHUNK_CELLS = 6_000_000  # rows x nodes that are read and written together

@@ -77,7 +77,8 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
     return Explanation.assemble(sources, parts)
 
 
-def plot_sources(folder: Path, ids: Sequence[str], path: Path | None, overwrite: bool) -> Path:
+def write_plot(folder: Path, ids: Sequence[str], path: Path | None, overwrite: bool) -> Path:
+    """Draw the sources at `path`, by default one that is named after them, and return it."""
     from photzplug.report import single
 
     path = path or Path(re.sub(r"[^\w+-]+", "_", "_".join(["pz", *ids[:4]]))[:100] + ".png")

@@ -207,6 +207,8 @@ def test_plot_draws_what_was_written(cli, ran, tmp_path, monkeypatch):
     (figure,) = tmp_path.iterdir()
     assert figure.read_bytes().startswith(b"\x89PNG")
     assert "no source with the id nobody" in cli("plot", ran.folder, "nobody", expect=2).err
+    below_a_file = ran.folder / "pz.hdf5" / "a.svg"
+    assert "cannot be written" in cli("plot", ran.folder, ids[0], "-o", below_a_file, expect=2).err
     assert "a.doc: end" in cli("plot", ran.folder, ids[0], "-o", "a.doc", expect=2).err
 
 

@@ -7,8 +7,9 @@ import pytest
 from panels import GRID, World, make_sources
 
 from photzplug import Flag, Gaussians, Mixture, PDFs
-from photzplug.coverage import Coverage, median_magnitudes, zero_point_doubts
+from photzplug.coverage import Coverage
 from photzplug.flags import raise_flags
+from photzplug.zero_points import median_magnitudes, zero_point_doubts
 
 
 def photometry(n_rows, seed):

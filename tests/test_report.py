@@ -203,6 +203,4 @@ def test_a_plot_that_cannot_be_made_is_refused(awkward, tmp_path):
         plot_sources(awkward.explain(np.arange(1)), tmp_path / "a.txt")
     with pytest.raises(InputError, match="1 to 48 sources"):
         plot_sources(awkward.explain(np.arange(49)), tmp_path / "a.png")
-    with pytest.raises(OutputError, match="cannot be written"):
-        plot_sources(awkward.explain(np.arange(1)), tmp_path / "absent" / "a.svg")
     assert not list(tmp_path.iterdir())

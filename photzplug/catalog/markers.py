@@ -16,7 +16,7 @@ BRIGHTEST_LIMIT = 10.0  # beside a non-detection, an "error" above this is a lim
 _HUGE = 1e30
 
 
-class Reading(IntEnum):
+class CellReading(IntEnum):
     """What a cell was taken for, and whether its value or its error said so."""
 
     MEASURED = 0
@@ -29,16 +29,16 @@ class Reading(IntEnum):
 
 STATE_OF = np.array([Cell.MEASURED] + [Cell.NOT_OBSERVED] * 2 + [Cell.UPPER_LIMIT] * 3, np.uint8)
 _OVERRIDES = {  # the last that applies wins
-    "err_upper_limit": Reading.LIMIT_BY_ERROR,
-    "err_non_detection": Reading.UNDETECTED_BY_ERROR,
-    "err_not_observed": Reading.ABSENT_BY_ERROR,
-    "non_detection": Reading.UNDETECTED_BY_VALUE,
-    "not_observed": Reading.ABSENT_BY_VALUE,
+    "err_upper_limit": CellReading.LIMIT_BY_ERROR,
+    "err_non_detection": CellReading.UNDETECTED_BY_ERROR,
+    "err_not_observed": CellReading.ABSENT_BY_ERROR,
+    "non_detection": CellReading.UNDETECTED_BY_VALUE,
+    "not_observed": CellReading.ABSENT_BY_VALUE,
 }
 
 
 def classify(values: np.ndarray, errors: np.ndarray, bands: Sequence[BandSpec]) -> np.ndarray:
-    """The `Reading` of each cell. Arrays are (bands, rows), and all magnitudes or all fluxes."""
+    """The `CellReading` of each cell. Arrays are (bands, rows), all magnitudes or all fluxes."""
     if bands[0].mag:
         rules = _read_magnitudes
         plain = (values > 0) & (values < FAINTEST) & (errors > 0) & (errors < NINES[0])
@@ -64,39 +64,39 @@ def _override(
     values: np.ndarray,
     errors: np.ndarray,
     markers: Sequence[float],
-    reading: Reading,
+    reading: CellReading,
 ) -> None:
-    if reading in (Reading.ABSENT_BY_VALUE, Reading.UNDETECTED_BY_VALUE):
+    if reading in (CellReading.ABSENT_BY_VALUE, CellReading.UNDETECTED_BY_VALUE):
         readings[among(values, markers)] = reading
         return
     marked = among(errors, markers)
-    if reading != Reading.ABSENT_BY_ERROR:
-        marked &= readings != Reading.ABSENT_BY_VALUE
-    if reading == Reading.LIMIT_BY_ERROR:
-        marked &= readings != Reading.UNDETECTED_BY_VALUE
+    if reading != CellReading.ABSENT_BY_ERROR:
+        marked &= readings != CellReading.ABSENT_BY_VALUE
+    if reading == CellReading.LIMIT_BY_ERROR:
+        marked &= readings != CellReading.UNDETECTED_BY_VALUE
     readings[marked] = reading
 
 
 def _read_magnitudes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
     readings = np.zeros(len(values), np.uint8)
-    readings[errors == 0] = Reading.ABSENT_BY_ERROR
+    readings[errors == 0] = CellReading.ABSENT_BY_ERROR
     # AllWISE and 2MASS leave the error of a limit empty; others make it negative.
-    readings[~(errors >= 0)] = Reading.LIMIT_BY_ERROR
+    readings[~(errors >= 0)] = CellReading.LIMIT_BY_ERROR
     # Only the exact markers: the error of a very faint magnitude can really pass 99.
-    readings[among(errors, NINES) | (errors >= _HUGE)] = Reading.UNDETECTED_BY_ERROR
-    readings[~((values > 0) & (values < FAINTEST))] = Reading.ABSENT_BY_VALUE
+    readings[among(errors, NINES) | (errors >= _HUGE)] = CellReading.UNDETECTED_BY_ERROR
+    readings[~((values > 0) & (values < FAINTEST))] = CellReading.ABSENT_BY_VALUE
     undetected = ((values >= FAINTEST) & (values < 100)) | (values == np.inf)
-    readings[undetected] = Reading.UNDETECTED_BY_VALUE
+    readings[undetected] = CellReading.UNDETECTED_BY_VALUE
     return readings
 
 
 def _read_fluxes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
     readings = np.zeros(len(values), np.uint8)
-    readings[~((errors > 0) & (errors < _HUGE))] = Reading.ABSENT_BY_ERROR
-    readings[(errors < 0) & (values > 0)] = Reading.LIMIT_BY_ERROR
-    readings[(values == errors) & among(errors, NINES)] = Reading.UNDETECTED_BY_ERROR
+    readings[~((errors > 0) & (errors < _HUGE))] = CellReading.ABSENT_BY_ERROR
+    readings[(errors < 0) & (values > 0)] = CellReading.LIMIT_BY_ERROR
+    readings[(values == errors) & among(errors, NINES)] = CellReading.UNDETECTED_BY_ERROR
     absent = ~(np.abs(values) < _HUGE) | among(values, NEGATIVE_NINES)
-    readings[absent] = Reading.ABSENT_BY_VALUE
+    readings[absent] = CellReading.ABSENT_BY_VALUE
     return readings
 
 
@@ -104,12 +104,12 @@ def count_markers(
     values: np.ndarray, errors: np.ndarray, readings: np.ndarray, band: BandSpec
 ) -> dict[tuple[Cell, str], int]:
     """How many of one band's cells were given each state, by the marker that decided it."""
-    totals = np.bincount(readings, minlength=len(Reading))
-    counts = {(Cell.MEASURED, ""): int(totals[Reading.MEASURED])}
+    totals = np.bincount(readings, minlength=len(CellReading))
+    counts = {(Cell.MEASURED, ""): int(totals[CellReading.MEASURED])}
     known = {0, -1, -9, *NINES, *NEGATIVE_NINES}.union(*(getattr(band, k) for k in _OVERRIDES))
     named = {f"{marker:g}" for marker in known} | {"inf", "-inf"}
     for reading in np.flatnonzero(totals[1:]) + 1:
-        by_value = reading in (Reading.ABSENT_BY_VALUE, Reading.UNDETECTED_BY_VALUE)
+        by_value = reading in (CellReading.ABSENT_BY_VALUE, CellReading.UNDETECTED_BY_VALUE)
         column = ("mag" if band.mag else "flux") if by_value else "ivar" if band.ivar else "err"
         cells = (values if by_value else errors)[readings == reading]
         for marker, count in zip(*np.unique(cells, return_counts=True), strict=True):

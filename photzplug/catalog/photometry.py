@@ -9,7 +9,7 @@ import numpy as np
 from photzplug.catalog import markers
 from photzplug.catalog.bands import Band
 from photzplug.catalog.cells import Cells
-from photzplug.catalog.markers import Reading
+from photzplug.catalog.markers import CellReading
 from photzplug.catalog.tally import Tally
 from photzplug.sources import MAGS_PER_LN_FLUX, Cell
 
@@ -123,8 +123,10 @@ def _noise(
     """The 1-sigma noise of the cells that are not measurements, or NaN if they do not give it."""
     of_band = odd // flux.shape[1]
     sigmas = np.array([band.spec.limit_sigma or _SIGMA_OF_VALUE for band in bands])
-    noise = np.where(reading == Reading.LIMIT_BY_ERROR, flux.ravel()[odd] / sigmas[of_band], np.nan)
-    undetected = np.flatnonzero(reading == Reading.UNDETECTED_BY_VALUE)
+    noise = np.where(
+        reading == CellReading.LIMIT_BY_ERROR, flux.ravel()[odd] / sigmas[of_band], np.nan
+    )
+    undetected = np.flatnonzero(reading == CellReading.UNDETECTED_BY_VALUE)
     if len(undetected):
         limit, of_band = errors.ravel()[odd[undetected]], of_band[undetected]
         if bands[0].spec.mag:

@@ -33,6 +33,8 @@ _USUAL_NAMES = (
 
 @dataclass(frozen=True)
 class Positions:
+    """The columns of right ascension and declination, and the `degrees` in each one's unit."""
+
     columns: tuple[str, str]
     degrees: tuple[float, float]
 
@@ -42,15 +44,9 @@ class Positions:
     ) -> Positions | None:
         """The named columns, or else a pair with the usual names that holds numbers."""
         if ra is None and dec is None:
-            spellings = {column.casefold(): column for column in reversed(table.columns)}
-            for pair in _USUAL_NAMES:
-                if pair[0] in spellings and pair[1] in spellings:
-                    ra, dec = spellings[pair[0]], spellings[pair[1]]
-                    first = table.read([ra, dec], 0, min(table.n_rows, 1)).values()
-                    if all(cell.dtype.kind in "fiu" and cell.ndim == 1 for cell in first):
-                        break
-            else:
+            if (usual := _usual_columns(table)) is None:
                 return None
+            ra, dec = usual
         ra, dec = find_column(table, ra or "ra", where), find_column(table, dec or "dec", where)
         sizes = units.degrees(table.units.get(ra, "")), units.degrees(table.units.get(dec, ""))
         return cls((ra, dec), sizes)
@@ -72,3 +68,14 @@ def read_positions(
     if positions is None:
         raise InputError(f"{where}: found no positions in degrees; name the `ra` and `dec` columns")
     return positions.read(Cells(table, where, positions.columns, 0, table.n_rows))
+
+
+def _usual_columns(table: TableReader) -> tuple[str, str] | None:
+    spellings = {column.casefold(): column for column in reversed(table.columns)}
+    for ra, dec in _USUAL_NAMES:
+        if ra in spellings and dec in spellings:
+            pair = spellings[ra], spellings[dec]
+            first_row = table.read(pair, 0, min(table.n_rows, 1)).values()
+            if all(cell.dtype.kind in "fiu" and cell.ndim == 1 for cell in first_row):
+                return pair
+    return None

@@ -58,8 +58,9 @@ class Tally:
                 parts = [_describe(s, states[s]) for s in map(_label, Cell) if s in states]
                 lines.append(f"{band}: {', '.join(parts)}")
         if self.redshifts:
-            outcomes = sorted(self.redshifts.items(), key=lambda it: (it[0] != "usable", it[0]))
-            lines.append("z_spec: " + ", ".join(f"{count:,} {what}" for what, count in outcomes))
+            outcomes = sorted(self.redshifts, key=lambda outcome: (outcome != "usable", outcome))
+            counted = (f"{self.redshifts[outcome]:,} {outcome}" for outcome in outcomes)
+            lines.append(f"z_spec: {', '.join(counted)}")
         if self.excluded:
             lines.append(f"excluded from training: {self.excluded:,}")
         return lines

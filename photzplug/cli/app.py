@@ -11,9 +11,9 @@ from typer.core import TyperGroup
 from photzplug.errors import ConfigError, PhotzplugError
 
 _ORDER = (
-    *("demo", "init", "run", "train", "predict", "merge", "convert"),
-    *("evaluate", "inspect", "plot", "plugins"),
-)
+    "demo", "init", "run", "train", "predict", "merge", "convert",
+    "evaluate", "inspect", "plot", "plugins",
+)  # fmt: skip
 
 
 class _Commands(TyperGroup):

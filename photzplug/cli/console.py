@@ -5,7 +5,7 @@ from __future__ import annotations
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -23,7 +23,7 @@ _SCORES = {
 }
 
 
-class Console(Progress):
+class TerminalProgress(Progress):
     def note(self, text: str) -> None:
         if sys.stdout.isatty():
             width = shutil.get_terminal_size().columns
@@ -33,24 +33,23 @@ class Console(Progress):
     def track(self, items: Iterable[T], total: int, label: str) -> Iterable[T]:
         if not sys.stderr.isatty():
             return items
-        from rich.console import Console
-        from rich.progress import track
+        import rich.console
+        import rich.progress
 
-        return track(items, f"{label:<12}", total, console=Console(stderr=True), transient=True)
+        stderr = rich.console.Console(stderr=True)
+        return rich.progress.track(items, f"{label:<12}", total, console=stderr, transient=True)
 
 
 def print_table(
-    header: Sequence[str], rows: Iterable[Sequence[str]], numeric_from: int = 99
+    header: Sequence[str], rows: Iterable[Sequence[str]], numeric: Collection[str] = ()
 ) -> None:
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
     table = Table(box=None, show_header=any(header), pad_edge=False)
-    for place, name in enumerate(header):
-        table.add_column(
-            name, justify="right" if place >= numeric_from else "left", overflow="fold"
-        )
+    for name in header:
+        table.add_column(name, justify="right" if name in numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(Text, row))
     console = Console()
@@ -79,9 +78,8 @@ def print_scores(
     ]
     if rows:
         typer.echo(f"\n{heading}:")
-        print_table(
-            ["population", "method", "rows", *(label for label, _ in _SCORES.values())], rows, 2
-        )
+        figures = ["rows", *(label for label, _ in _SCORES.values())]
+        print_table(["population", "method", *figures], rows, numeric=figures)
 
 
 def print_outputs(out: Path) -> None:

@@ -36,9 +36,9 @@ def plot(
     plugin: Plugins = None,
 ) -> None:
     """Draw some sources' members, prior and consensus."""
-    from photzplug.saved import plot_sources
+    from photzplug.saved import write_plot
 
-    typer.echo(f"Wrote {plot_sources(folder, ids, out, overwrite)}")
+    typer.echo(f"Wrote {write_plot(folder, ids, out, overwrite)}")
 
 
 @app.command()

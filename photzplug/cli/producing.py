@@ -21,7 +21,7 @@ from photzplug.cli.app import (
     app,
     pairs,
 )
-from photzplug.cli.console import Console, print_outputs, print_scores
+from photzplug.cli.console import TerminalProgress, print_outputs, print_scores
 
 if TYPE_CHECKING:
     from photzplug.jobs import Job
@@ -55,7 +55,7 @@ def _job(
     from photzplug.output.cluster import connect
 
     with connect(scheduler) if scheduler else nullcontext() as client:
-        yield photzplug.Job(out, overwrite, workers, client, chunk, output, Console())
+        yield photzplug.Job(out, overwrite, workers, client, chunk, output, TerminalProgress())
     print_outputs(out)
 
 
@@ -99,10 +99,11 @@ def train(
     from photzplug.modelfile import require_replaceable
 
     require_replaceable(out, overwrite)
-    model = photzplug.fit(field, recipe=recipe, seed=seed, workers=workers, progress=Console())
+    progress = TerminalProgress()
+    model = photzplug.fit(field, recipe=recipe, seed=seed, workers=workers, progress=progress)
     model.save(out, overwrite)
     for note in model.notes:
-        Console().note(note)
+        progress.note(note)
     print_scores(model.metrics)
     typer.echo(f"\nWrote {out}")
 

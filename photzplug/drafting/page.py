@@ -30,7 +30,7 @@ class Page:
 
     def set(self, key: str, value: Any, note: str = "", *, off: bool = False) -> None:
         """A setting, which is commented out if it is `off`."""
-        line = f"{'# ' * off}{_key(key)} = {self._value(value)}"
+        line = f"{'# ' if off else ''}{_key(key)} = {self._value(value)}"
         self._add(f"{line}  # {_one_line(note)}" if note else line)
 
     def remark(self, text: str) -> None:
@@ -55,7 +55,8 @@ class Page:
         if isinstance(value, Path):
             # The file itself is not resolved: its companions lie beside the link.
             relative = Path(os.path.relpath(value.parent.resolve() / value.name, self._folder))
-            return _quoted("./" * str(relative).startswith("~") + relative.as_posix())
+            text = relative.as_posix()
+            return _quoted(f"./{text}" if text.startswith("~") else text)  # or it would mean home
         return _quoted(value) if isinstance(value, str) else repr(value)
 
 

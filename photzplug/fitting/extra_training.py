@@ -9,13 +9,13 @@ import numpy as np
 from photzplug.catalog import Catalog, open_table
 from photzplug.catalog.tables import has_column
 from photzplug.config import ExtraTraining
-from photzplug.coverage import median_magnitudes, zero_point_doubts
 from photzplug.errors import InputError
 from photzplug.folds import fingerprints
 from photzplug.ids import NO_MATCH, IdIndex
 from photzplug.inputs import Reading
 from photzplug.sky import match_sky
 from photzplug.sources import Cell, Sources
+from photzplug.zero_points import median_magnitudes, zero_point_doubts
 
 SAME_SOURCE_ARCSEC = 1.0
 

@@ -10,12 +10,13 @@ import numpy as np
 
 from photzplug.chain import Chain
 from photzplug.config import Config
-from photzplug.coverage import Coverage, median_magnitudes
+from photzplug.coverage import Coverage
 from photzplug.fitting.training_set import TrainingSet
 from photzplug.folds import UNSEEN, Folds
 from photzplug.model import Block, Model
 from photzplug.parallel import Progress, map_on_threads
 from photzplug.sources import Sources
+from photzplug.zero_points import median_magnitudes
 
 T = TypeVar("T")
 

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
+from photzplug.metrics import cumulative_shares
 from photzplug.report import drawing
 from photzplug.report.drawing import GUIDE, Legend, Style, sheet, start_at_zero, title
 from photzplug.report.exhibit import Exhibit, Lacking, Numbers
-from photzplug.report.statistics import cumulative_shares
 from photzplug.report.study import Study, thin
 
 LEVELS = np.linspace(0, 1, 51)

@@ -68,7 +68,7 @@ def stacked(study: Study) -> Exhibit:
     explanation = study.validation.explain(rows)
     by_name = {member.name: member.pdfs for member in explanation.panel.members}
     shown = [(study.output, explanation.consensus)]
-    if len(study.members) > study.combined:
+    if study.has_rivals:
         shown += [(one, by_name[one.method.name]) for one in study.members]
     shown = [pair for pair in shown if pair[1].present.sum() >= LEAST_ROWS][:MOST_STACKS]
     if not shown:

@@ -28,9 +28,8 @@ LONGEST_NAME = 26
 # From the colour-blind-safe sets of Okabe & Ito and of Paul Tol.
 BLACK, BLUE, VERMILION, GREY, ORANGE = "#000000", "#0072B2", "#D55E00", "#888888", "#E69F00"
 MEMBER_COLOURS = (
-    *(ORANGE, "#009E73", "#CC79A7", "#56B4E9", "#882255"),
-    *("#999933", "#332288", "#44AA99", "#AA4499"),
-)
+    ORANGE, "#009E73", "#CC79A7", "#56B4E9", "#882255", "#999933", "#332288", "#44AA99", "#AA4499",
+)  # fmt: skip
 GUIDE: Style = {"color": "0.4", "linewidth": 0.6, "linestyle": "--"}
 
 Z_SPEC, Z_PHOT = r"$z_\mathrm{spec}$", r"$z_\mathrm{phot}$"

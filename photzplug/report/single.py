@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -43,12 +42,7 @@ def plot_sources(explanation: Explanation, path: Path) -> None:
     members = explanation.panel.members
     styles = {member.name: drawing.member_style(place) for place, member in enumerate(members)}
     figure, _ = draw_sources(explanation, "consensus", styles)
-    image = io.BytesIO()
-    drawing.save(figure, image, file_format)
-    try:
-        path.write_bytes(image.getvalue())
-    except OSError as error:
-        raise OutputError(f"{path} cannot be written: {error.strerror}") from error
+    drawing.save(figure, path, file_format)
 
 
 def draw_sources(

@@ -6,7 +6,6 @@ import numpy as np
 
 from photzplug import metrics
 
-NMAD_SCALE = metrics.sigma_nmad(np.ones(1))
 N_RESAMPLES, MOST_RESAMPLED = 100, 500
 LEAST_PER_BIN, MOST_BINS = 20, 12
 
@@ -34,7 +33,10 @@ def bootstrap(errors: np.ndarray) -> tuple[float, float]:
     size = min(len(errors), MOST_RESAMPLED)
     draws = np.random.default_rng(0).choice(errors, (N_RESAMPLES, size))
     sizes = np.abs(draws)
-    scores = [NMAD_SCALE * np.median(sizes, axis=1), np.mean(sizes > metrics.OUTLIER_LIMIT, axis=1)]
+    scores = [
+        metrics.NMAD_SCALE * np.median(sizes, axis=1),
+        np.mean(sizes > metrics.OUTLIER_LIMIT, axis=1),
+    ]
     scatter, outliers = np.std(scores, axis=1, ddof=1) * np.sqrt(size / len(errors))
     return float(scatter), float(outliers)
 
@@ -48,7 +50,3 @@ def binomial_interval(share: np.ndarray, n_rows: np.ndarray) -> tuple[np.ndarray
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))
-
-
-def cumulative_shares(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    return np.searchsorted(np.sort(values), edges, side="right") / len(values)

@@ -57,6 +57,11 @@ class Study:
         self.combined = self.output.method.role == "consensus"
         self.subject = f"the {self.output.name} consensus" if self.combined else self.output.name
 
+    @property
+    def has_rivals(self) -> bool:
+        """A consensus of one member is only that member again."""
+        return len(self.members) > (1 if self.combined else 0)
+
     @cached_property
     def masks(self) -> dict[str, np.ndarray]:
         """`ALL` and each population that has rows, unless one population is all that there is."""
@@ -120,7 +125,7 @@ class Study:
     @property
     def magnitude(self) -> np.ndarray:
         magnitude = self.validation.magnitude
-        if magnitude is None or not len(np.unique(thin(magnitude[np.isfinite(magnitude)]))[1:]):
+        if magnitude is None or len(np.unique(thin(magnitude[np.isfinite(magnitude)]))) < 2:
             raise Lacking("It needs a field configuration with [bands].")
         return magnitude
 

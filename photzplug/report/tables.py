@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from photzplug import metrics
 from photzplug.report.exhibit import SIGMA, Exhibit, Lacking, Numbers
-from photzplug.report.statistics import NMAD_SCALE, weighted_median
-from photzplug.report.study import Study
+from photzplug.report.statistics import weighted_median
+from photzplug.report.study import Series, Study
 from photzplug.report.verdict import duels
 
 # Each column's heading, and the format of its numbers if it has any.
@@ -63,12 +64,7 @@ def _cell(value: Any, spec: str) -> str:
 
 
 def scores(study: Study) -> Exhibit:
-    numbers = Numbers()
-    for name in study.masks:
-        for series in study.series:
-            if (found := study.scores[series, name])["n"]:
-                figures = {key: found[key] for key in (*_SCORES, "qq_distance", "ks_pit")}
-                numbers.add(population=name, method=series.name, **figures)
+    numbers = _by_population(study, study.series, (*_SCORES, "qq_distance", "ks_pit"))
     caption = "Each method is scored on the sources that it has a P(z) for, so compare n first."
     return Exhibit(caption, numbers)
 
@@ -91,12 +87,7 @@ def switch(study: Study) -> Exhibit:
     rivals = [series for series in study.series if series.method.role in ("consensus", "baseline")]
     if not any(series.method.role == "baseline" for series in rivals):
         raise Lacking("It needs a run with both template fits and trained estimators.")
-    numbers = Numbers()
-    for name in study.masks:
-        for series in rivals:
-            if (found := study.scores[series, name])["n"]:
-                figures = {key: found[key] for key in ("n", "clipped_scatter", "outliers")}
-                numbers.add(population=name, method=series.name, **figures)
+    numbers = _by_population(study, rivals, ("n", "clipped_scatter", "outliers"))
     caption = (
         "The switch takes the trained estimate for AGN and the template estimate for galaxies, "
         "after Brodwin et al. (2006), whose measure is the 95%-clipped scatter."
@@ -117,7 +108,7 @@ def reweighted(study: Study) -> Exhibit:
                 method=series.name,
                 n=len(rows),
                 effective_n=weights.sum() ** 2 / np.sum(weights**2),
-                sigma_nmad=NMAD_SCALE * weighted_median(np.abs(errors), weights),
+                sigma_nmad=metrics.NMAD_SCALE * weighted_median(np.abs(errors), weights),
                 bias=weighted_median(errors, weights),
                 outliers=np.average(np.abs(errors) > metrics.OUTLIER_LIMIT, weights=weights),
                 crps=np.average(series.method.rows["crps"][rows], weights=weights),
@@ -128,3 +119,14 @@ def reweighted(study: Study) -> Exhibit:
         "of those with spectra, so the catalogue may do worse still."
     )
     return Exhibit(caption, numbers)
+
+
+def _by_population(study: Study, compared: Sequence[Series], keys: Sequence[str]) -> Numbers:
+    numbers = Numbers()
+    for name in study.masks:
+        for series in compared:
+            if (found := study.scores[series, name])["n"]:
+                numbers.add(
+                    population=name, method=series.name, **{key: found[key] for key in keys}
+                )
+    return numbers

@@ -32,9 +32,11 @@ class Duel(NamedTuple):
 
 
 def duels(study: Study, mask: np.ndarray) -> list[Duel]:
+    if not study.has_rivals:
+        return []
     found = []
     ours = study.output.method.rows["crps"]
-    for series in study.members if len(study.members) > study.combined else ():
+    for series in study.members:
         theirs = series.method.rows["crps"]
         shared = mask & np.isfinite(ours + theirs)
         if (n_rows := int(shared.sum())) < LEAST_TO_JUDGE:
@@ -98,7 +100,7 @@ def _accuracy(study: Study) -> str:
 
 
 def _contest(study: Study) -> str:
-    if len(study.members) <= study.combined:
+    if not study.has_rivals:
         return "There is only one source of P(z), so there is nothing to compare."
     if not (overall := duels(study, study.masks[ALL])):
         return f"Fewer than {LEAST_TO_JUDGE} sources are shared, which is too few to judge."
