@@ -6,6 +6,7 @@ from .catalog import open_table as open_table
 from .catalog.cuts import Cut as Cut
 from .catalog.filters import find_filter as find_filter
 from .catalog.positions import read_positions as read_positions
+from .catalog.tables import TableSource as TableSource
 from .catalog.tables import first_present as first_present
 from .catalog.values import BLANK_WORDS as BLANK_WORDS
 from .catalog.values import as_numbers as as_numbers

@@ -33,14 +33,14 @@ class Choice(Generic[P]):
             hint = suggest("", [offer.plugin.name for offer in registry.offers(kind)])
             raise ConfigError(f"{where}: set {key!r} to the name of a plugin. {hint}")
         plugin = registry.create(kind, name, settings, where, folder)
-        return cls(type(plugin), options.dump(plugin))
+        return cls(type(plugin), {o: getattr(plugin, o) for o in options.option_names(plugin)})
 
     def create(self) -> P:
         """A fresh, unfitted plugin."""
         return options.parse(self.plugin, self.settings, self.plugin.name)
 
     def to_dict(self, key: str = "plugin") -> dict[str, Any]:
-        return {key: self.plugin.name, **self.settings}
+        return {key: self.plugin.name, **options.dump(self.create())}
 
 
 @dataclass(frozen=True)

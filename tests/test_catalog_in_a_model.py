@@ -31,3 +31,19 @@ def test_a_model_keeps_its_quasar_list_but_not_another_catalogues_redshifts(tmp_
     table["g"] += 0.1
     table.write(tmp_path / "other.csv")
     assert np.isnan(model.predict(tmp_path / "other.csv").summary["z_spec"]).all()
+
+
+def test_the_list_and_the_spectra_may_be_in_memory(tmp_path):
+    z, ra = np.random.default_rng(0).uniform(0.1, 2, 80), np.linspace(10, 11, 80)
+    table = Table({"id": np.arange(80), "ra": ra, "dec": 0 * ra, "i": 20 + z / 2})
+    model = photzplug.fit(
+        {"id": "id", "bands": {"i": {"mag": "i", "err": 0.05}}, "fitting": {"folds": 2}},
+        catalog=table,
+        recipe="duncan2018",
+        z_spec={"catalog": {"id": np.arange(80)[::-1], "z": z[::-1]}, "column": "z", "id": "id"},
+        populations={"quasar": {"selector": "crossmatch", "catalog": table["ra", "dec"][:10]}},
+    )
+    model.save(tmp_path / "model.hdf5")
+    found = photzplug.load(tmp_path / "model.hdf5").predict(table).columns
+    assert found["quasar"].tolist() == [True] * 10 + [False] * 70
+    np.testing.assert_allclose(found["z1_median"][10:], z[10:], atol=0.1)

@@ -234,15 +234,16 @@ class Catalog:
                 )
             return None
         joinable = self.has_ids if spec.id else self.has_positions
-        if not self._strict and not (self.files and joinable and spec.catalog.exists()):
+        path, theirs = tables.path_of(spec.catalog), tables.name_of(spec.catalog)
+        if not self._strict and not (self.files and joinable and (not path or path.exists())):
             return None
         key = "`id`" if spec.id else "`ra` and `dec`"
         if not joinable:
-            raise ConfigError(f"{self.name}: to join redshifts from {spec.catalog}, set its {key}")
+            raise ConfigError(f"{self.name}: to join redshifts from {theirs}, set its {key}")
         joined = JoinedRedshifts(spec, self.ids, self._sky())
         if self._strict and not joined.n_matched:
-            raise InputError(f"no row of {spec.catalog} matches one of {self.name} by {key}")
-        self.files.append(spec.catalog)
+            raise InputError(f"no row of {theirs} matches one of {self.name} by {key}")
+        self.files += [path] if path else []
         return joined
 
     def _sky(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:

@@ -10,7 +10,7 @@ import numpy as np
 from photzplug.catalog.cells import Cells
 from photzplug.catalog.positions import read_positions
 from photzplug.catalog.spec import RedshiftSpec
-from photzplug.catalog.tables import find_column, open_table
+from photzplug.catalog.tables import find_column, name_of, open_table
 from photzplug.contracts import TableReader
 from photzplug.errors import InputError
 from photzplug.ids import NO_MATCH, IdIndex, as_ids
@@ -56,7 +56,7 @@ class JoinedRedshifts:
     """
 
     def __init__(self, spec: RedshiftSpec, ids: Callable[[], np.ndarray], sky: Sky) -> None:
-        name = str(spec.catalog)
+        name = name_of(spec.catalog)
         table = open_table(spec.catalog, spec.catalog_format, spec.catalog_options)
         column = RedshiftColumn(table, spec, name)
         z, outcomes = column.read(Cells(table, name, column.columns, 0, table.n_rows))

@@ -13,7 +13,9 @@ from pydantic import BeforeValidator, Field
 
 from photzplug import limits, options
 from photzplug.catalog.cuts import Cut, as_list
+from photzplug.catalog.tables import TableSource
 from photzplug.catalog.units import microjansky
+from photzplug.contracts import TableReader
 from photzplug.errors import ConfigError, suggest
 from photzplug.options import Positive
 
@@ -85,7 +87,7 @@ class RedshiftSpec:
 
     column: str
     quality: Any = ()  # of Cut, once parsed
-    catalog: Path | None = None
+    catalog: TableSource = None
     catalog_format: str | None = None
     catalog_options: dict[str, Any] = field(default_factory=dict)
     id: str | None = None
@@ -133,8 +135,12 @@ class CatalogSpec:
         return dataclasses.replace(spec, reference_band=spec._choose_reference())
 
     def to_dict(self) -> dict[str, Any]:
-        """The settings that differ from the defaults, as JSON that `parse` takes back."""
-        return _as_json(self)
+        """The settings that differ from the defaults, as JSON that `parse` takes back.
+
+        Redshifts from a second table that is in memory are left out.
+        """
+        in_memory = self.z_spec is not None and isinstance(self.z_spec.catalog, TableReader)
+        return _as_json(dataclasses.replace(self, z_spec=None) if in_memory else self)
 
     def for_another_catalog(self) -> CatalogSpec:
         """Without redshifts joined by id: in another catalogue, those ids are other sources."""

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
 from photzplug import formats
 from photzplug.catalog.masks import with_masks
@@ -64,6 +65,24 @@ def path_of(source: Any) -> Path | None:
 
 def name_of(source: Any) -> str:
     return str(path_of(source) or IN_MEMORY)
+
+
+def _as_source(value: Any) -> Path | TableReader | None:
+    if value is None or isinstance(value, str | os.PathLike):
+        return path_of(value)
+    try:
+        return open_table(value)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+# The type of an option that is a path or a table in memory. Only a path is saved with a model.
+TableSource = Annotated[
+    Any,
+    BeforeValidator(_as_source),
+    PlainSerializer(lambda source: str(source) if isinstance(source, Path) else None),
+    WithJsonSchema({"type": "path or table"}),
+]
 
 
 def spans(n_rows: int) -> Iterator[tuple[int, int]]:

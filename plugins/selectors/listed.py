@@ -10,7 +10,16 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from photzplug import Cut, InputError, Selector, SkyIndex, Sources, open_table, read_positions
+from photzplug import (
+    Cut,
+    InputError,
+    Selector,
+    SkyIndex,
+    Sources,
+    TableSource,
+    open_table,
+    read_positions,
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +43,7 @@ class Crossmatch(Selector):
     """
 
     name = "crossmatch"
-    catalog: Path
+    catalog: TableSource
     radius_arcsec: Annotated[float, Field(gt=0, le=3600)] = 1.0
     ra: str | None = None
     dec: str | None = None
@@ -43,10 +52,11 @@ class Crossmatch(Selector):
         return ("ra", "dec")
 
     def prepare(self) -> None:
-        ra, dec = read_positions(open_table(self.catalog), self.ra, self.dec, str(self.catalog))
+        name = str(self.catalog) if isinstance(self.catalog, Path) else "the list in memory"
+        ra, dec = read_positions(open_table(self.catalog), self.ra, self.dec, name)
         usable = np.isfinite(ra)
         if not usable.any():
-            raise InputError(f"{self.catalog}: no row has a position in degrees")
+            raise InputError(f"{name}: no row has a position in degrees")
         self.ra_, self.dec_ = ra[usable], dec[usable]
         self._index: SkyIndex | None = None
 
