@@ -34,7 +34,10 @@ def identify(kind: FormatKind, path: Path) -> str:
         what = "P(z) file" if kind is PzFormat else "table"
         known = ", ".join(offer.plugin.name for offer in registry.offers(kind))
         failures = list_failures(faults | registry.broken)
-        raise InputError(f"{path} is not a {what} of a known format ({known}).{failures}")
+        raise InputError(
+            f"{path} is not a {what} of a known format ({known}). A format that its content does "
+            f"not reveal must be named, with its options.{failures}"
+        )
     return names[0]
 
 
@@ -63,8 +66,11 @@ def as_input_error(path: Path) -> Iterator[None]:
 def _require_content(path: Path) -> None:
     if not path.exists():
         raise InputError(f"{path}: no such file")
-    if path.is_file() and not path.stat().st_size:
-        raise InputError(f"{path}: the file is empty")
+    if path.is_file():
+        # Formats take a file that they may not read for one that is not theirs.
+        with as_input_error(path), path.open("rb") as file:
+            if not file.read(1):
+                raise InputError(f"{path}: the file is empty")
 
 
 def _ask_formats(kind: FormatKind, path: Path) -> tuple[list[str], dict[str, str]]:

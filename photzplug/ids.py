@@ -12,7 +12,22 @@ from photzplug.errors import InputError
 
 NO_MATCH = -1
 _BLOCK_ROWS = 1 << 17
-ID_NAMES = ("id", "object_id", "objectid", "objid", "source_id", "sourceid", "ident", "number")
+ID_NAMES = (
+    "id",
+    "object_id",
+    "objectid",
+    "objid",
+    "obj_id",
+    "source_id",
+    "sourceid",
+    "ident",
+    "number",
+    "targetid",
+    "target_id",
+    "coadd_object_id",
+    "galaxy_id",
+    "source_name",
+)
 
 
 def as_ids(values: ArrayLike, where: str) -> np.ndarray:

@@ -41,6 +41,8 @@ def close(*expected):
         (np.inf, 0.1, (LIMIT, 0, NAN)),
         *[(marker, 0.1, (ABSENT, NAN, NAN)) for marker in (0, -99, -999, 9999, NAN)],
         (23.9, 0, (ABSENT, NAN, NAN)),
+        (9.999, 9.999, (ABSENT, NAN, NAN)),
+        (9.9, 0.1, (MEASURED, 3.981e5, 3.667e4)),
     ],
 )
 def test_magnitude_markers(value, error, expected):

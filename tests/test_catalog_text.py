@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from astropy.table import Table
 
 from photzplug import InputError, open_table
 from photzplug.plugins.catalog_formats import text as text_format
@@ -108,3 +109,9 @@ def test_a_file_with_no_header_is_read_with_the_names_given(tmp_path):
     assert table.read(["g"], 0, table.n_rows)["g"].tolist() == [21.5, 22.5]
     with pytest.raises(InputError, match="2 values, and `names` has 1"):
         open_table(path, None, {"names": ["id"]})
+
+
+def test_an_ipac_table_is_refused_by_name(tmp_path):
+    Table(CLEAN).write(tmp_path / "wise.tbl", format="ascii.ipac")
+    with pytest.raises(InputError, match="is an IPAC table"):
+        open_table(tmp_path / "wise.tbl")

@@ -1,5 +1,8 @@
 """Rows are joined by id. Each source has its own redshift, so a wrong pairing shows."""
 
+from unittest.mock import Mock
+
+import h5py
 import numpy as np
 import pytest
 from astropy.table import Table
@@ -141,3 +144,20 @@ def test_a_member_may_miss_a_whole_partition_or_chunk_but_not_all(cli, tmp_path)
         ["predict", tmp_path / "fitted", tmp_path / "tiles", *given],
     ):
         assert "no id in common" in refused(cli, tmp_path, *command)
+
+
+@pytest.mark.parametrize(("column", "options"), [("TARGETID", {}), ("uid", {"ids": "uid"})])
+def test_a_surveys_own_name_for_its_ids_does_not_mean_pairing_by_position(
+    tmp_path, column, options
+):
+    with h5py.File(qp_file(tmp_path / "pz.h5", LONG[ORDER], Z[ORDER]), "r+") as file:
+        file.move("ancil/id", f"ancil/{column}")
+    members = [member(Z, ids=LONG), {"path": tmp_path / "pz.h5", **options}]
+    assert_paired(photzplug.merge(members).columns, Z, [2] * 5)
+
+
+def test_a_file_that_may_not_be_read_is_not_called_unknown(tmp_path, monkeypatch):
+    path = qp_file(tmp_path / "pz.h5", LONG, Z)
+    monkeypatch.setattr(type(path), "open", Mock(side_effect=PermissionError(13, "denied")))
+    with pytest.raises(InputError, match="cannot be read: denied"):
+        photzplug.read_pz(path)

@@ -14,6 +14,7 @@ from photzplug.sources import Cell
 FAINTEST = 50.0  # no real magnitude is as faint
 BRIGHTEST_LIMIT = 10.0  # beside a non-detection, an "error" above this is a limiting magnitude
 _HUGE = 1e30
+_SHORT_NINES = (9.9, 9.99, 9.999)  # real magnitudes, but never with themselves as the error
 
 
 class CellReading(IntEnum):
@@ -45,7 +46,7 @@ def classify(values: np.ndarray, errors: np.ndarray, bands: Sequence[BandSpec]) 
     else:
         rules = _read_fluxes
         plain = (values > -NINES[0]) & (values < _HUGE) & (errors > 0) & (errors < _HUGE)
-        plain &= values != errors
+    plain &= values != errors
     readings = np.zeros(values.shape, np.uint8)
     if len(odd := np.flatnonzero(~plain)):
         readings.ravel()[odd] = rules(values.ravel()[odd], errors.ravel()[odd])
@@ -85,6 +86,7 @@ def _read_magnitudes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
     # Only the exact markers: the error of a very faint magnitude can really pass 99.
     readings[among(errors, NINES) | (errors >= _HUGE)] = CellReading.UNDETECTED_BY_ERROR
     readings[~((values > 0) & (values < FAINTEST))] = CellReading.ABSENT_BY_VALUE
+    readings[(values == errors) & among(values, _SHORT_NINES)] = CellReading.ABSENT_BY_VALUE
     undetected = ((values >= FAINTEST) & (values < 100)) | (values == np.inf)
     readings[undetected] = CellReading.UNDETECTED_BY_VALUE
     return readings
@@ -106,7 +108,9 @@ def count_markers(
     """How many of one band's cells were given each state, by the marker that decided it."""
     totals = np.bincount(readings, minlength=len(CellReading))
     counts = {(Cell.MEASURED, ""): int(totals[CellReading.MEASURED])}
-    known = {0, -1, -9, *NINES, *NEGATIVE_NINES}.union(*(getattr(band, k) for k in _OVERRIDES))
+    known = {0, -1, -9, *NINES, *NEGATIVE_NINES, *_SHORT_NINES}.union(
+        *(getattr(band, k) for k in _OVERRIDES)
+    )
     named = {f"{marker:g}" for marker in known} | {"inf", "-inf"}
     for reading in np.flatnonzero(totals[1:]) + 1:
         by_value = reading in (CellReading.ABSENT_BY_VALUE, CellReading.UNDETECTED_BY_VALUE)

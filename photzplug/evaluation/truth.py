@@ -12,9 +12,8 @@ from photzplug.catalog import Catalog, CatalogSpec, find_column, open_table
 from photzplug.catalog.tables import first_present, name_of, spans
 from photzplug.contracts import TableReader
 from photzplug.errors import InputError
-from photzplug.ids import as_ids, require_unique
+from photzplug.ids import ID_NAMES, as_ids, require_unique
 
-_IDS = ("id", "objid", "obj_id", "object_id", "objectid", "source_id", "targetid", "galaxy_id")
 _REDSHIFTS = re.compile(
     r"(z|redshift)[ _-]?(true|spec)|(true|spec)[ _-]?(z|redshift)|redshift|z_?sp?", re.IGNORECASE
 )
@@ -39,7 +38,9 @@ class Truth:
         table, name = open_table(source), name_of(source)
         column = find_column(table, z_column, name) if z_column else _redshift_column(table, name)
         if id_column is None:
-            id_column = first_present(table, [usual_id.casefold(), *_IDS] if usual_id else _IDS)
+            id_column = first_present(
+                table, [usual_id.casefold(), *ID_NAMES] if usual_id else ID_NAMES
+            )
         spec = CatalogSpec.parse({"id": id_column, "z_spec": column})
         catalog = Catalog(table, spec, name=name)
         z = np.concatenate([catalog.z_spec(*span) for span in spans(catalog.n_rows)])

@@ -21,6 +21,7 @@ from .text_layout import Layout, find_layout, head_lines
 _ECSV = b"# %ECSV"
 _OTHERS = (_ECSV, b"SIMPLE  =", b"PAR1", b"<", b"{", b"%PDF")
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+_IPAC = re.compile(rb"\A\\fixlen|\n(\| *(int|long|float|double|real|char) *){2}\|")
 _BLOCK_BYTES = 1 << 20
 _BLOCK_BYTES_A_COLUMN = 1 << 12
 
@@ -50,6 +51,8 @@ class Text(CatalogFormat):
         content = Content(path)
         if content.read(0, 2) in _UTF16:
             raise InputError(f"{path} is encoded as UTF-16; save it as UTF-8")
+        if _IPAC.search(_head(path)):
+            raise InputError(f"{path} is an IPAC table; save it as CSV, FITS or a VOTable")
         with reading(path, "a text table"):
             return TextTable(
                 content, find_layout(content, self.delimiter, self.decimal, self.names)

@@ -31,12 +31,14 @@ class Qp(FileFormat):
     """A qp ensemble of type interp, hist, norm, mixmod or quant, such as RAIL's output.
 
     `likelihood` is for interp, and `z_range` for the types that do not record what was searched.
+    `ids` is the column of `ancil` that holds them, if it has no usual name.
     """
 
     name = "qp"
 
     likelihood: bool | None = None
     z_range: tuple[float, float] | None = None
+    ids: str | None = None
 
     def __post_init__(self) -> None:
         if self.z_range and not self.z_range[0] < self.z_range[1]:
@@ -49,7 +51,7 @@ class Qp(FileFormat):
 
     def reader(self, path: Path) -> PzReader:
         with open_archive(path) as archive:
-            name, arrays, ids = ensemble(archive)
+            name, arrays, ids = ensemble(archive, self.ids)
             if name == "interp":
                 likelihood = (
                     _says_likelihood(archive) if self.likelihood is None else self.likelihood
@@ -78,7 +80,9 @@ class Qp(FileFormat):
         return ParameterReader(form, arrays, ids, [path], description)
 
 
-def ensemble(archive: Archive) -> tuple[str, list[Stored], np.ndarray | None]:
+def ensemble(
+    archive: Archive, id_column: str | None = None
+) -> tuple[str, list[Stored], np.ndarray | None]:
     """The type, its arrays of parameters, and the ids."""
     if not archive.has("meta/pdf_name"):
         raise InputError(f"{archive.path} is not a qp file: it has no meta/pdf_name")
@@ -90,7 +94,7 @@ def ensemble(archive: Archive) -> tuple[str, list[Stored], np.ndarray | None]:
             "read. Convert it with qp.convert(ensemble, 'interp', xvals=...)"
         )
     arrays = [archive.array(f"data/{column}") for column in DATA[name]]
-    id_name = archive.id_name("ancil")
+    id_name = f"ancil/{id_column}" if id_column else archive.id_name("ancil")
     return name, arrays, archive.ids(id_name, arrays[0].shape[0]) if id_name else None
 
 
