@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import time
-import timeit
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import redirect_stdout
 from io import StringIO
 from typing import Any, NamedTuple
@@ -14,7 +13,9 @@ import numpy as np
 from rail.estimation.algos._gpz_util import GP
 from scipy.linalg.blas import sgemm
 from threadpoolctl import threadpool_limits
+from timing import cost_of, row
 
+from photzplug import metrics
 from photzplug.plugins.gpz import GPzRegressor
 from photzplug.plugins.gpz.objective import Objective
 from photzplug.plugins.gpz.parameters import Layout, Parameters
@@ -35,8 +36,8 @@ def run(quick: bool) -> list[Row]:
     training, test = dc2.load("training"), dc2.load("validation")
     small, large = problem(training, len(training.z)), problem(training, 100_000)
     with threadpool_limits(1):
-        row, ours, peer = train_both(small, test, 25, 20 if quick else FULL_FIT)
-        rows = [row, prediction(ours, peer, test)]
+        whole_fit, ours, peer = train_both(small, test, 25, 20 if quick else FULL_FIT)
+        rows = [whole_fit, prediction(ours, peer, test)]
         if not quick:
             for rows_used, n_basis, n_iter in (small, 100, 20), (large, 25, 15), (large, 100, 8):
                 rows.append(train_both(rows_used, test, n_basis, n_iter)[0])
@@ -59,7 +60,7 @@ def train_both(
 ) -> tuple[Row, GPzRegressor, GP]:
     """Whole fits, set-up included, per iteration."""
     ours = GPzRegressor(n_basis, "VC", max_iter=max_iter, patience=PATIENCE)
-    our_time = fastest(lambda: ours.fit(data.features, data.z, validation=data.held_out), 2)
+    our_time = cost_of(lambda: ours.fit(data.features, data.z, validation=data.held_out), 2).cpu
     peer = GP(n_basis, method="VC", joint=True, heteroscedastic=True, decorrelate=True, seed=87)
     split = {"training": ~data.held_out, "validation": data.held_out}
     with redirect_stdout(StringIO()):
@@ -72,19 +73,21 @@ def train_both(
         f"{ours.n_iter_} iterations, sigma_NMAD {scatter(ours.predict(features), test.z):.4f}; "
         f"RAIL's GPz {peer_iter}, {scatter(peer.predict(features)[0][:, 0], test.z):.4f}"
     )
-    times = 1e3 * our_time / ours.n_iter_, 1e3 * peer_time / peer_iter
+    our_ms, peer_ms = 1e3 * our_time / ours.n_iter_, 1e3 * peer_time / peer_iter
     size = f"{len(data.z):,} rows, {n_basis} bases"
-    return result("GPz training, VC", size, *times, "ms/iteration", note), ours, peer
+    return row("GPz training, VC", size, our_ms, "ms/iteration", peer_ms, note), ours, peer
 
 
 def prediction(ours: GPzRegressor, peer: GP, test: dc2.Sample) -> Row:
     features = test.gpz_features()
-    rates = (
-        len(features) / fastest(lambda: ours.predict(features, return_std=True), 10),
-        len(features) / fastest(lambda: peer.predict(features), 10),
+    our_rate, peer_rate = (
+        len(features) / cost_of(lambda: ours.predict(features, return_std=True), 10).cpu,
+        len(features) / cost_of(lambda: peer.predict(features), 10).cpu,
     )
     size = f"{len(features):,} rows, 25 bases"
-    return result("GPz prediction with variance", size, *rates, "rows/s", "against RAIL's GPz")
+    return row(
+        "GPz prediction with variance", size, our_rate, "rows/s", peer_rate, "against RAIL's GPz"
+    )
 
 
 def uncertain_inputs(sample: dc2.Sample, data: Problem) -> Iterator[Row]:
@@ -99,9 +102,9 @@ def uncertain_inputs(sample: dc2.Sample, data: Problem) -> Iterator[Row]:
     }
     for name, (inputs, sigma) in cases.items():
         seconds = evaluation_time(inputs, sigma, data.z[~data.held_out], 25, np.float64)
-        yield result(
+        yield row(
             f"GPz loss and gradient, {name}", f"{len(x):,} rows, 25 bases, 6 bands",
-            1e3 * seconds, GPZPP_EVALUATION_MS, "ms",
+            1e3 * seconds, "ms", GPZPP_EVALUATION_MS,
             "GPz++ was not run: its figure, for input noise alone, is quoted",
         )  # fmt: skip
 
@@ -109,16 +112,16 @@ def uncertain_inputs(sample: dc2.Sample, data: Problem) -> Iterator[Row]:
 def arithmetic(data: Problem) -> Iterator[Row]:
     """How near an evaluation comes to the rate of a large single-precision matrix product."""
     matrix = np.ones((1500, 1500), np.float32, order="F")
-    limit = 2e-9 * len(matrix) ** 3 / fastest(lambda: sgemm(1, matrix, matrix), 3)
+    limit = 2e-9 * len(matrix) ** 3 / cost_of(lambda: sgemm(1, matrix, matrix), 3).cpu
     x = standardised(data.features[~data.held_out])
     n, d = x.shape
     for m in 25, 100:
         single, double = 2 * n * m * ((d + 1) * (d + 2) + m + 2), n * (m + 1) * (m + 2)
         seconds = evaluation_time(x, None, data.z[~data.held_out], m, np.float32)
         share = 1e-9 * (single + 2 * double) / seconds / limit
-        yield result(
+        yield row(
             "GPz loss and gradient, arithmetic", f"{n:,} rows, {m} bases",
-            1e-9 * (single + double) / seconds, limit, "GFLOP/s",
+            1e-9 * (single + double) / seconds, "GFLOP/s", limit,
             f"the peer is sgemm, the machine's limit; {share:.0%} of it, counting double-precision "
             "operations twice; only matrix products are counted",
         )  # fmt: skip
@@ -133,7 +136,7 @@ def evaluation_time(
     point = layout.pack(Parameters(centres, shapes, zeros, 0.0, zeros, zeros))
     objective = Objective(layout, x, sigma, z, np.ones(len(z)), np.eye(d + 1), dtype=dtype)
     assert objective(point) is not None
-    return fastest(lambda: objective(point), 10)
+    return cost_of(lambda: objective(point), 10).cpu
 
 
 def standardised(values: np.ndarray) -> np.ndarray:
@@ -141,26 +144,10 @@ def standardised(values: np.ndarray) -> np.ndarray:
 
 
 def scatter(estimate: np.ndarray, z: np.ndarray) -> float:
-    return 1.48 * float(np.median(np.abs(estimate - z) / (1 + z)))
-
-
-def fastest(work: Callable[[], object], repeats: int) -> float:
-    return min(timeit.repeat(work, timer=time.process_time, repeat=repeats, number=1))
-
-
-def result(work: str, size: str, ours: float, peer: float, unit: str, note: str) -> Row:
-    ratio = ours / peer if unit.endswith("/s") else peer / ours
-    return {
-        "work": work,
-        "size": size,
-        "ours": ours,
-        "peer": peer,
-        "unit": unit,
-        "ratio": ratio,
-        "note": note,
-    }
+    return metrics.sigma_nmad(metrics.scaled_errors(estimate, z))
 
 
 if __name__ == "__main__":
-    for row in run(quick=False):
-        print(row)
+    from run import main
+
+    main(["gpz"])

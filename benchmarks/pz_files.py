@@ -1,8 +1,11 @@
-"""Writing P(z) files in other codes' layouts, for benchmarks and tests."""
+"""Writing P(z) files in other codes' layouts, for benchmarks and tests.
+
+EAZY's binary files are written by `photzplug.demo.write_eazy`.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,33 +20,6 @@ ZOUT_REST = (
     "0.939 9.921387e+01    0.908  0.969   0.885  0.992   0.857  1.034     7    4.40373e+00"
     "  0.9376   1.000  0.9332"
 )
-
-
-def write_eazy_run(
-    path: Path, ids: np.ndarray, z: np.ndarray, chi2_blocks: Iterable[np.ndarray]
-) -> Path:
-    """Write `path` (a .pz), its .zout and its .tempfilt, holding one block in memory at a time.
-
-    Blocks have shape (rows, nodes) and follow `ids`. A row of zeros is a skipped source.
-    """
-    done = 0
-    with path.open("wb") as pz, path.with_suffix(".zout").open("w") as zout:
-        np.array([len(z), len(ids)], "<i4").tofile(pz)
-        zout.write(ZOUT_HEADER + "# EAZY 2015-05-08\n")
-        labels = [f"-1.0000 {best:.3f} {ZOUT_REST}\n" for best in (*z, -99)]
-        for chi2 in chi2_blocks:
-            np.asarray(chi2, "<f8").tofile(pz)
-            best = np.where(chi2.any(axis=1), chi2.argmin(axis=1), -1).tolist()
-            names = ids[done : done + len(chi2)].tolist()
-            zout.write("".join(f"{n} {labels[b]}" for n, b in zip(names, best, strict=True)))
-            done += len(chi2)
-    if done != len(ids):
-        raise ValueError(f"there are {len(ids)} ids but {done} rows of chi-square")
-    with path.with_suffix(".tempfilt").open("wb") as tempfilt:
-        np.array([1, 1, len(z), len(ids)], "<i4").tofile(tempfilt)  # one filter, one template
-        np.r_[np.ones(len(z)), 5500.0, z].astype("<f8").tofile(tempfilt)
-        tempfilt.truncate(tempfilt.tell() + 16 * len(ids))  # fluxes and errors, all 0
-    return path
 
 
 def write_eazy_text(folder: Path, ids: np.ndarray, z: np.ndarray, chi2: np.ndarray) -> Path:

@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from importlib.util import find_spec
 from io import StringIO
 from pathlib import Path
@@ -21,13 +21,16 @@ import pz_files as write
 from astropy.io import fits
 from astropy.table import Table
 from scipy.special import ndtri
+from timing import cost_of, row
 
 from photzplug import OUTPUT_FORMAT_VERSION, Grid, PzFormat
+from photzplug.demo import write_eazy
 from photzplug.formats import identify
 from photzplug.registry import registry
 
 CHUNK_ROWS = 4096
 DISTINCT_ROWS = 500
+REPEATS = 3
 LOG_Z = np.expm1(0.01 * np.arange(209))
 EVEN_Z = Grid.uniform(0, 6, 0.02).z
 
@@ -55,29 +58,12 @@ def measure(work: str, path: Path, options: dict[str, Any], peer: Peer) -> dict[
         for start in range(0, len(rows), CHUNK_ROWS):
             reader.read(rows[start : start + CHUNK_ROWS])
 
-    opening, reading = fastest(lambda: plugin.open(path)), fastest(read)
+    opening, reading = cost_of(partial(plugin.open, path), REPEATS).cpu, cost_of(read, REPEATS).cpu
     ours = len(rows) / (opening + reading)
-    theirs = len(rows) / fastest(lambda: peer[1](path)) if peer else None
+    theirs = len(rows) / cost_of(partial(peer[1], path), REPEATS).cpu if peer else None
     note = f"open {1e6 * opening / len(rows):.2f} and read {1e6 * reading / len(rows):.2f} us a row"
-    return {
-        "work": f"read {work}",
-        "size": len(rows),
-        "ours": ours,
-        "peer": theirs,
-        "unit": "rows/s",
-        "ratio": ours / theirs if theirs else None,
-        "note": f"{note}; peer: {peer[0]}" if peer else note,
-    }
-
-
-def fastest(work: Callable[[], object]) -> float:
-    """The best of up to five runs, and of two if they are slow."""
-    times: list[float] = []
-    while len(times) < 2 or (len(times) < 5 and sum(times) < 0.5):
-        start = time.process_time()
-        work()
-        times.append(time.process_time() - start)
-    return min(times)
+    note = f"{note}; peer: {peer[0]}" if peer else note
+    return row(f"read {work}", len(rows), ours, "rows/s", theirs, note)
 
 
 def cases(folder: Path, n_rows: int) -> Iterator[Case]:
@@ -92,7 +78,7 @@ def cases(folder: Path, n_rows: int) -> Iterator[Case]:
         return repeat(np.exp(-0.5 * ((z - mean) / sigma) ** 2) / sigma / np.sqrt(2 * np.pi))
 
     chi2 = repeat(5 + ((LOG_Z - mean) / sigma) ** 2)
-    yield "EAZY binary", write.write_eazy_run(folder / "a.pz", ids, LOG_Z, [chi2]), {}, None
+    yield "EAZY binary", write_eazy(folder / "a.pz", ids, Grid(LOG_Z), [chi2]), {}, None
     few = slice(n_rows // 10)  # A file for each source soon fills a disk.
     yield "EAZY text", write.write_eazy_text(folder / "a", ids[few], LOG_Z, chi2[few]), {}, None
     has_eazy = find_spec("eazy") is not None
@@ -188,6 +174,6 @@ def eazy_fit(chi2: np.ndarray) -> Any:
 
 
 if __name__ == "__main__":
-    for result in run(quick=False):
-        ratio = f", {result['ratio']:.1f}x the peer" if result["ratio"] else ""
-        print(f"{result['work']}: {result['ours']:,.0f} rows/s{ratio} ({result['note']})")
+    from run import main
+
+    main(["readers"])

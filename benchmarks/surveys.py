@@ -13,11 +13,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from astropy.table import Table
-from pz_files import write_eazy_run
 from timing import cost_of_command
 
 import photzplug
-from photzplug.demo import write_field
+from photzplug.demo import write_eazy, write_field
 
 STRIPE82 = Path(__file__).resolve().parents[2] / "shared" / "fields" / "stripe82" / "field.toml"
 BLOCK_ROWS = 50_000
@@ -82,9 +81,9 @@ def write_survey(
         fits = photzplug.read_pz(field.parent / path).read(np.arange(len(table)))
         chi2 = -2 * fits.values[:, ::thinning]
         order = rng.permutation(n_rows) if shuffled else np.arange(n_rows)
-        (folder / path).parent.mkdir(exist_ok=True)
         blocks = (chi2[rows % len(table)] for rows in _blocks(order))
-        members[name] = write_eazy_run(folder / path, ids[order], fits.grid.z[::thinning], blocks)
+        grid = photzplug.Grid(fits.grid.z[::thinning])
+        members[name] = write_eazy(folder / path, ids[order], grid, blocks)
     (folder / "field.toml").write_text(
         field.read_text().replace(settings["catalog"], "catalog.parquet")
     )

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import time
-
 import numpy as np
+from timing import cost_of, row
 
 from photzplug import Sources
 from photzplug.plugins.weightings import Lima
@@ -23,21 +22,12 @@ def run(quick: bool) -> list[dict]:
     n_training, n_catalogue = (10_000, 200_000) if quick else (100_000, 10_000_000)
     rng = np.random.default_rng(0)
     training, catalogue = simulate(n_training, 21, rng), simulate(n_catalogue, 22.5, rng)
-    start = time.process_time()
-    Lima().weigh(training, catalogue)
-    return [
-        {
-            "work": "Lima weights",
-            "size": f"{n_training:,} training rows against {n_catalogue:,}",
-            "ours": time.process_time() - start,
-            "peer": None,
-            "unit": "s",
-            "ratio": None,
-            "note": "a magnitude and two colours",
-        }
-    ]
+    seconds = cost_of(lambda: Lima().weigh(training, catalogue)).cpu
+    size = f"{n_training:,} training rows against {n_catalogue:,}"
+    return [row("Lima weights", size, seconds, "s", note="a magnitude and two colours")]
 
 
 if __name__ == "__main__":
-    for row in run(quick=False):
-        print(row)
+    from run import main
+
+    main(["weights"])

@@ -9,6 +9,7 @@ from astropy.table import Table
 from scipy.stats import norm
 
 from photzplug import OUTPUT_FORMAT_VERSION, Grid, PzFormat
+from photzplug.demo import write_eazy
 from photzplug.formats import identify
 from photzplug.registry import registry
 
@@ -83,7 +84,7 @@ _BPZ = {"ID": IDS, "ZGRID": Z, "PDF": density() * 0.05}
 
 # The format, and a function that writes Gaussians of MEAN and SIGMA for IDS into a folder.
 EXAMPLES = {
-    "eazy": ("eazy", lambda f: write.write_eazy_run(f / "a.pz", IDS, LOG_Z, [chi2()])),
+    "eazy": ("eazy", lambda f: write_eazy(f / "a.pz", IDS, Grid(LOG_Z), [chi2()])),
     "eazy-text": ("eazy-text", lambda f: write.write_eazy_text(f, IDS, LOG_Z, chi2())),
     "eazy-py-fits": (
         "eazy-py",

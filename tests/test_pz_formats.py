@@ -27,7 +27,8 @@ from pz_reading import (
     write,
 )
 
-from photzplug import OUTPUT_FORMAT_VERSION, InputError, PzFormat
+from photzplug import OUTPUT_FORMAT_VERSION, Grid, InputError, PzFormat
+from photzplug.demo import write_eazy
 from photzplug.formats import identify
 
 
@@ -122,7 +123,7 @@ def test_eazy_applies_the_runs_chi2_scale_and_finds_moved_companions(tmp_path):
 def test_eazy_rows_stay_in_place_when_some_were_not_written(tmp_path, gaps):
     values, written = chi2(), ~np.isin(np.arange(6), gaps)
     values[gaps] = 0
-    path = write.write_eazy_run(tmp_path / "a.pz", IDS, LOG_Z, [values])
+    path = write_eazy(tmp_path / "a.pz", IDS, Grid(LOG_Z), [values])
     path.write_bytes(path.read_bytes()[:8] + values[written].tobytes())
     zout = path.with_suffix(".zout")
     zout.write_text(zout.read_text().replace("-99.000", "-99.9"))

@@ -16,8 +16,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pz_reading import EXAMPLES, GRID, IDS, LOCS, MEAN, Z, density, open_pz, read_all, write
 
-from photzplug import InputError, PzFormat
+from photzplug import Grid, InputError, PzFormat
 from photzplug._ext import textrows
+from photzplug.demo import write_eazy
 from photzplug.registry import registry
 
 NAMES = {"values": "p", "z": "z"}
@@ -110,10 +111,10 @@ def test_no_pickle_is_loaded(tmp_path):
 def absurd_files(folder):
     """Each path with a word that its error must hold."""
     for name, sizes, cause in [("a", (2**31 - 1, 6), "nodes"), ("b", (90, 2**31 - 1), "rows")]:
-        path = write.write_eazy_run(folder / f"{name}.pz", IDS, Z, [density()])
+        path = write_eazy(folder / f"{name}.pz", IDS, Grid(Z), [density()])
         path.write_bytes(struct.pack("<2i", *sizes) + path.read_bytes()[8:])
         yield path, cause
-    path = write.write_eazy_run(folder / "c.pz", IDS, Z, [density()])
+    path = write_eazy(folder / "c.pz", IDS, Grid(Z), [density()])
     path.with_suffix(".tempfilt").write_bytes(struct.pack("<4i", 2**31 - 1, 2**31 - 1, len(Z), 6))
     yield path, "truncated"
 

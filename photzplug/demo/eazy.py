@@ -10,10 +10,14 @@ import numpy as np
 
 from photzplug.grid import Grid
 
-HEADER = "# id z_spec z_a z_m1 chi_a\n# simulated by photzplug in the layout of EAZY\n"
+HEADER = (
+    "# id z_spec z_a z_m1 chi_a l68 u68 l95 u95 l99 u99 nfilt q_z z_peak peak_prob z_mc\n"
+    "# simulated by photzplug in the layout of EAZY; the columns after chi_a are not computed\n"
+)
+ROW = "{} -1 {:.3f} {:.3f} {:.4g}" + 11 * " -1.0000" + "\n"
 
 
-def write_eazy(path: Path, ids: np.ndarray, grid: Grid, blocks: Iterable[np.ndarray]) -> None:
+def write_eazy(path: Path, ids: np.ndarray, grid: Grid, blocks: Iterable[np.ndarray]) -> Path:
     """Write `path` (a .pz file) and its .zout and .tempfilt. A row of zeros is a failed fit."""
     path.parent.mkdir(parents=True, exist_ok=True)
     start = 0
@@ -24,11 +28,12 @@ def write_eazy(path: Path, ids: np.ndarray, grid: Grid, blocks: Iterable[np.ndar
             pz.write(np.ascontiguousarray(chi2, "<f8").data)
             columns = (ids[start : start + len(chi2)], *_best_fits(grid, chi2))
             rows = zip(*(column.tolist() for column in columns), strict=True)
-            zout.writelines("{} -1 {:.3f} {:.3f} {:.4g}\n".format(*row) for row in rows)
+            zout.writelines(ROW.format(*row) for row in rows)
             start += len(chi2)
     if start != len(ids):
         raise ValueError(f"{start:,} rows of chi-square were given for {len(ids):,} ids")
     _write_tempfilt(path.with_suffix(".tempfilt"), grid, len(ids))
+    return path
 
 
 def _best_fits(grid: Grid, chi2: np.ndarray) -> np.ndarray:
