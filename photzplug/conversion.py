@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
+from photzplug.contracts import PzReader
+from photzplug.external import External
 from photzplug.grid import Grid
 from photzplug.inputs import Input
 from photzplug.pdfs import PDFs
@@ -18,6 +21,16 @@ _LN_FAINT = -40.0
 @dataclass
 class Converter:
     grid: Grid
+
+    def attributes_of(self, reader: PzReader, entry: External) -> dict[str, Any]:
+        """What pz.hdf5 says of its rows, so that it means what the file did."""
+        first = reader.read(np.zeros(1, np.int64)) if len(reader) else None
+        return {
+            "z_range": getattr(first, "z_range", None) or self.grid.z_range,
+            "likelihood": isinstance(first, PDFs) and first.likelihood,
+            "kind": entry.kind or reader.kind,
+            "out_of_fold": entry.origin.out_of_fold or reader.out_of_fold,
+        }
 
     def apply(
         self, opened: Input, start: int, stop: int, names: Sequence[str]

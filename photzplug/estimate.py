@@ -25,10 +25,6 @@ class Estimate:
     def is_gaussian(self) -> bool:
         return isinstance(self.densities, Gaussians)
 
-    @property
-    def is_likelihood(self) -> bool:
-        return isinstance(self.densities, PDFs) and self.densities.likelihood
-
     def broadened(self, factor: ArrayLike | None, prior: PDFs | None) -> PDFs:
         """Fresh densities on the grid, raised to 1/factor, times the prior if they lack one."""
         source, places = self.densities, self._places

@@ -15,6 +15,10 @@ from photzplug.registry import registry
 FormatKind = type[CatalogFormat] | type[PzFormat]
 
 
+class UnknownFormatError(InputError):
+    """No format recognises a file."""
+
+
 def recognising(kind: FormatKind, path: Path) -> list[str]:
     """The names of the formats that recognise the file."""
     return _ask_formats(kind, path)[0] if path.exists() else []
@@ -34,7 +38,7 @@ def identify(kind: FormatKind, path: Path) -> str:
         what = "P(z) file" if kind is PzFormat else "table"
         known = ", ".join(offer.plugin.name for offer in registry.offers(kind))
         failures = list_failures(faults | registry.broken)
-        raise InputError(
+        raise UnknownFormatError(
             f"{path} is not a {what} of a known format ({known}). A format that its content does "
             f"not reveal must be named, with its options.{failures}"
         )

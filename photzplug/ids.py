@@ -52,6 +52,7 @@ def to_utf8(text: np.ndarray) -> np.ndarray:
     codes = np.ascontiguousarray(text)[..., None].view(np.uint32)
     if codes.max(initial=0) > 127:
         return np.strings.encode(text, "utf-8")
+    # Narrowing ASCII is many times faster than encoding it.
     width = int(np.strings.str_len(text).max(initial=1))
     return codes[..., :width].astype(np.uint8).view(f"S{width}")[..., 0]
 
@@ -86,7 +87,7 @@ class IdIndex:
         self._ids, self._where = ids, where
         self._row_type = np.result_type(np.int32, np.min_scalar_type(-len(ids) - 1))
         self._as_numbers: tuple[np.ndarray, IdIndex] | None = None
-        for seed in count():
+        for seed in count():  # A second is needed only if two texts share a hash.
             self._seed = seed
             keys = self._keys(ids)
             self._order = None if _increasing(keys) else np.argsort(keys).astype(self._row_type)
@@ -98,8 +99,9 @@ class IdIndex:
     def rows_of(self, ids: np.ndarray) -> np.ndarray:
         """The row of each id, or `NO_MATCH`. The integer 7 matches the text "7" and "007"."""
         rows = np.full(len(ids), NO_MATCH, self._row_type)
-        for block in _blocks(len(ids) if len(self._ids) else 0):
-            rows[block] = self._rows_of_block(ids[block])
+        if len(self._ids):
+            for block in _blocks(len(ids)):
+                rows[block] = self._rows_of_block(ids[block])
         return rows
 
     def _rows_of_block(self, ids: np.ndarray) -> np.ndarray:
@@ -184,7 +186,7 @@ def _stripped(ids: np.ndarray) -> np.ndarray:
         ids = np.array([_as_text(value) for value in ids], dtype=str)
     elif ids.dtype.kind == "S":
         codes = np.ascontiguousarray(ids)[:, None].view(np.uint8)
-        if codes.max() < 128:
+        if codes.max() < 128:  # Widening ASCII is many times faster than decoding it.
             ids = codes.astype(np.uint32).view(f"U{ids.dtype.itemsize}")[:, 0]
         else:
             ids = np.strings.decode(ids, "utf-8", "replace")

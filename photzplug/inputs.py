@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,12 +11,11 @@ import numpy as np
 
 from photzplug.catalog import Catalog, CatalogSpec, Tally
 from photzplug.contracts import PzReader
-from photzplug.errors import ConfigError, InputError, suggest
+from photzplug.errors import CompanionError, ConfigError, InputError, suggest
 from photzplug.external import External
+from photzplug.formats import UnknownFormatError
 from photzplug.join import Joined, Union
 from photzplug.sources import Sources
-
-_NOT_THE_MAIN_FILE = r"holds no P\(z\)|is not a P\(z\) file"
 
 
 @dataclass(frozen=True)
@@ -108,8 +106,10 @@ class Partition:
             return self._open_members(reading)
         catalog = reading.open(self.catalog, self.first_row)
         ids = catalog.ids() if catalog.has_ids else None
+        if self.key and not catalog.n_rows:
+            return Input(catalog, reading, {})
         joined = {}
-        for name, candidates in self.external.items() if catalog.n_rows or not self.key else ():
+        for name, candidates in self.external.items():
             label, reader = open_first(candidates)
             joined[name] = Joined.of(reader, label, ids, catalog.n_rows, catalog.name)
             del reader  # with its ids, before the next file's are read
@@ -141,5 +141,6 @@ def open_first(candidates: Sequence[External]) -> tuple[str, PzReader]:
             )
         found, used = found or (entry.label, reader), used | set(reader.files)
     if found is None:
-        raise min(errors, key=lambda error: bool(re.search(_NOT_THE_MAIN_FILE, str(error))))
+        # The fault of the file that should hold the P(z) says more than that of any beside it.
+        raise min(errors, key=lambda error: isinstance(error, CompanionError | UnknownFormatError))
     return found

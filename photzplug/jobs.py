@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import hashlib
-import json
 import os
-import uuid
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from photzplug import modelfile, options
 from photzplug.catalog import CatalogSpec
@@ -26,18 +22,20 @@ from photzplug.inputs import Input, Partition, Reading, open_first
 from photzplug.merging import Members, merge_config, merge_model
 from photzplug.model import Model, rows_per_chunk
 from photzplug.output import staging
-from photzplug.output.stamps import stamps
-from photzplug.output.streaming import PARTS, Execution, Stream
+from photzplug.output.manifest import describe_run, model_digest, paths_in
+from photzplug.output.names import (
+    MODEL,
+    PARTS,
+    PROVENANCE,
+    table_names,
+)
+from photzplug.output.scores import score_names, write_scores
+from photzplug.output.streaming import Execution, Stream
 from photzplug.output.table import Counts, Layout
 from photzplug.parallel import Progress
 from photzplug.partitions import find_partitions
-from photzplug.pdfs import PDFs
 from photzplug.preflight import require_apart
-from photzplug.registry import registry
 from photzplug.sections import Output
-
-MODEL, METRICS = "model.hdf5", "metrics.json"
-REPORT = ("report.html", "figures")
 
 
 @dataclass(frozen=True)
@@ -79,7 +77,7 @@ class Job:
         require_apart(Path(self.out), entries, catalog)
         partitions = find_partitions(catalog, entries, model.spec.id is None)
         output = self._output(model.settings["output"])
-        manifest = {"model": _digest(model), "absent bands": list(absent)}
+        manifest = {"model": model_digest(model), "absent bands": list(absent)}
         with self._stage(output, partitions, manifest, [MODEL]) as stage:
             if stage.published:
                 return
@@ -87,9 +85,15 @@ class Job:
                 self.progress.note(note)
             if not (stage.folder / MODEL).exists():
                 model.save(stage.folder / MODEL)
-            counts = self._apply(
-                model, model.reading(absent, catalog), output, partitions, stage, True
+
+            def check(opened: Input) -> None:
+                for doubt in model.doubts(opened):
+                    self.progress.note(doubt)
+
+            stream = Stream(
+                model, model.reading(absent, catalog), self._layout(model, output), stage
             )
+            counts = stream.write(partitions, self._execution, check)
             self._sign(stage, catalog, entries, counts, absent)
 
     def convert(self, member: Any, grid: Mapping[str, Any] | None = None) -> None:
@@ -105,17 +109,11 @@ class Job:
             ((name, candidates),) = partitions[0].external.items()
             reader = open_first(candidates)[1]
             converter = Converter(config.grid.build(reach_of([reader])))
-            first = reader.read(np.zeros(1, np.int64)) if len(reader) else None
-            attributes = {
-                "z_range": getattr(first, "z_range", None) or converter.grid.z_range,
-                "likelihood": isinstance(first, PDFs) and first.likelihood,
-                "kind": config.external[name].kind or reader.kind,
-                "out_of_fold": config.external[name].origin.out_of_fold or reader.out_of_fold,
-            }
+            attributes = converter.attributes_of(reader, config.external[name])
             chunk_rows = self.chunk_rows or rows_per_chunk(converter.grid)
             layout = Layout(output.pz, output.summary, {"pz": ""}, chunk_rows, attributes)
             stream = Stream(converter, Reading(CatalogSpec()), layout, stage)
-            counts = stream.write(partitions, self._execution, lambda opened: None)
+            counts = stream.write(partitions, self._execution)
             self._sign(stage, None, config.external, counts)
 
     @property
@@ -126,56 +124,34 @@ class Job:
         require_apart(Path(self.out), config.external, config.catalog)
         partitions = find_partitions(config.catalog, config.external, config.spec.id is None)
         output, settings = self._output(options.dump(config.output)), config.to_dict()
-        names = [
-            MODEL,
-            *([METRICS, *(REPORT * output.report)] if config.catalog is not None else []),
-        ]
+        names = [MODEL] if config.catalog is None else [MODEL, *score_names(output.report)]
         with self._stage(output, partitions, {"configuration": settings}, names) as stage:
             if stage.published:
                 return modelfile.load(Path(self.out).expanduser())
             fitted_on = partitions if config.catalog is not None else partitions[:1]
             inputs = [path for partition in fitted_on for path in partition.paths]
-            staging.record_files(stage.scratch / "fit", {*_paths_in(settings), *inputs})
+            staging.record_files(stage.scratch / "fit", {*paths_in(settings), *inputs})
             if (stage.folder / MODEL).exists():
                 model = modelfile.load(stage.folder)
             else:
                 model = fit_model()
-                _consensuses(model, output)
-                write_scores(model.validation, stage.folder, config.name, output.report)
+                _require_consensuses(model, output)  # before the model is kept for a resumed run
+                if model.validation is not None:
+                    write_scores(model.validation, stage.folder, config.name, output.report)
                 model.save(stage.folder / MODEL)
             for note in model.notes:
                 self.progress.note(note)
-            counts = self._apply(model, model.reading(), output, partitions, stage, False)
+            stream = Stream(model, model.reading(), self._layout(model, output), stage)
+            counts = stream.write(partitions, self._execution)
             self._sign(stage, config.catalog, config.external, counts)
         return model
 
-    def _apply(
-        self,
-        model: Model,
-        reading: Reading,
-        output: Output,
-        partitions: Sequence[Partition],
-        stage: staging.Stage,
-        is_new: bool,
-    ) -> Counts:
-        def check(opened: Input) -> None:
-            for doubt in model.doubts(opened) if is_new else ():
-                self.progress.note(doubt)
-
-        learned = bool(model.fold_chains) or any(m.kind == "trained" for m in model.members)
-        # Another catalogue's spectra are in no fold, and may be of sources that have none here.
-        vouched = all(not m.unvouched and m.seen_ids is None for m in model.members)
-        attributes = {
-            "z_range": model.grid.z_range,
-            "likelihood": False,
-            "kind": "trained" if learned else "template",
-            "out_of_fold": vouched and not model.settings["extra_training"],
-        }
+    def _layout(self, model: Model, output: Output) -> Layout:
+        _require_consensuses(model, output)
+        others = {name: f"_{name}" for name in output.also if name != model.output}
+        suffixes = {model.output: "", **others}
         chunk_rows = self.chunk_rows or rows_per_chunk(model.grid)
-        layout = Layout(
-            output.pz, output.summary, _consensuses(model, output), chunk_rows, attributes
-        )
-        return Stream(model, reading, layout, stage).write(partitions, self._execution, check)
+        return Layout(output.pz, output.summary, suffixes, chunk_rows, _attributes_of(model))
 
     def _output(self, settings: Mapping[str, Any]) -> Output:
         if self.chunk_rows is not None and self.chunk_rows < 1:
@@ -189,18 +165,13 @@ class Job:
         partitions: Sequence[Partition],
         manifest: dict[str, Any],
         names: list[str],
-    ) -> Any:
-        suffixes = {name: f"_{name}" for name in output.also} | {"": ""}
-        files = Layout(output.pz, output.summary, suffixes, 0, {}).file_names
-        manifest |= {
-            "version of photzplug": modelfile.package_versions()["photzplug"],
-            "choice of outputs": options.dump(output),
-            "plugin file": stamps(registry.files),
-            "chunk size": self.chunk_rows,
-            "input": [_identify(partition) for partition in partitions],
-        }
-        names = [*([PARTS] if partitions[0].key else files), *names, staging.PROVENANCE]
-        return staging.staged_folder(Path(self.out), names, manifest, self.overwrite)
+    ) -> AbstractContextManager[staging.Stage]:
+        suffixes = [*(f"_{name}" for name in output.also), ""]
+        tables = [PARTS] if partitions[0].key else table_names(output.pz, output.summary, suffixes)
+        manifest = manifest | describe_run(output, partitions, self.chunk_rows)
+        return staging.staged_folder(
+            Path(self.out), [*tables, *names, PROVENANCE], manifest, self.overwrite
+        )
 
     def _sign(
         self,
@@ -223,51 +194,20 @@ class Job:
         )
 
 
-def write_scores(validation: Any, folder: Path, title: str, report: bool) -> None:
-    if validation is None:
-        return
-    from photzplug.metrics import tabulate
-
-    staging.write_json(folder / METRICS, tabulate(validation))
-    if report:
-        from photzplug.report import write_report
-
-        write_report(validation, folder, title)
-
-
-def _consensuses(model: Model, output: Output) -> dict[str, str]:
+def _require_consensuses(model: Model, output: Output) -> None:
     for name in output.also:
         if name not in model.final_chain.consensuses:
             raise ConfigError(f"also = {name!r}: this model has no {name} member")
-    return {model.output: ""} | {name: f"_{name}" for name in output.also if name != model.output}
 
 
-def _identify(partition: Partition) -> Any:
-    """What is in memory cannot be compared with an earlier run's, so it never matches one."""
-
-    def name(source: Any) -> str | None:
-        if isinstance(source, Path):
-            return str(source.absolute())
-        return None if source is None else uuid.uuid4().hex
-
-    members = {
-        member: [[name(entry.source), entry.to_dict()] for entry in candidates]
-        for member, candidates in partition.external.items()
+def _attributes_of(model: Model) -> dict[str, Any]:
+    """What pz.hdf5 says of its rows, for when it is read back as a member."""
+    learned = bool(model.fold_chains) or any(m.kind == "trained" for m in model.members)
+    # Another catalogue's spectra are in no fold, and may be of sources that have none here.
+    vouched = all(not m.unvouched and m.seen_ids is None for m in model.members)
+    return {
+        "z_range": model.grid.z_range,
+        "likelihood": False,
+        "kind": "trained" if learned else "template",
+        "out_of_fold": vouched and not model.settings["extra_training"],
     }
-    return [name(partition.catalog), members]
-
-
-def _paths_in(settings: Any) -> Iterator[Path]:
-    if isinstance(settings, dict | list):
-        for value in settings.values() if isinstance(settings, dict) else settings:
-            yield from _paths_in(value)
-    elif isinstance(settings, str) and Path(settings).is_absolute():
-        yield Path(settings)
-
-
-def _digest(model: Model) -> str:
-    arrays: list[np.ndarray] = []
-    digest = hashlib.sha256(json.dumps(modelfile.encode(model, arrays)).encode())
-    for array in arrays:
-        digest.update(array.tobytes())
-    return digest.hexdigest()

@@ -16,7 +16,10 @@ from photzplug.fitting import fit, unfitted_model
 from photzplug.inputs import Partition
 from photzplug.join import require_matches
 from photzplug.model import Model
-from photzplug.output.staging import PROVENANCE
+from photzplug.output.names import (
+    PROVENANCE,
+    pz_name,
+)
 from photzplug.parallel import Progress
 from photzplug.result import Result
 
@@ -81,7 +84,7 @@ def _main_file(entry: External) -> Path | None:
     if not paths:
         return None
     path = paths[0] if entry.format or entry.settings else sole_run(paths[0]) or paths[0]
-    ours = path.name == "pz.hdf5" and path.with_name(PROVENANCE).exists()
+    ours = path.name == pz_name() and path.with_name(PROVENANCE).exists()
     return path.parent if ours else path
 
 

@@ -26,6 +26,9 @@ from photzplug.grid import Grid
 from photzplug.kinds import KINDS, kind_of
 from photzplug.model import Model
 from photzplug.output.hdf5 import new_hdf5
+from photzplug.output.names import (
+    MODEL,
+)
 from photzplug.output.staging import require_absent, staged_file
 from photzplug.recalibration import Recalibration
 from photzplug.registry import registry
@@ -64,7 +67,7 @@ def save(model: Model, path: Path, overwrite: bool = False) -> None:
 def load(path: str | os.PathLike[str]) -> Model:
     """Open a model file, or the model in an output folder."""
     path = Path(path).expanduser()
-    path = path / "model.hdf5" if path.is_dir() else path
+    path = path / MODEL if path.is_dir() else path
     if not path.exists():
         raise ModelError(f"{path}: no such file")
     try:

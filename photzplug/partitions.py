@@ -16,6 +16,9 @@ from photzplug.errors import InputError
 from photzplug.external import External
 from photzplug.formats import is_pz
 from photzplug.inputs import Partition
+from photzplug.output.names import (
+    pz_name,
+)
 
 _SUFFIXES = re.compile(
     r"(\.(data|zout|snappy|zstd|gz|fits?|e?csv|txt))*\.(h5|hdf5|bz2|[a-z_]+)$", re.IGNORECASE
@@ -63,7 +66,7 @@ def _is_many(source: Any) -> bool:
 
 def _is_main_pz(path: Path) -> bool:
     """In our own partitioned output, a summary lies beside each P(z) file under another name."""
-    own_summary = path.stem == "photoz" and path.with_name("pz.hdf5").exists()
+    own_summary = path.stem == "photoz" and path.with_name(pz_name()).exists()
     return not own_summary and is_pz(path)
 
 

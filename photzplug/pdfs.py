@@ -17,9 +17,10 @@ Rows = np.ndarray | slice
 
 PEAK_MASS = 0.8
 SUMMARY_COLUMNS = (
-    *(f"z{rank}_{part}" for rank in (1, 2) for part in ("median", "min", "max", "area")),
-    *("z_median", "z_mode", "z_l68", "z_u68"),
-)
+    "z1_median", "z1_min", "z1_max", "z1_area",
+    "z2_median", "z2_min", "z2_max", "z2_area",
+    "z_median", "z_mode", "z_l68", "z_u68",
+)  # fmt: skip
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,13 @@ from photzplug.errors import InputError
 from photzplug.external import External, read_pz
 from photzplug.grid import Grid
 from photzplug.ids import NO_MATCH, IdIndex, as_ids
-from photzplug.output.staging import PROVENANCE, read_json, staged_file
+from photzplug.output.names import (
+    MODEL,
+    PROVENANCE,
+    pz_name,
+    summary_name,
+)
+from photzplug.output.staging import read_json, staged_file
 from photzplug.partitions import find_partitions
 from photzplug.pdfs import PDFs
 from photzplug.result import Result
@@ -32,13 +38,13 @@ def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None
     if folder.is_file():
         _, underscore, consensus = folder.stem.partition("_")
         folder, suffix = folder.parent, underscore + consensus
-    reader = read_pz(folder / f"pz{suffix}.hdf5" if suffix else folder, "photzplug")
+    reader = read_pz(folder / pz_name(suffix) if suffix else folder, "photzplug")
     start, stop, _ = slice(start, stop).indices(len(reader))
     if start >= stop:
         raise InputError(f"{folder} has {len(reader):,} rows, and none from {start:,} to {stop:,}")
     densities = reader.read(np.arange(start, stop))
     pdfs = densities.on(densities.grid if isinstance(densities, PDFs) else Grid.uniform())
-    parquet = folder / f"photoz{suffix}.parquet"
+    parquet = folder / summary_name("parquet", suffix)
     table = open_table(parquet if parquet.exists() else parquet.with_suffix(".fits"))
     columns = table.read(table.columns, start, stop)
     assert reader.ids is not None
@@ -48,7 +54,7 @@ def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None
 def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explanation:
     """Recompute some sources' members from the folder's model and the inputs that it was given."""
     folder = Path(folder).expanduser()
-    if not (folder / PROVENANCE).is_file() or not (folder / "model.hdf5").is_file():
+    if not (folder / PROVENANCE).is_file() or not (folder / MODEL).is_file():
         raise InputError(f"{folder} is not the output of run, predict or merge: it has no model")
     model, made = modelfile.load(folder), read_json(folder / PROVENANCE)
     members_in_files = all("path" in entry for entry in made["external"].values())

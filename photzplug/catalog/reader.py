@@ -17,7 +17,7 @@ from photzplug.catalog.redshifts import OUTCOMES, JoinedRedshifts, RedshiftColum
 from photzplug.catalog.spec import CatalogSpec, RedshiftSpec
 from photzplug.catalog.tables import find_column, has_column
 from photzplug.catalog.tally import Tally
-from photzplug.errors import ConfigError, InputError, suggest
+from photzplug.errors import ConfigError, InputError
 from photzplug.ids import as_ids, require_unique
 from photzplug.sources import Sources
 
@@ -204,9 +204,6 @@ class Catalog:
         return tables.open_table(source)
 
     def _find_bands(self, absent: Sequence[str]) -> dict[str, Band]:
-        for name in absent:
-            if name not in self.spec.bands:
-                raise ConfigError(f"there is no band {name!r}. {suggest(name, self.spec.bands)}")
         wanted = {name: band for name, band in self.spec.bands.items() if name not in absent}
         if not self._strict:
             lacking = [n for n, band in wanted.items() if not has_column(self._table, band.value)]

@@ -19,6 +19,10 @@ from photzplug.external import read_pz
 from photzplug.formats import is_pz
 from photzplug.grid import Grid
 from photzplug.model import Model
+from photzplug.output.names import (
+    MODEL,
+    pz_name,
+)
 from photzplug.pdfs import PDFs
 from photzplug.registry import registry
 
@@ -30,16 +34,14 @@ def describe_file(path: Path, format: str | None, settings: Mapping[str, str]) -
     """Labelled lines, and a model's scores. An output folder is both a model and P(z)."""
     if format or settings:
         return _describe_pz(read_pz(path, format, **settings)), None
-    if modelfile.is_model(path) or modelfile.is_model(path / "model.hdf5"):
+    if modelfile.is_model(path) or modelfile.is_model(path / MODEL):
         model = modelfile.load(path)
-        held = _describe_pz(read_pz(path)) if (path / "pz.hdf5").exists() else []
+        held = _describe_pz(read_pz(path)) if (path / pz_name()).exists() else []
         return [*held, *_describe_model(model)], model.metrics
     if path.suffix.casefold() == ".toml":
         return _describe_config(load_config(path)), None
-    for offer in registry.offers(Estimator) if path.is_file() else ():
-        with formats.as_input_error(path):
-            if lines := offer.plugin.describe_file(path):
-                return lines, None
+    if path.is_file() and (lines := _describe_estimator_file(path)):
+        return lines, None
     if not is_pz(path) and formats.recognising(CatalogFormat, path):
         return describe_table(path), None
     if path.is_file() and path.stat().st_size and not is_pz(path):
@@ -50,6 +52,12 @@ def describe_file(path: Path, format: str | None, settings: Mapping[str, str]) -
         with suppress(InputError):
             return [("note", str(error)), *describe_table(path)], None
         raise
+
+
+def _describe_estimator_file(path: Path) -> Lines:
+    with formats.as_input_error(path):
+        descriptions = (offer.plugin.describe_file(path) for offer in registry.offers(Estimator))
+        return next(filter(None, descriptions), [])
 
 
 def describe_table(path: Path) -> Lines:

@@ -18,7 +18,8 @@ from photzplug.errors import InputError, PhotzplugError
 from photzplug.evaluation.files import Candidate
 from photzplug.ids import NO_MATCH, IdIndex
 from photzplug.inputs import Reading
-from photzplug.output.staging import PROVENANCE, read_json
+from photzplug.output.names import PROVENANCE
+from photzplug.output.staging import read_json
 from photzplug.sections import Radio
 from photzplug.sources import Sources
 

@@ -16,12 +16,14 @@ from photzplug.external import External, read_pz
 from photzplug.grid import Grid
 from photzplug.ids import NO_MATCH, IdIndex
 from photzplug.join import Joined
-from photzplug.output.staging import PROVENANCE
-from photzplug.output.streaming import PARTS
+from photzplug.output.names import (
+    PARTS,
+    PROVENANCE,
+    pz_name,
+)
 from photzplug.panel import MemberKind
 from photzplug.pdfs import PDFs
 
-PZ_FILE = "pz.hdf5"
 FINE_STEP = 0.005  # for P(z) that have no grid of their own
 
 
@@ -45,7 +47,7 @@ class Candidate:
     @classmethod
     def open(cls, name: str, entry: External, truth: Truth, id_column: str | None) -> Candidate:
         folder = _output_folder(entry.source)
-        parts = sorted(folder.glob(f"{PARTS}/**/{PZ_FILE}")) if folder else []
+        parts = sorted(folder.glob(f"{PARTS}/**/{pz_name()}")) if folder else []
         reader = _Chained([read_pz(path) for path in parts]) if parts else entry.open()
         if not len(reader):
             raise InputError(f"{entry.label} has no rows")
@@ -84,7 +86,7 @@ class Candidate:
 def _output_folder(source: Path | PzReader) -> Path | None:
     if not isinstance(source, Path):
         return None
-    folder = source.parent if source.name == PZ_FILE else source
+    folder = source.parent if source.name == pz_name() else source
     return folder if (folder / PROVENANCE).is_file() else None
 
 

@@ -18,10 +18,13 @@ from photzplug.evaluation.files import FINE_STEP, Candidate
 from photzplug.evaluation.truth import Truth
 from photzplug.grid import Grid
 from photzplug.ids import NO_MATCH
-from photzplug.jobs import METRICS, REPORT, write_scores
 from photzplug.merging import Members, merge_config
 from photzplug.model import rows_per_chunk
 from photzplug.output import staging
+from photzplug.output.names import (
+    PROVENANCE,
+)
+from photzplug.output.scores import score_names, write_scores
 from photzplug.panel import Member, Panel
 from photzplug.pdfs import PDFs
 from photzplug.scoring import Explanation, Method, Validation
@@ -103,12 +106,12 @@ def write_evaluation(
     if out is None:
         names = (f"{DEFAULT_FOLDER}-{n}" if n > 1 else DEFAULT_FOLDER for n in count(1))
         out = Path(next(name for name in names if not os.path.lexists(name)))
-    signature = out.expanduser() / staging.PROVENANCE
+    signature = out.expanduser() / PROVENANCE
     # Overwriting replaces all of an earlier output, which here would be the P(z) themselves.
     if signature.is_file() and "evaluated" not in staging.read_json(signature):
         raise OutputError(f"{out} holds another command's output; give -o a folder of its own")
     scored = [method.name for method in validation.methods]
-    entries = [METRICS, *(REPORT if report else ()), staging.PROVENANCE]
+    entries = [*score_names(report), PROVENANCE]
     with staging.staged_folder(out, entries, {}, overwrite) as stage:
         write_scores(validation, stage.folder, ", ".join(scored), report)
         staging.sign(stage, evaluated=scored)

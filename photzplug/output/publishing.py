@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from photzplug.errors import OutputError
-
-PROVENANCE = "provenance.json"
+from photzplug.output.names import (
+    PROVENANCE,
+)
 
 
 def inventory(folder: Path) -> dict[str, Any]:
@@ -46,7 +47,7 @@ def publish(new: Path, out: Path) -> None:
         new.rename(out)
         return
     clearing, cleared = new.with_name("clearing"), new.with_name("cleared")
-    names = sorted((entry.name for entry in new.iterdir()), key=PROVENANCE.__eq__)
+    names = sorted((entry.name for entry in new.iterdir()), key=lambda name: name == PROVENANCE)
     if not cleared.exists():
         if any(os.path.lexists(out / name) for name in names):
             _flush(new)

@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any
 
 from photzplug.errors import OutputError, PhotzplugError
-from photzplug.output.publishing import PROVENANCE, inventory, publish, require_room
+from photzplug.output.names import PROVENANCE
+from photzplug.output.publishing import inventory, publish, require_room
 from photzplug.output.stamps import first_changed, stamps
 
 WORTH_KEEPING_SECONDS = 60.0  # of work that faulty input then stops

@@ -11,11 +11,12 @@ from typing import Any
 from photzplug.inputs import Input, Partition, Reading
 from photzplug.join import require_matches
 from photzplug.output.cluster import map_on_cluster
+from photzplug.output.names import (
+    PARTS,
+)
 from photzplug.output.staging import Stage
 from photzplug.output.table import Counts, Layout, Producer, TableOutput
 from photzplug.parallel import Progress, map_on_threads
-
-PARTS = "parts"
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,15 @@ class Stream:
     stage: Stage
 
     def write(
-        self, partitions: Sequence[Partition], execution: Execution, check: Callable[[Input], None]
+        self,
+        partitions: Sequence[Partition],
+        execution: Execution,
+        check: Callable[[Input], None] | None = None,
     ) -> Counts:
         """Write what is not yet written. `check` sees the first partition before that."""
         earlier = [TableOutput.finished(self._scratch(n)) for n in range(len(partitions))]
         counts = sum(filter(None, earlier), Counts())
-        left = [numbered for numbered in enumerate(partitions) if earlier[numbered[0]] is None]
+        left = [(n, partition) for n, partition in enumerate(partitions) if earlier[n] is None]
         if not left:
             return counts
         for _, partition in left:
@@ -48,10 +52,12 @@ class Stream:
         if not partitions[0].key:
             table = self._table(*left[0])
             require_matches(table.opened.joined, [table.opened.joined])
-            check(table.opened)
+            if check:
+                check(table.opened)
             return self._write_whole(table, execution)
         require_matches(partitions[0].external, (p.open(self.reading).joined for p in partitions))
-        check(left[0][1].open(self.reading))
+        if check:
+            check(left[0][1].open(self.reading))
         progress = execution.progress
         if len(left) < len(partitions):
             progress.note(f"Resuming: {len(left):,} of {len(partitions):,} partitions remain.")
@@ -87,6 +93,7 @@ class Stream:
         """Threads share the parts, so that uneven partitions keep them all busy."""
 
         def steps() -> Iterator[tuple[TableOutput, int | None]]:
+            """Each table's parts, then None. Results come in order, so None means it is done."""
             for numbered in partitions:
                 table = self._table(*numbered)
                 yield from ((table, start) for start in (*table.begin(), None))

@@ -19,6 +19,11 @@ from photzplug.errors import InputError, OutputError
 from photzplug.grid import Grid
 from photzplug.inputs import Input
 from photzplug.output import summary_file
+from photzplug.output.names import (
+    pz_name,
+    summary_name,
+    table_names,
+)
 from photzplug.output.pz_file import PzFile
 from photzplug.output.staging import read_json, record_files, replacing, write_json
 from photzplug.result import Result
@@ -43,15 +48,10 @@ class Layout:
     attributes: dict[str, Any]
 
     def pz_name(self, consensus: str) -> str:
-        return f"pz{self.suffixes[consensus]}.hdf5"
+        return pz_name(self.suffixes[consensus])
 
     def summary_name(self, consensus: str) -> str:
-        return f"photoz{self.suffixes[consensus]}.{self.summary}"
-
-    @property
-    def file_names(self) -> list[str]:
-        namers = [self.summary_name] if self.pz == "none" else [self.pz_name, self.summary_name]
-        return [namer(consensus) for consensus in self.suffixes for namer in namers]
+        return summary_name(self.summary, self.suffixes[consensus])
 
 
 @dataclass(frozen=True)
@@ -117,18 +117,14 @@ class TableOutput:
         layout = self.layout
         if not (self.scratch / "files.json").exists():
             shutil.rmtree(self.scratch, ignore_errors=True)
-            for name in layout.file_names:
+            for name in table_names(layout.pz, layout.summary, layout.suffixes.values()):
                 (self.folder / name).unlink(missing_ok=True)
         record_files(self.scratch, self.opened.files)
         (self.scratch / "parts").mkdir(exist_ok=True)
         for leftover in self.folder.glob(".*"):
             leftover.unlink()
-        for name in layout.suffixes if layout.pz != "none" else ():
-            path = self.folder / layout.pz_name(name)
-            if not path.exists():
-                ids, compact = self.opened.catalog.ids(), layout.pz == "compact"
-                PzFile.create(path, ids, self.producer.grid, compact, layout.attributes)
-            self.pz_files[name] = PzFile.open(path)
+        if layout.pz != "none":
+            self.pz_files = {name: self._lay_out(name) for name in layout.suffixes}
         pending = self.pending()
         n_rows = min(len(pending) * layout.chunk_rows, len(self.opened))
         needed = n_rows * sum(file.row_bytes for file in self.pz_files.values())
@@ -183,6 +179,13 @@ class TableOutput:
         write_json(self.scratch / "done.json", counts.to_dict())
         shutil.rmtree(self.scratch / "parts", ignore_errors=True)
         return counts
+
+    def _lay_out(self, consensus: str) -> PzFile:
+        path = self.folder / self.layout.pz_name(consensus)
+        if not path.exists():
+            ids, compact = self.opened.catalog.ids(), self.layout.pz == "compact"
+            PzFile.create(path, ids, self.producer.grid, compact, self.layout.attributes)
+        return PzFile.open(path)
 
     def _part(self, start: int) -> Path:
         return self.scratch / "parts" / f"{start}.npz"
