@@ -148,8 +148,9 @@ class Job:
 
     def _layout(self, model: Model, output: Output) -> Layout:
         _require_consensuses(model, output)
-        others = {name: f"_{name}" for name in output.also if name != model.output}
-        suffixes = {model.output: "", **others}
+        suffixes = {model.output: ""}
+        for name in output.also:
+            suffixes.setdefault(name, f"_{name}")
         chunk_rows = self.chunk_rows or rows_per_chunk(model.grid)
         return Layout(output.pz, output.summary, suffixes, chunk_rows, _attributes_of(model))
 
