@@ -47,3 +47,10 @@ def test_the_list_and_the_spectra_may_be_in_memory(tmp_path):
     found = photzplug.load(tmp_path / "model.hdf5").predict(table).columns
     assert found["quasar"].tolist() == [True] * 10 + [False] * 70
     np.testing.assert_allclose(found["z1_median"][10:], z[10:], atol=0.1)
+
+
+def test_swapped_magnitude_and_error_columns_are_refused(demo_field):
+    bands = photzplug.load_config(demo_field).spec.to_dict()["bands"]
+    bands["g"] = {"mag": bands["g"]["err"], "err": bands["g"]["mag"]}
+    with pytest.raises(photzplug.InputError, match=r"band 'g' has a median magnitude of 0\."):
+        photzplug.fit(demo_field, bands=bands)

@@ -24,7 +24,7 @@ from photzplug.join import Joined, require_matches, without_ids
 from photzplug.origin import Origin
 from photzplug.partitions import find_partitions
 from photzplug.pdfs import PDFs
-from photzplug.preflight import check_inputs
+from photzplug.preflight import check_inputs, require_magnitudes
 from photzplug.sections import Radio
 from photzplug.sources import Sources
 
@@ -83,6 +83,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     units = catalog.units_of(columns)
     sources = guards.with_populations(selectors, Sources.concatenate(labelled))
     sample = guards.with_populations(selectors, Sources.concatenate(sampled))
+    require_magnitudes(config.spec, sample, catalog.name)
     whole = config.catalog if len(partitions) > 1 else "the catalogue"
     require_unique(sources.ids, f"the spectroscopic rows of {whole}")
 
