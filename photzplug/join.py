@@ -75,7 +75,9 @@ class Joined:
 def require_matches(names: Iterable[str], parts: Iterable[Mapping[str, Joined]]) -> None:
     """Each member must match a row in some part. No part is asked for once they all have."""
     waiting = dict.fromkeys(names, "")
-    for joins in parts if waiting else ():
+    if not waiting:
+        return
+    for joins in parts:
         for name in waiting.keys() & joins.keys():
             if joins[name].mismatch:
                 waiting[name] = waiting[name] or joins[name].mismatch
@@ -151,9 +153,11 @@ class Union:
         return joins
 
     def _mismatches(self, rows: dict[str, np.ndarray | None]) -> Iterator[tuple[str, str]]:
+        if len(rows) < 2 or not len(self):
+            return
         has = {name: True if own is None else own != NO_MATCH for name, own in rows.items()}
         shared = sum(has.values(), np.zeros(len(self), np.uint8)) > 1
-        for name in has if len(has) > 1 and len(self) else ():
+        for name in has:
             if not np.any(shared & has[name]):
                 other = next(other for other in has if other != name)
                 label, theirs = self._files[name][0], self._files[other][0]
