@@ -56,8 +56,12 @@ class Origin:
         return np.append(ids, name) if ids.dtype.kind == "U" else ids
 
     def to_dict(self) -> dict[str, Any]:
-        listed = {"trained_on": str(self.trained_on)} if isinstance(self.trained_on, Path) else {}
-        return listed | ({"out_of_fold": True} if self.out_of_fold else {})
+        settings: dict[str, Any] = {"out_of_fold": True} if self.out_of_fold else {}
+        if isinstance(self.trained_on, Path):
+            settings["trained_on"] = str(self.trained_on)
+        elif self.trained_on is not None:
+            settings["trained_on"] = as_ids(self.trained_on, "trained_on").tolist()
+        return settings
 
 
 def _open_list(path: Path) -> TableReader:

@@ -1,6 +1,7 @@
 """What a saved model keeps of a catalogue's settings and its selectors."""
 
 import numpy as np
+import pytest
 from astropy.table import Table
 
 import photzplug
