@@ -10,12 +10,11 @@ CLONES static void prior_term(const float *restrict prior, float *restrict out, 
     for (ptrdiff_t i = 0; i < n; i++) out[i] = fast_log(larger(prior[i], LEAST_PRIOR));
 }
 
-/* ln(p / prior + floor) */
-CLONES static void evidence_term(const float *restrict p, const float *restrict prior,
-                                 const float *restrict ln_prior, float floor, float *restrict out,
-                                 ptrdiff_t n) {
-    for (ptrdiff_t i = 0; i < n; i++)
-        out[i] = fast_log(p[i] + floor * larger(prior[i], LEAST_PRIOR)) - ln_prior[i];
+/* ln(p / (prior + doubt) + floor) */
+CLONES static void evidence_term(const float *restrict p, const float *restrict prior, float doubt,
+                                 float floor, float *restrict out, ptrdiff_t n) {
+    const float least = larger(doubt, LEAST_PRIOR);
+    for (ptrdiff_t i = 0; i < n; i++) out[i] = fast_log(p[i] / (prior[i] + least) + floor);
 }
 
 /* out = base + the sum of w[j] times term j, four terms to a pass. */

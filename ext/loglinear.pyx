@@ -17,8 +17,7 @@ cdef extern from "loglinear.h" nogil:
     int N_SHAPE_TERMS
     void prior_term(const float* prior, float* out, Py_ssize_t n)
     void evidence_term(
-        const float* p, const float* prior, const float* ln_prior, float floor, float* out,
-        Py_ssize_t n)
+        const float* p, const float* prior, float doubt, float floor, float* out, Py_ssize_t n)
     void shape_terms(
         const float* p, const float* prior, const float* weights, float floor, float peak,
         float* out, Py_ssize_t stride, Py_ssize_t n)
@@ -124,18 +123,18 @@ cdef class Terms:
 
 
 cdef class EvidenceTerms(Terms):
-    """The base is ln prior, and member i's term is ln(P_i / prior + floor_i), or 0 if absent."""
+    """The base is ln prior, and a member's term is ln(P / (prior + doubt) + floor), or 0."""
 
     cdef list members
     cdef size_t[::1] starts
     cdef const uint8_t[:, ::1] present
-    cdef const float[::1] floors
+    cdef const float[::1] doubts, floors
 
-    def __init__(self, list members, present, prior, floors, weights):
+    def __init__(self, list members, present, prior, doubts, floors, weights):
         self.n_rows, self.n_nodes = prior.shape
         self.n_terms = len(members)
         self.members, self.present, self.prior = members, present, prior
-        self.floors, self.weights = floors, weights
+        self.doubts, self.floors, self.weights = doubts, floors, weights
         self.starts = np.array(addresses_of(members, self.n_rows, self.n_nodes), np.uintp)
 
     cdef bint fill(self, Py_ssize_t row, float* base, float* terms) noexcept nogil:
@@ -146,7 +145,7 @@ cdef class EvidenceTerms(Terms):
             if self.present[row, member]:
                 any_present = True
                 evidence_term(
-                    <float*> self.starts[member] + row * n, &self.prior[row, 0], base,
+                    <float*> self.starts[member] + row * n, &self.prior[row, 0], self.doubts[member],
                     self.floors[member], terms + member * self.stride(), n)
             else:
                 memset(terms + member * self.stride(), 0, n * sizeof(float))

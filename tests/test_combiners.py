@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from panels import GRID, World, halves, log_score, width, without
 
-from photzplug import ConfigError, Gaussians, PDFs
+from photzplug import ConfigError, Gaussians, Mixture, PDFs
 from photzplug._ext.loglinear import EvidenceTerms, ShapeTerms
 from photzplug.chain import complete
 from photzplug.plugins.combiners import Hierarchical, ModelAveraging, ModelCombination, Pool, Switch
@@ -85,6 +85,17 @@ def test_far_from_the_training_data_a_narrow_trained_member_gives_way():
     )
     assert np.median(np.abs(errors)) < 0.1
     assert (width(Pool().combine(world.panel(wrong, novelty=20))) > 1).all()
+
+
+def test_a_wild_template_fit_does_not_overrule_the_trained_member_where_the_prior_is_thin():
+    world, pool = World(600, 14), Pool()
+    pool.fit(world.panel(world.member("trained", 0.05), world.member("template", 0.05)))
+    unsure = Mixture(*(np.tile(row, (600, 1)) for row in ([0.9, 0.1], [1, 3], [0.05, 0.05])))
+    wild = Gaussians(np.full(600, 3.0), np.full(600, 0.05))
+    panel = world.panel(("trained", unsure.on(GRID)), ("template", wild.on(GRID)))
+    thin = PDFs.from_density(GRID, np.tile(np.where(GRID.z < 2, 1, 1e-4), (600, 1)))
+    odds = [1 / pool.combine(p).probability(0, 2) - 1 for p in (panel, replace(panel, prior=thin))]
+    assert (odds[1] < 20 * odds[0]).all()
 
 
 def test_redshifts_that_training_lacks_stay_reachable_through_the_templates():
@@ -170,9 +181,11 @@ def test_loglinear_kernels_match_numpy_and_finite_differences(form):
     p, q = (world.member("trained", 0.2)[1].values for _ in range(2))
     prior = PDFs.from_density(GRID, np.tile(1 / (1 + GRID.z), (20, 1))).values
     if form == "evidence":
-        floors = np.float32([0.01, 0.1])
-        terms = EvidenceTerms([p, q], np.ones((20, 2), np.uint8), prior, floors, GRID.weights)
-        base, table = np.log(prior), np.log([p / prior + 0.01, q / prior + 0.1])
+        doubts, floors = np.float32([[0, 0.03], [0.01, 0.1]])
+        terms = EvidenceTerms(
+            [p, q], np.ones((20, 2), np.uint8), prior, doubts, floors, GRID.weights
+        )
+        base, table = np.log(prior), np.log([p / prior + 0.01, q / (prior + 0.03) + 0.1])
     else:
         terms, u = ShapeTerms(p, prior, 0.01, GRID.weights), (p + 0.01 * prior) / p.max(1)[:, None]
         c = np.cumsum(p * GRID.weights, axis=1) - p * GRID.weights / 2 - 0.5

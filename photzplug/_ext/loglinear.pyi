@@ -22,6 +22,7 @@ class EvidenceTerms(Terms):
         members: list[ndarray],
         present: ndarray,
         prior: ndarray,
+        doubts: ndarray,
         floors: ndarray,
         weights: ndarray,
     ) -> None: ...

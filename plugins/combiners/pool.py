@@ -14,6 +14,9 @@ LEAST_ROWS = 30
 LEAST_SIGNIFICANCE = 2.5  # in standard errors, of a member's lead over chance
 # No member can make a redshift less likely than this share of the prior.
 FLOORS = {"trained": 1e-3, "template": 0.1}
+# Bad photometry sends template fits where the prior is thin, more often than sources really lie
+# there. Beside a trained member, this density of such failures limits the evidence they can claim.
+TEMPLATE_DOUBT = 0.03
 # Before any evidence: the templates' strength beside the trained members, and the powers of novelty
 # by which the two change past the edge of the training data.
 TEMPLATE_STRENGTH, PAST_EDGE_POWERS = 0.35, (-0.15, 0.4)
@@ -170,7 +173,9 @@ def _terms(panel: Panel) -> EvidenceTerms:
     tables = [member.pdfs.values for member in panel.members]
     floors = np.array([FLOORS[member.kind] for member in panel.members], np.float32)
     present = panel.present.view(np.uint8)
-    return EvidenceTerms(tables, present, panel.prior.values, floors, panel.grid.weights)
+    trained = _is_trained(panel)
+    doubts = (TEMPLATE_DOUBT * trained.any() * ~trained).astype(np.float32)
+    return EvidenceTerms(tables, present, panel.prior.values, doubts, floors, panel.grid.weights)
 
 
 def _peaks(panel: Panel, chosen: np.ndarray, trained: np.ndarray) -> np.ndarray:
