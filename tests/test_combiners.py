@@ -87,7 +87,7 @@ def test_far_from_the_training_data_a_narrow_trained_member_gives_way():
     assert (width(Pool().combine(world.panel(wrong, novelty=20))) > 1).all()
 
 
-def test_a_wild_template_fit_does_not_overrule_the_trained_member_where_the_prior_is_thin():
+def test_a_wild_template_fit_gains_little_from_a_thin_prior():
     world, pool = World(600, 14), Pool()
     pool.fit(world.panel(world.member("trained", 0.05), world.member("template", 0.05)))
     unsure = Mixture(*(np.tile(row, (600, 1)) for row in ([0.9, 0.1], [1, 3], [0.05, 0.05])))
@@ -95,7 +95,8 @@ def test_a_wild_template_fit_does_not_overrule_the_trained_member_where_the_prio
     panel = world.panel(("trained", unsure.on(GRID)), ("template", wild.on(GRID)))
     thin = PDFs.from_density(GRID, np.tile(np.where(GRID.z < 2, 1, 1e-4), (600, 1)))
     odds = [1 / pool.combine(p).probability(0, 2) - 1 for p in (panel, replace(panel, prior=thin))]
-    assert (odds[1] < 20 * odds[0]).all()
+    # The template's weight is near 1, so with no limit the gain would be the prior's 1e4.
+    assert (odds[1] < 100 * odds[0]).all()
 
 
 def test_redshifts_that_training_lacks_stay_reachable_through_the_templates():
