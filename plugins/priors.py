@@ -74,8 +74,6 @@ class Magnitude(Prior):
         self._tables: dict[Grid, np.ndarray] = {}
 
     def fit(self, training: Training) -> None:
-        from scipy.optimize import minimize
-
         self.offsets_ = band_offsets(training.sources, self.band)
         magnitude = estimate_magnitude(training.sources, self.offsets_)
         z, magnitude = training.z[np.isfinite(magnitude)], magnitude[np.isfinite(magnitude)]
@@ -103,6 +101,8 @@ class Magnitude(Prior):
             costs = -(counts * np.log(density + 1e-9)).sum(axis=(1, 2))
             costs = (costs + 0.5 * (((trials - start) / spread) ** 2).sum(axis=1)) / counts.sum()
             return costs[0], (costs[1:] - costs[0]) / 1e-6
+
+        from scipy.optimize import minimize  # here, as a merge with no spectra never gets this far
 
         bounds = np.column_stack([start - 3 * spread, start + 3 * spread])
         settings = {"ftol": 1e-5, "maxiter": 60}
