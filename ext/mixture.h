@@ -16,10 +16,6 @@ CLONES static void activate(float *restrict h, float *restrict slope, ptrdiff_t 
     }
 }
 
-CLONES static void add_scaled(float *restrict a, const float *restrict b, float scale, ptrdiff_t n) {
-    for (ptrdiff_t i = 0; i < n; i++) a[i] += scale * b[i];
-}
-
 /* Turns k rows of logits into probabilities, and gives the logarithm of each column's total. */
 INLINE void softmax(float *restrict p, float *restrict ln_total, ptrdiff_t k, ptrdiff_t n) {
     float peak[MAX_BATCH], total[MAX_BATCH];

@@ -7,13 +7,12 @@ from libc.math cimport sqrt
 from libc.string cimport memcpy
 
 from blas cimport gemm
-from rows cimport row_dot, row_multiply
+from rows cimport row_add, row_dot, row_multiply
 
 
 cdef extern from "mixture.h" nogil:
     const int MAX_BATCH
     void activate(float* h, float* slope, Py_ssize_t n)
-    void add_scaled(float* a, const float* b, float scale, Py_ssize_t n)
     void to_components(float* out, Py_ssize_t k, Py_ssize_t rank, float min_sigma, Py_ssize_t n)
     void start_kept(float* kept, const float* out, Py_ssize_t size)
     void absorb(float* kept, const float* out, Py_ssize_t k, Py_ssize_t n)
@@ -180,8 +179,8 @@ cdef class Network:
                 for i in range(self.n_features):
                     # A random stretch of one table of noise is far cheaper than fresh draws.
                     state = state * 6364136223846793005ULL + 1442695040888963407ULL
-                    add_scaled(&self.values[self.first_feature + i, 0],
-                               &noise[(state >> 33) % NOISE_OFFSETS], jitter[i], self.batch)
+                    row_add(&self.values[self.first_feature + i, 0],
+                            &noise[(state >> 33) % NOISE_OFFSETS], jitter[i], self.batch)
                 self.backward(&parameters[0], &gradient[0])
                 schedule = min((step + 1) / 20.0, 1 - step / <double> n_steps)
                 optimiser.step(&parameters[0], &gradient[0], rate * schedule, decay)

@@ -80,4 +80,4 @@ cdef class Optimiser:
             adam_direction(g, &self.first[block.start], &self.second[block.start],
                            max(0.1, 1.0 / self.count), max(0.02, 1.0 / self.count), m * n)
             self.rotate(block, g, True)
-        add_scaled(parameters, gradient, -rate, self.size)
+        row_add(parameters, gradient, -rate, self.size)

@@ -64,7 +64,7 @@ def maximise(
     along = np.clip((z - grid.z[steps]) / np.diff(grid.z)[steps], 0, 1).astype(np.float32)
     n_features, n_outputs = expected.shape
     pairs = (features[:, :, None] * features[:, None, :]).reshape(len(rows), -1).astype(np.float32)
-    precision = np.broadcast_to(spread, expected.shape).ravel() ** -2.0
+    precision = spread.ravel() ** -2.0
 
     def measure(coefficients: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         weights, jacobian = (np.asarray(x, np.float32, "C") for x in link(features @ coefficients))

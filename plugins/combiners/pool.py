@@ -32,10 +32,10 @@ RANGE_MARGIN = 0.03  # in ln(1 + z), past the highest training redshift
 class Pool(Combiner):
     """Learns whom to trust, and where, from held-out P(z).
 
-    ln P = ln prior + sum_i w_i ln(P_i / prior + floor). The trained members share one strength,
-    and the templates another, so an absent member's weight passes to its kind. Shares and strengths
-    depend on population, magnitude, novelty and how sharp the members are. A second pool, of the
-    templates alone, serves the sources that have no trained member, and decides how much
+    ln P = ln prior + sum_i w_i ln(P_i / (prior + doubt) + floor). The trained members share one
+    strength, and the templates another, so an absent member's weight passes to its kind. Shares and
+    strengths depend on population, magnitude, novelty and how sharp the members are. A second pool,
+    of the templates alone, serves the sources that have no trained member, and decides how much
     probability lies past the highest training redshift. A member that does no better than chance
     is heard only where there is no other.
     """
