@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from photzplug.errors import OutputError, PhotzplugError
+from photzplug.output.locking import locked
 from photzplug.output.names import PROVENANCE
 from photzplug.output.publishing import inventory, publish, require_room
 from photzplug.output.stamps import first_changed, stamps
@@ -136,8 +137,6 @@ def record_files(folder: Path, paths: Iterable[Path]) -> None:
 @contextmanager
 def _work_folder(out: Path) -> Iterator[Path]:
     """The folder, locked. It goes once it holds nothing else."""
-    from filelock import FileLock, Timeout
-
     if out.exists() and not out.is_dir():
         raise OutputError(f"{out} is a file; the output must be a folder")
     work = out.parent / f".{out.name}.partial"
@@ -146,15 +145,9 @@ def _work_folder(out: Path) -> Iterator[Path]:
     with _making(work.parent):
         work.mkdir(exist_ok=True)
         try:
-            held = FileLock(work / "lock").acquire(timeout=0)
-        except Timeout:
-            raise OutputError(f"another run is writing {out}") from None
-        try:
-            yield work
+            with locked(work, out):
+                yield work
         finally:
-            with held, suppress(OSError):
-                if [entry.name for entry in work.iterdir()] == ["lock"]:
-                    (work / "lock").unlink()
             with suppress(OSError):
                 work.rmdir()
 
