@@ -10,7 +10,7 @@ import numpy as np
 from photzplug import Grid, InputError, PzReader
 
 from .archives import Archive, archive_type, open_archive
-from .files import FileFormat, grid_of, require_nodes
+from .files import FileFormat, RedshiftRange, grid_of, require_nodes
 from .gridded import GridReader, Quantity, prior_note
 
 
@@ -27,7 +27,7 @@ class NamedArrays(FileFormat):
 
     values: str | None = None
     z: str | None = None
-    z_range: tuple[float, float] | None = None
+    z_range: RedshiftRange | None = None
     ids: str | None = None
     quantity: Quantity = "density"
     likelihood: bool | None = None

@@ -10,14 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from photzplug import Grid, InputError, PzReader, as_ids, limits
-from photzplug.plugins.files import reading
+from photzplug.plugins.files import first_bytes, reading
 
 from . import text
 from .files import (
     FileFormat,
     companion,
     grid_of,
-    head,
     refuse_companion,
     require_nodes,
     require_rows,
@@ -42,7 +41,7 @@ class Eazy(FileFormat):
     def recognises(cls, path: Path) -> bool:
         if _is_companion(path):
             return not heads_text_run(path)
-        start = head(path, 8)
+        start = first_bytes(path, 8)
         # There is no magic number, so only its name can vouch for a damaged file.
         if path.suffix == ".pz" and (0 in start or len(start) < 8):
             return True
@@ -96,7 +95,7 @@ def heads_text_run(path: Path) -> bool:
 
 def chi2_scale(param: Path) -> tuple[float, list[Path]]:
     """The run's CHI2_SCALE, and the file that it came from if there is one."""
-    for line in head(param, text.BLOCK_BYTES).splitlines():
+    for line in first_bytes(param, text.BLOCK_BYTES).splitlines():
         if (fields := line.split())[:1] == [b"CHI2_SCALE"]:
             with reading(param):
                 scale = float(b"".join(fields[1:2]))
@@ -164,7 +163,7 @@ def _integers(path: Path, offset: int, count: int) -> list[int]:
 
 def _is_companion(path: Path) -> bool:
     if path.suffix == ".param":
-        return b"Z_STEP_TYPE" in head(path, 1 << 16)
+        return b"Z_STEP_TYPE" in first_bytes(path, 1 << 16)
     if path.suffix == ".zout":
-        return b"z_m1" in head(path, 1 << 10) or path.with_suffix(".pz").exists()
+        return b"z_m1" in first_bytes(path, 1 << 10) or path.with_suffix(".pz").exists()
     return path.suffix in (".tempfilt", ".zbin", ".coeff", ".temp_sed")

@@ -3,17 +3,33 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar, NoReturn
+from typing import Annotated, Any, ClassVar, NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
+from pydantic import AfterValidator, BeforeValidator
 
 from photzplug import CompanionError, Grid, InputError, PhotzplugError, PzFormat, PzReader, limits
 from photzplug._ext import pzrows
 from photzplug.plugins.files import reading
+
+
+def _two_numbers(given: Any) -> Any:
+    """On the command line a pair comes as text, such as "[0, 7]" or "0,7"."""
+    return given.strip("[]() ").replace(",", " ").split() if isinstance(given, str) else given
+
+
+def _increasing(pair: tuple[float, float]) -> tuple[float, float]:
+    if not pair[0] < pair[1]:
+        raise ValueError("z_range must be [lowest, highest]")
+    return pair
+
+
+RedshiftRange = Annotated[
+    tuple[float, float], BeforeValidator(_two_numbers), AfterValidator(_increasing)
+]
 
 
 class FileFormat(PzFormat):
@@ -47,24 +63,11 @@ class FileFormat(PzFormat):
         """As `open`, but it may let a library's errors through."""
 
 
-def head(path: Path, size: int) -> bytes:
-    """The first bytes of a file, or none if it is not one that can be read."""
-    try:
-        if not path.is_file():
-            return b""
-        with path.open("rb") as file:
-            return file.read(size)
-    except OSError:
-        return b""
-
-
-@contextmanager
-def naming(path: Path) -> Iterator[None]:
-    """Put the file's name before a complaint from the core, which does not know it."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+def is_gzipped(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    with reading(path), path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
 
 
 def read_spans(path: Path, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -111,7 +114,7 @@ def require_rows(path: Path, n_rows: int, other: Path | str, n_other: int) -> No
 
 
 def grid_of(path: Path, z: ArrayLike) -> Grid:
-    with naming(path), np.errstate(all="ignore"):
+    with reading(path), np.errstate(all="ignore"):
         grid = Grid(z)
     if max(abs(end) for end in grid.z_range) > limits.MAX_REDSHIFT:
         raise InputError(

@@ -18,10 +18,11 @@ from photzplug import (
     Mixture,
     PzReader,
     Quantiles,
+    is_marker,
     limits,
 )
+from photzplug.plugins.files import reading
 
-from .files import naming
 from .gridded import count_rows, scale_to_peak
 from .stored import LoadedArray, Stored, as_floats
 
@@ -98,7 +99,7 @@ class QuantileForm:
         # Rows that were allocated and never filled hold zeros.
         redshifts[(redshifts[:, 0] == redshifts[:, -1]) & (redshifts[:, 0] <= 0)] = np.nan
         redshifts[redshifts[:, -1] < -1] = np.nan  # a marker, such as -99
-        with naming(path):
+        with reading(path):
             return Quantiles(self.levels, redshifts, self.z_range)
 
 
@@ -106,7 +107,8 @@ def gaussian_reader(
     path: Path, ids: np.ndarray | None, mean: np.ndarray, sigma: np.ndarray, description: str
 ) -> PzReader:
     """For two columns of a table. They are kept in memory, where they take no more than the ids."""
-    usable = (mean > -1) & (mean < 99) & (sigma > 0) & (sigma < 99)  # else NaN or a marker
+    usable = (mean > -1) & (sigma > 0) & (np.maximum(mean, sigma) < limits.MAX_REDSHIFT)
+    usable &= ~(is_marker(mean) | is_marker(sigma))
     if len(usable) and not usable.any():
         raise InputError(
             f"{path} has no row with both a redshift and an uncertainty above 0, "

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from photzplug import InputError, PzReader, Quantiles
+from photzplug.plugins.files import reading
 
 from .archives import Archive, open_archive
-from .files import FileFormat, naming
+from .files import FileFormat, RedshiftRange
 from .gridded import GridReader, prior_note
 from .parametric import HistogramForm, MixtureForm, ParameterReader, QuantileForm, ZRange
 from .stored import Stored
@@ -37,12 +38,8 @@ class Qp(FileFormat):
     name = "qp"
 
     likelihood: bool | None = None
-    z_range: tuple[float, float] | None = None
+    z_range: RedshiftRange | None = None
     ids: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.z_range and not self.z_range[0] < self.z_range[1]:
-            raise ValueError("z_range must be [lowest, highest]")
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -100,7 +97,7 @@ def ensemble(
 
 def quantile_form(archive: Archive, redshifts: Stored, z_range: ZRange) -> QuantileForm:
     levels = archive.small("meta/quants").astype(np.float64)
-    with naming(archive.path):
+    with reading(archive.path):
         Quantiles(levels, np.empty((0, redshifts.row_values)))
     return QuantileForm(levels, z_range)
 

@@ -5,9 +5,11 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -88,6 +90,30 @@ class RawArray(Stored):
     def _read(self, starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
         raw = read_spans(self.path, self.offset + starts, lengths)
         return native(raw.view(self.dtype).reshape(-1, *self.shape[1:]))
+
+
+@dataclass(frozen=True)
+class Sliced(Stored):
+    """An array that only its library can read, being compressed, scaled or of an unusual type.
+
+    `opened` gives the library's array. Rows nearer than `chunk_rows` are unpacked together.
+    """
+
+    path: Path
+    opened: Callable[[Path], AbstractContextManager[Any]]
+    shape: tuple[int, ...]
+    chunk_rows: int = 1
+
+    @property
+    def block_rows(self) -> int:
+        return max(SPAN_VALUES // self.row_values, 1)  # Each request opens the file afresh.
+
+    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
+        with reading(self.path), self.opened(self.path) as array:
+            if array.shape != self.shape:
+                raise InputError(f"{self.path} was changed while it was being read")
+            max_gap = min(max(self.chunk_rows, 16), self.block_rows)
+            return self.pick(rows, lambda start, stop: array[start:stop], max_gap)
 
 
 class LoadedArray(Stored):

@@ -11,9 +11,9 @@ import numpy as np
 
 from photzplug import InputError, as_ids
 from photzplug._ext import textrows
-from photzplug.plugins.files import reading
+from photzplug.plugins.files import first_bytes, reading
 
-from .files import head, read_spans
+from .files import is_gzipped, read_spans
 from .stored import Stored
 
 BLOCK_BYTES = 1 << 20  # Also the longest line.
@@ -28,7 +28,7 @@ def split(line: str) -> list[str]:
 
 def top(path: Path, size: int = 1 << 16) -> str:
     """The start of a file, a character for each byte, with every line ending in a line feed."""
-    return head(path, size).decode("latin-1").replace("\r", "\n")
+    return first_bytes(path, size).decode("latin-1").replace("\r", "\n")
 
 
 def find_line(text: str, pattern: str) -> re.Match[str] | None:
@@ -38,6 +38,8 @@ def find_line(text: str, pattern: str) -> re.Match[str] | None:
 
 def header(path: Path, pattern: str, what: str, example: str) -> tuple[str, int]:
     """The line that heads the rows, and the byte at which they start."""
+    if is_gzipped(path):
+        raise InputError(f"{path} is gzipped, so its rows cannot be picked out. Unpack it")
     found = find_line(top(path, BLOCK_BYTES), pattern)
     if found is None:
         raise InputError(f"{path} is not {what}: it has no header line like {example!r}")
@@ -108,6 +110,14 @@ def scan(path: Path, offset: int, take: Callable[[Block], list[np.ndarray]]) -> 
     return [np.concatenate(_alike(parts)) for parts in columns]
 
 
+def ids_and_column(
+    path: Path, offset: int, id_column: int, column: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ids and one column of numbers, from the rows of a code's catalogue."""
+    ids, numbers = scan(path, offset, lambda b: [b.ids(id_column), b.numbers(column, 1)[:, 0]])
+    return as_ids(ids, str(path)), numbers
+
+
 def _alike(parts: tuple[np.ndarray, ...]) -> list[np.ndarray]:
     """Ids may be integers in one block and text in another."""
     has_text = any(part.dtype.kind == "S" for part in parts)
@@ -119,10 +129,8 @@ def require_whole_last_number(path: Path) -> None:
     with reading(path), path.open("rb") as file:
         file.seek(max(path.stat().st_size - 200, 0))
         end = file.read().decode("latin-1")
-    fields = split(end)[-4:]
-    exact = [bool(re.search(r"\.\d+e[+-]\d\d+$", field)) for field in fields]
-    if exact == [True, True, True, False] and end.endswith(fields[-1]):
-        raise InputError(f"{path} is truncated: it ends inside the number {fields[-1]!r}")
+    if cut := re.search(rf"(?:\d\.\d+e[+-]\d\d+{GAP}){{3}}([\d.]+(?:e[+-]?\d?)?)\Z", end):
+        raise InputError(f"{path} is truncated: it ends inside the number {cut[1]!r}")
 
 
 @dataclass(frozen=True)

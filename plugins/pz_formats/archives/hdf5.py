@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from photzplug import InputError, limits
-from photzplug.plugins.files import reading
 
-from ..stored import SPAN_VALUES, LoadedArray, RawArray, Stored
+from ..stored import LoadedArray, RawArray, Sliced, Stored
 from .base import MAX_NAMES, Archive
 
 MAX_COMPRESSION = 2000  # Deflate cannot pass 1,032.
@@ -50,7 +50,7 @@ class Hdf5(Archive):
         if not dataset.shape:
             return LoadedArray(np.atleast_1d(dataset[()]))
         offset, dtype = dataset.id.get_offset(), dataset.dtype
-        # Reading past the library avoids its lock, which all threads share.
+        # h5py takes four times as long over scattered rows, under a lock that all threads share.
         if offset and dtype.kind in "fiuS" and dataset.id.get_type() == h5t.py_create(dtype):
             return RawArray(self.path, offset, np.dtype(dtype.str), dataset.shape)
         chunk = dataset.chunks or (1,)
@@ -59,29 +59,16 @@ class Hdf5(Archive):
                 f"{self.path}: {name} is in chunks of shape {chunk}, past the limit of "
                 f"{limits.MAX_UNPACKED_BYTES >> 20} MiB. Make them smaller with h5repack"
             )
-        return _Dataset(self.path, name, dataset.shape, chunk[0])
+        return Sliced(self.path, partial(_dataset, name), dataset.shape, chunk[0])
 
 
-@dataclass(frozen=True)
-class _Dataset(Stored):
-    """An HDF5 dataset that only the library can read: chunked, compressed or of an unusual type."""
+def open_hdf5(path: Path) -> Any:
+    import h5py
 
-    path: Path
-    name: str
-    shape: tuple[int, ...]
-    chunk_rows: int
+    return h5py.File(path, "r", locking=False)  # Many cluster file systems have no locks.
 
-    @property
-    def block_rows(self) -> int:
-        # Each request opens the file, and unpacks the chunks that it touches, afresh.
-        return max(SPAN_VALUES // self.row_values, 1)
 
-    def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        import h5py
-
-        with reading(self.path), h5py.File(self.path, "r") as file:
-            dataset = file[self.name]
-            if dataset.shape != self.shape:
-                raise InputError(f"{self.path} was changed while it was being read")
-            max_gap = min(max(self.chunk_rows, 16), self.block_rows)
-            return self.pick(rows, lambda start, stop: dataset[start:stop], max_gap)
+@contextmanager
+def _dataset(name: str, path: Path) -> Iterator[Any]:
+    with open_hdf5(path) as file:
+        yield file[name]

@@ -11,7 +11,7 @@ import numpy as np
 
 from photzplug import InputError, limits
 
-from ..stored import LoadedArray, RawArray, Stored, native
+from ..stored import LoadedArray, RawArray, Stored
 from .base import MAX_NAMES, Archive
 
 
@@ -46,8 +46,8 @@ class Npz(Archive):
                     f"whole, and it is past the limit of {limits.MAX_UNPACKED_BYTES >> 20} MiB. "
                     "Save it in C order with numpy.savez, or as HDF5"
                 )
-            values = np.frombuffer(member.read(size), dtype)
-        return LoadedArray(native(values.reshape(shape, order="F" if by_columns else "C")))
+            member.seek(0)
+            return LoadedArray(np.load(member, allow_pickle=False).reshape(shape))
 
     def _start(self, info: zipfile.ZipInfo) -> int:
         """Where a member's bytes begin: after a local header, a name and extra fields."""
