@@ -215,14 +215,14 @@ def test_text_is_read_alike_however_it_is_stored():
 
 def test_markers_are_not_numbers_even_if_training_had_none():
     fitted = Column.fit("c", column(np.geomspace(0.1, 5000, 99)))
-    encoded = fitted.encode(column(np.float32([-99.9, 0, np.nan, 0.1, 99, 1e9])))
+    encoded = fitted.encode(column(np.float32([-99.9, 0, np.nan, 0.1, 99, 1e6])))
     assert not encoded[:3].any()
     np.testing.assert_allclose(encoded[3:, ::2], [[-2, 1], [0.55, 1], [2, 1]], atol=0.01)
     np.testing.assert_array_equal(fitted.encode(column(["99", "N/A"])), encoded[[4, 2]])
 
 
 def test_unusable_columns_are_named():
-    with pytest.raises(InputError, match="'c' held numbers in training"):
+    with pytest.raises(InputError, match=r"'c' must hold numbers.*held numbers in training"):
         Column.fit("c", column([1.5, 2.5])).encode(column(["star"]))
     with pytest.raises(InputError, match="'c' must hold one value per row"):
         Column.fit("c", column(np.ones((5, 2))))

@@ -8,10 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator
 
-from photzplug.catalog.values import as_numbers, as_words, is_marker
-
-_TRUTH = dict.fromkeys(("true", "t", "yes", "y"), 1.0)
-_TRUTH |= dict.fromkeys(("false", "f", "no", "n"), 0.0)
+from photzplug.catalog.values import TRUTH_WORDS, as_numbers, as_words, is_marker
 
 
 def as_list(value: Any) -> Any:
@@ -59,7 +56,7 @@ class Cut:
 
     def _numbers(self, cells: np.ndarray, where: str, start: int) -> np.ndarray:
         fix = "To test a column of words, list the `values` that pass"
-        return as_numbers(cells, f"{where}column {self.column!r}", start, _TRUTH, fix)
+        return as_numbers(cells, f"{where}column {self.column!r}", start, fix=fix, truths=True)
 
     def _within(self, numbers: np.ndarray) -> np.ndarray:
         if not self._bounded:
@@ -89,4 +86,4 @@ def _meaning(word: str) -> str | float:
             return number(word)
         except ValueError:
             continue
-    return _TRUTH.get(word, word)
+    return TRUTH_WORDS.get(word, word)

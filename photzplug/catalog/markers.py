@@ -8,13 +8,12 @@ from enum import IntEnum
 import numpy as np
 
 from photzplug.catalog.spec import BandSpec
-from photzplug.catalog.values import NEGATIVE_NINES, NINES, among
+from photzplug.catalog.values import MARKERS, NEGATIVE_NINES, NINES, SHORT_NINES, among
 from photzplug.sources import Cell
 
 FAINTEST = 50.0  # no real magnitude is as faint
 BRIGHTEST_LIMIT = 10.0  # beside a non-detection, an "error" above this is a limiting magnitude
 _HUGE = 1e30
-_SHORT_NINES = (9.9, 9.99, 9.999)  # real magnitudes, but never with themselves as the error
 
 
 class CellReading(IntEnum):
@@ -86,7 +85,8 @@ def _read_magnitudes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
     # Only the exact markers: the error of a very faint magnitude can really pass 99.
     readings[among(errors, NINES) | (errors >= _HUGE)] = CellReading.UNDETECTED_BY_ERROR
     readings[~((values > 0) & (values < FAINTEST))] = CellReading.ABSENT_BY_VALUE
-    readings[(values == errors) & among(values, _SHORT_NINES)] = CellReading.ABSENT_BY_VALUE
+    # These are real magnitudes, but never with themselves as the error.
+    readings[(values == errors) & among(values, SHORT_NINES)] = CellReading.ABSENT_BY_VALUE
     undetected = ((values >= FAINTEST) & (values < 100)) | (values == np.inf)
     readings[undetected] = CellReading.UNDETECTED_BY_VALUE
     return readings
@@ -108,9 +108,7 @@ def count_markers(
     """How many of one band's cells were given each state, by the marker that decided it."""
     totals = np.bincount(readings, minlength=len(CellReading))
     counts = {(Cell.MEASURED, ""): int(totals[CellReading.MEASURED])}
-    known = {0, -1, -9, *NINES, *NEGATIVE_NINES, *_SHORT_NINES}.union(
-        *(getattr(band, k) for k in _OVERRIDES)
-    )
+    known = set(MARKERS).union(*(getattr(band, key) for key in _OVERRIDES))
     named = {f"{marker:g}" for marker in known} | {"inf", "-inf"}
     for reading in np.flatnonzero(totals[1:]) + 1:
         by_value = reading in (CellReading.ABSENT_BY_VALUE, CellReading.UNDETECTED_BY_VALUE)

@@ -1,4 +1,4 @@
-"""One column's cells as numbers or words, whatever type the file gave them."""
+"""One column's cells as numbers or words, and the one definition of markers and blanks."""
 
 from __future__ import annotations
 
@@ -8,9 +8,21 @@ import numpy as np
 
 from photzplug.errors import InputError
 
-NINES = (99, 99.9, 99.99, 99.999, 99.9999, 999, 999.9, 999.99, 999.999, 9999, 99999, 999999)
-NEGATIVE_NINES = (*(-marker for marker in NINES), -9999.9, -9999.99, -9999999, -999999999)
-BLANK_WORDS = ("", "-", "--", "---", "...", "na", "n/a", "#n/a", "null", "none", "indef")
+# 99, 99.9, 9999.99 and so on, up to the seven digits that single precision holds.
+NINES = tuple(
+    float(f"{'9' * whole}.{'9' * decimals}")
+    for whole in range(2, 8)
+    for decimals in range(8 - whole)
+)
+NEGATIVE_NINES = (*(-marker for marker in NINES), -99999999, -999999999)
+# These are also real values of many quantities, so each is a marker only where the context says so.
+SHORT_NINES = (9.9, 9.99, 9.999, 9.9999, 9.99999)
+DOUBTFUL = (0, -1, -9, *SHORT_NINES, *(-marker for marker in SHORT_NINES))
+MARKERS = (*DOUBTFUL, *NINES, *NEGATIVE_NINES)
+
+BLANK_WORDS = ("", "-", "--", "---", "...", "na", "n/a", "#n/a", "<na>", "null", "none", "indef")
+TRUTH_WORDS = dict.fromkeys(("true", "t", "yes", "y"), 1.0)
+TRUTH_WORDS |= dict.fromkeys(("false", "f", "no", "n"), 0.0)
 _PLAIN = "Write a plain number, such as 1234.5, or leave the cell empty"
 
 
@@ -28,10 +40,13 @@ def as_numbers(
     start: int = 0,
     meanings: Mapping[str, float] | None = None,
     fix: str = _PLAIN,
+    *,
+    truths: bool = False,
 ) -> np.ndarray:
     """Numbers in the column's own precision, with NaN in empty cells.
 
-    `meanings` are words that stand for numbers. `start` is the number of the first cell's row.
+    `meanings` are words that stand for numbers; with `truths`, "yes", "false" and the like do too.
+    `start` is the number of the first cell's row.
     """
     if cells.ndim != 1:
         raise InputError(f"{what} has {int(np.prod(cells.shape[1:]))} values a row, not one")
@@ -39,7 +54,8 @@ def as_numbers(
         if isinstance(cells, np.ma.MaskedArray):
             return np.where(np.ma.getmaskarray(cells), np.nan, cells.data)
         return cells
-    known = {**dict.fromkeys(BLANK_WORDS, np.nan), **(meanings or {})}
+    known = {**dict.fromkeys(BLANK_WORDS, np.nan), **(TRUTH_WORDS if truths else {})}
+    known |= meanings or {}
     numbers = np.empty(len(cells))
     for row, word in enumerate(as_words(cells).tolist()):
         try:
@@ -54,12 +70,20 @@ def as_numbers(
 
 def among(numbers: np.ndarray, markers: Sequence[float]) -> np.ndarray:
     """Compared in single precision, since a file may hold 99.9 in either."""
+    if not len(markers):
+        return np.zeros(numbers.shape, bool)
     with np.errstate(over="ignore"):
         single, wanted = numbers.astype(np.float32), np.sort(np.array(markers, np.float32))
     found = wanted.take(wanted.searchsorted(single), mode="clip") == single
+    if np.isinf(wanted).any():  # a luminosity of 1e44 overflows, but is not infinite
+        found &= np.isfinite(single) | np.isin(numbers, markers)
     return found | np.isnan(single) if np.isnan(wanted[-1]) else found
 
 
-def is_marker(numbers: np.ndarray) -> np.ndarray:
-    """The cells that hold NaN, an infinity, or a run of nines such as 99, -99.9 or -9999."""
-    return among(numbers, (*NINES, *NEGATIVE_NINES, np.inf, -np.inf, np.nan))
+def is_marker(numbers: np.ndarray, *, doubtful: bool = False) -> np.ndarray:
+    """The cells that hold NaN, an infinity, or a run of nines such as 99, -99.9 or -9999.
+
+    With `doubtful`, also those that hold 0, -1, -9 or a short run such as 9.99.
+    """
+    markers = MARKERS if doubtful else (*NINES, *NEGATIVE_NINES)
+    return among(numbers, markers) | ~np.isfinite(numbers)

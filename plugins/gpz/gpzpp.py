@@ -8,12 +8,19 @@ from typing import ClassVar
 
 import numpy as np
 
-from photzplug import AB_ZERO_POINT, MAGS_PER_LN_FLUX, ConfigError, Sources, Training, suggest
+from photzplug import (
+    AB_ZERO_POINT,
+    MAGS_PER_LN_FLUX,
+    ConfigError,
+    Sources,
+    Training,
+    is_marker,
+    suggest,
+)
 from photzplug.plugins.gpz.gpzpp_file import is_model, read_model
 from photzplug.plugins.gpz.member import GPzMember, Missing
 
 QUANTITIES = ("mag", "error", "ln_error", "log10_error", "column")
-MARKERS = (99, -99, -999, -9999)
 MARKER_SIGMAS = 10  # nearer the feature's mean, a marker is a value that the model was trained on
 
 
@@ -93,7 +100,7 @@ class GPzPlusPlus(GPzMember):
         self, sources: Sources, entries: list[str], centre: np.ndarray | float, scale: np.ndarray
     ) -> np.ndarray:
         values = np.column_stack([self._values(sources, *_split(entry)) for entry in entries])
-        marked = np.isin(values, MARKERS) & (np.abs(values - centre) > MARKER_SIGMAS * scale)
+        marked = is_marker(values) & (np.abs(values - centre) > MARKER_SIGMAS * scale)
         return np.where(marked, np.nan, values)
 
     def _values(self, sources: Sources, quantity: str, name: str) -> np.ndarray:

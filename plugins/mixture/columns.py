@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photzplug import InputError, Sources, as_words
+from photzplug import BLANK_WORDS, InputError, Sources, as_numbers, as_words, is_marker
 
-MARKERS = (0, -1, -9, -99, -99.9, -99.99, -999, -9999, -99999, 99, 99.9, 99.99, 999, 9999, 99999)
-BLANKS = ("", "nan", "none", "null", "-", "--", "na", "n/a", "<na>")
 MAX_CLASSES = 16
 MIN_CLASS_ROWS = 5
 N_KNOTS = 33
+MOST_FILLS = 6
+LEAST_GAP = 30.0  # a fill value lies this many times as far from the median as the rest, or more
 
 
 @dataclass(frozen=True)
@@ -22,7 +22,8 @@ class Column:
 
     Neither rank nor size depends on the units. The classes are the commonest words of a text
     column, the values of a numeric one that has only a few, or else its markers.
-    A blank cell, and a class that training never saw, give zeros throughout.
+    A blank cell, a number outside `bounds`, and a marker or class that training never saw, give
+    zeros throughout. A column saved without `bounds` knows only its `markers`.
     """
 
     name: str
@@ -30,6 +31,7 @@ class Column:
     classes: list[str] | list[float]
     markers: list[float]
     knots: np.ndarray
+    bounds: list[float] | None = None
 
     @classmethod
     def fit(cls, name: str, sources: Sources) -> Column:
@@ -37,16 +39,19 @@ class Column:
             numbers = _numbers(name, sources)
         except InputError:
             words = as_words(_cells(name, sources))
-            return cls(name, True, _commonest(words[~np.isin(words, BLANKS)]), [], np.empty(0))
+            words = words[~np.isin(words, (*BLANK_WORDS, "nan"))]
+            return cls(name, True, _commonest(words), [], np.empty(0))
         numbers = numbers[np.isfinite(numbers)]
-        distinct = np.unique(numbers)
-        ordinary = distinct[~_is_among(distinct, MARKERS)]
-        if len(ordinary) < 2:
+        distinct, counts = np.unique(numbers, return_counts=True)
+        plain = ~is_marker(distinct, doubtful=True)
+        if plain.sum() < 2:
             return cls(name, False, _commonest(numbers), [], np.empty(0))
-        markers = [float(m) for m in MARKERS if not ordinary[0] < m < ordinary[-1]]
-        few = len(distinct) <= MAX_CLASSES
-        classes = _commonest(numbers if few else numbers[_is_among(numbers, markers)])
-        return cls(name, False, classes, markers, np.quantile(ordinary, np.linspace(0, 1, N_KNOTS)))
+        low, high = _bounds(distinct[plain], counts[plain])
+        ordinary = distinct[plain & (distinct >= low) & (distinct <= high)]
+        markers = _commonest(numbers[(numbers < ordinary[0]) | (numbers > ordinary[-1])])
+        classes = _commonest(numbers) if len(distinct) <= MAX_CLASSES else markers
+        knots = np.quantile(ordinary, np.linspace(0, 1, N_KNOTS))
+        return cls(name, False, classes, markers, knots, [low, high])
 
     def describe(self) -> str:
         if len(self.knots):
@@ -65,6 +70,11 @@ class Column:
         if not len(self.knots):
             return marks
         known = np.isfinite(numbers) & ~_is_among(numbers, self.markers)
+        if self.bounds is not None:
+            unusual = (numbers < self.knots[0]) | (numbers > self.knots[-1])
+            known &= ~(unusual & is_marker(numbers, doubtful=True))
+            known &= (numbers >= self.bounds[0]) & (numbers <= self.bounds[1])
+        numbers = np.where(known, numbers, 0)
         rank = np.interp(numbers, self.knots, np.linspace(-2, 2, N_KNOTS))
         softening = np.abs(self.knots[self.knots != 0]).min()
         # The outermost knots may be wild values, so they do not set the scale.
@@ -84,15 +94,35 @@ def _cells(name: str, sources: Sources) -> np.ndarray:
 
 def _numbers(name: str, sources: Sources) -> np.ndarray:
     cells = _cells(name, sources)
-    if cells.dtype.kind in "biuf":
-        return sources.numbers(name)
-    words = as_words(cells)
-    for word, number in (("true", "1"), ("false", "0")):
-        words = np.where(words == word, number, words)
-    try:
-        return np.where(np.isin(words, BLANKS), "nan", words).astype(np.float64)
-    except ValueError as error:
-        raise InputError(f"features: column {name!r} held numbers in training: {error}") from None
+    fix = "It held numbers in training"
+    numbers = as_numbers(cells, f"features: column {name!r}", fix=fix, truths=True)
+    return np.asarray(numbers, np.float64)
+
+
+def _bounds(distinct: np.ndarray, counts: np.ndarray) -> tuple[float, float]:
+    """The limits of a column's real values: on each side, the first wide gap from the median out.
+
+    Args:
+        distinct: The column's values, sorted. A fill value counts once here, however common it is.
+        counts: How many rows hold each.
+    """
+    centre = distinct[(len(distinct) - 1) // 2]
+    offsets = np.abs(distinct - centre)
+    spread = np.quantile(offsets[offsets > 0], 0.5, method="lower")
+    # A value that many rows share, where the others hardly repeat, needs less of a gap.
+    piled = (counts >= MIN_CLASS_ROWS * np.median(counts)) & (len(distinct) > MAX_CLASSES)
+    reaches = []
+    for side in (np.flatnonzero(distinct <= centre)[::-1], np.flatnonzero(distinct >= centre)):
+        extent = np.maximum(offsets[side] / spread, 1)
+        with np.errstate(over="ignore"):
+            # The longer a tail is already, the wider the gaps that it may have.
+            allowed = LEAST_GAP * extent**1.5
+        allowed[:-1] = np.where(piled[side[1:]], 3 * extent[:-1], allowed[:-1])
+        # Many different values beyond a gap are a population, not fill values.
+        outer = np.arange(1, len(side)) >= len(side) - max(MOST_FILLS, len(distinct) // 100)
+        last = np.argmax(np.append(outer & (extent[1:] > allowed[:-1]), True))
+        reaches.append(allowed[last] * spread)
+    return float(centre - reaches[0]), float(centre + reaches[1])
 
 
 def _matches(numbers: np.ndarray, values: Sequence[str | float]) -> np.ndarray:
