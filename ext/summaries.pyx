@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from libc.math cimport NAN, fabs, sqrt
+from libc.math cimport INFINITY, NAN, fabs, sqrt
 from libc.stdint cimport uint8_t
 
 from rows cimport (
-    RUN, row_coarse_cdf, row_last_reaching, row_mass_above, row_max, row_next_reaching,
+    RUN, row_coarse_cdf, row_last_reaching, row_mass_above, row_max, row_min, row_next_reaching,
 )
 
 # Rounding must not cut a plateau into many peaks, so densities this close count as tied.
@@ -57,6 +57,11 @@ cdef void load_coarse(Density* d, const float* p) noexcept nogil:
     d.p, d.coarse = p, True
     row_coarse_cdf(p, d.steps, d.cdf, d.n - 1)
     accumulate(d, (d.n - 1) // RUN * RUN, d.n - 1)
+
+
+cdef inline bint is_density(const Density* d) noexcept nogil:
+    """Whether a loaded row is finite, nowhere negative, and has some probability."""
+    return 0 < d.cdf[d.n - 1] < INFINITY and row_min(d.p, d.n) >= 0
 
 
 cdef inline void refine(const Density* d, Py_ssize_t i) noexcept nogil:
@@ -148,6 +153,7 @@ cdef void two_largest_peaks(const Density* d, float level, Peak* best) noexcept 
         peak.low = crossing(d, i - 1, level) if i else d.z[0]
         refine(d, max(i - 1, 0))
         peak.below = cdf_in(d, i - 1, peak.low) if i else 0
+        i += 1  # always, so that the search ends even if the level is NaN
         while i < d.n and d.p[i] >= level:
             i += 1
         peak.high = crossing(d, i - 1, level) if i < d.n else d.z[i - 1]
@@ -187,6 +193,8 @@ def summarise(
             if not present[row]:
                 continue
             load_coarse(d, &p[row, 0])
+            if not is_density(d):
+                continue
             highest = row_max(d.p, d.n)
             hpd_peaks(d, highest, mass, peaks)
             for rank in range(2):
@@ -209,12 +217,13 @@ def quantiles(
     """The redshifts below which each row holds masses[row, :]."""
     cdef Row scratch = Row(z)
     cdef Py_ssize_t row, column
+    cdef bint sound
     with nogil:
         for row in range(p.shape[0]):
             load(&scratch.density, &p[row, 0])
+            sound = present[row] and is_density(&scratch.density)
             for column in range(out.shape[1]):
-                out[row, column] = (
-                    quantile(&scratch.density, masses[row, column]) if present[row] else NAN)
+                out[row, column] = quantile(&scratch.density, masses[row, column]) if sound else NAN
 
 
 cdef inline double squared_gap(
@@ -261,7 +270,9 @@ def score(
             true_z = truth[row]
             if not present[row] or true_z != true_z:
                 continue
-            d.p = &p[row, 0]
+            load_coarse(d, &p[row, 0])
+            if not is_density(d):
+                continue
             i = last_below(d.z, d.n - 1, 1, true_z)
             on_grid = d.z[0] <= true_z <= d.z[d.n - 1]
             density = density_in(d, i, true_z) if on_grid else 0

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from photzplug._ext import cdfs, gridops
 from photzplug.errors import InputError
 from photzplug.grid import Grid
+from photzplug.masked import unmasked
 from photzplug.pdfs import PDFs
 
 
@@ -30,7 +31,7 @@ class Mixture:
     def on(self, grid: Grid) -> PDFs:
         with np.errstate(over="ignore"):
             weights, means, sigmas = (
-                np.ascontiguousarray(array, dtype=np.float32)
+                np.ascontiguousarray(unmasked(array), dtype=np.float32)
                 for array in (self.weights, self.means, self.sigmas)
             )
         if weights.ndim != 2 or not weights.shape == means.shape == sigmas.shape:
@@ -61,7 +62,7 @@ class Gaussians:
     sigma: ArrayLike
 
     def on(self, grid: Grid) -> PDFs:
-        mean, sigma = np.asarray(self.mean)[..., None], np.asarray(self.sigma)[..., None]
+        mean, sigma = unmasked(self.mean)[..., None], unmasked(self.sigma)[..., None]
         return Mixture(np.ones(mean.shape), mean, sigma).on(grid)
 
 
@@ -76,7 +77,7 @@ class Samples:
     bandwidth: float | None = None
 
     def on(self, grid: Grid) -> PDFs:
-        draws = np.asarray(self.draws, dtype=np.float64)
+        draws = np.asarray(unmasked(self.draws), dtype=np.float64)
         if draws.ndim != 2 or not draws.shape[1]:
             raise InputError(f"samples must have shape (rows, draws), not {draws.shape}")
         valid = np.isfinite(draws)
@@ -98,7 +99,10 @@ class Histograms:
     density: ArrayLike
 
     def on(self, grid: Grid) -> PDFs:
-        bins, density = Grid(self.edges), np.ascontiguousarray(self.density, dtype=np.float32)
+        bins, density = (
+            Grid(unmasked(self.edges)),
+            np.ascontiguousarray(unmasked(self.density), dtype=np.float32),
+        )
         if density.shape[1:] != (len(bins) - 1,):
             raise InputError(
                 f"{len(bins)} bin edges need densities of shape (rows, {len(bins) - 1}), "
@@ -128,7 +132,7 @@ class Quantiles:
     z_range: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
-        levels, z = np.asarray(self.levels), np.asarray(self.redshifts)
+        levels, z = unmasked(self.levels), unmasked(self.redshifts)
         if levels.ndim != 1 or len(levels) < 2 or z.shape[1:] != levels.shape:
             raise InputError(
                 "quantiles need two or more levels, and redshifts of shape (rows, levels), "
@@ -142,7 +146,9 @@ class Quantiles:
             raise InputError("the redshifts of quantiles cannot decrease along a row")
 
     def on(self, grid: Grid) -> PDFs:
-        levels, z = (np.asarray(array, np.float64) for array in (self.levels, self.redshifts))
+        levels, z = (
+            np.asarray(unmasked(array), np.float64) for array in (self.levels, self.redshifts)
+        )
         values = np.empty((len(z), len(grid)), np.float32)
         cdfs.from_quantiles(*_with_tails(levels, z), grid.cell_edges, values)
         present = np.ones(len(values), bool)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from photzplug._ext import gridops, summaries
 from photzplug.errors import InputError
 from photzplug.grid import Grid
+from photzplug.masked import unmasked
 from photzplug.resampling import resampling_matrix
 
 Rows = np.ndarray | slice
@@ -40,6 +41,8 @@ class PDFs:
     likelihood: bool = False
 
     def __post_init__(self) -> None:
+        if type(self.values) is not np.ndarray:
+            object.__setattr__(self, "values", unmasked(self.values))
         # The kernels index without bounds checks.
         if self.values.shape != (len(self.present), len(self.grid)):
             raise InputError(
@@ -157,7 +160,7 @@ class PDFs:
         if prior is not None and prior.values.shape != values.shape:
             raise InputError(f"a prior of shape {prior.values.shape} does not fit these P(z)")
         if power is not None or self.likelihood:
-            powers = np.full(len(rows), 1.0 if power is None else power, np.float32)
+            powers = np.full(len(rows), 1.0 if power is None else unmasked(power), np.float32)
         matrix = None if grid == self.grid else resampling_matrix(self.grid, grid)
         factors = None if prior is None else prior.values
         present = gridops.carry(
@@ -173,7 +176,7 @@ class PDFs:
 
     def quantiles(self, probabilities: ArrayLike) -> np.ndarray:
         """Redshifts of shape (rows, k) for k cumulative probabilities, shared or per row."""
-        masses = np.atleast_2d(np.asarray(probabilities, np.float64))
+        masses = np.atleast_2d(np.asarray(unmasked(probabilities), np.float64))
         if not ((masses >= 0) & (masses <= 1)).all():
             raise InputError("cumulative probabilities must lie between 0 and 1")
         redshifts = np.empty((len(self), masses.shape[1]))
@@ -191,8 +194,11 @@ class PDFs:
         return self.quantiles(np.random.default_rng(seed).random((len(self), n_draws)))
 
     def stack(self, weights: ArrayLike = 1.0) -> np.ndarray:
-        """The weighted sum of the rows: n(z) on the grid, in sources per unit redshift."""
-        factors = np.broadcast_to(weights, len(self)).astype(np.float32)
+        """The weighted sum of the rows: n(z) on the grid, in sources per unit redshift.
+
+        A row whose weight is masked counts for nothing.
+        """
+        factors = np.broadcast_to(unmasked(weights, 0), len(self)).astype(np.float32)
         return np.einsum("i,ij->j", factors, self.density().values, dtype=np.float64)
 
     def density_at(self, z: ArrayLike) -> np.ndarray:
@@ -208,7 +214,7 @@ class PDFs:
         return dict(zip(("density", "level", "pit", "crps"), self._scores(z, 4), strict=True))
 
     def _scores(self, z: ArrayLike, how_many: int) -> np.ndarray:
-        truth = np.ascontiguousarray(np.broadcast_to(z, len(self)), dtype=np.float64)
+        truth = np.ascontiguousarray(np.broadcast_to(unmasked(z), len(self)), dtype=np.float64)
         scores = np.empty((how_many, len(self)))
         summaries.score(*self._kernel_arguments(), truth, scores)
         return scores
@@ -219,7 +225,7 @@ class PDFs:
 
 
 def _table(values: ArrayLike) -> np.ndarray:
-    table = np.asarray(values)
+    table = unmasked(values)
     if table.ndim != 2 or table.dtype.kind not in "fiu" or not table.shape[1]:
         raise InputError(
             f"P(z) values must be numbers of shape (rows, nodes), not {table.dtype} {table.shape}"
@@ -228,4 +234,4 @@ def _table(values: ArrayLike) -> np.ndarray:
 
 
 def _mask(present: ArrayLike, n_rows: int) -> np.ndarray:
-    return np.full(n_rows, present, bool)
+    return np.full(n_rows, unmasked(present, False), bool)
