@@ -20,9 +20,17 @@ def band_offsets(sources: Sources, band: str | None = None) -> dict[str, float]:
     for other, colour in zip(sources.bands, colours.T, strict=True):
         if len(known := colour[np.isfinite(colour)]):
             is_own = other == (band or sources.reference_band)
-            doubt = -1 if is_own else known.std() + (len(known) < LEAST_ROWS)
+            doubt = -1 if is_own else _tamed(known).std() + (len(known) < LEAST_ROWS)
             found.append((doubt, other, float(np.median(known))))
     return {other: offset for _, other, offset in sorted(found)}
+
+
+def _tamed(values: np.ndarray) -> np.ndarray:
+    """With wild values drawn in, so that they do not decide a mean or a spread."""
+    if len(known := values[np.isfinite(values)]) < LEAST_ROWS:
+        return values
+    low, high = np.quantile(known, 0.02, method="higher"), np.quantile(known, 0.98, method="lower")
+    return values.clip(low - 2 * (high - low), high + 2 * (high - low))
 
 
 def estimate_magnitude(sources: Sources, offsets: dict[str, float]) -> np.ndarray:
@@ -86,7 +94,7 @@ class Coverage:
     def _learn_landmarks(self, sources: Sources) -> None:
         errors = np.ma.masked_invalid(sources.error)
         self.softening = np.ma.median(errors, axis=0).filled(np.nan).clip(1e-20)
-        features = np.ma.masked_invalid(self._features(sources))
+        features = np.ma.masked_invalid(np.apply_along_axis(_tamed, 0, self._features(sources)))
         self.centre = features.mean(axis=0).filled(np.nan)
         self.scale = features.std(axis=0).filled(1.0).clip(0.02)
         points = self._standardised(sources)

@@ -11,6 +11,7 @@ from photzplug import ConfigError, Sources, TooFewRowsError, Training
 from photzplug.plugins.gpz import bands as coverage
 from photzplug.plugins.gpz.member import GPzMember, Missing
 from photzplug.plugins.gpz.training import Settings, train
+from photzplug.plugins.robust import has_wild_colour, is_wild
 
 MIN_ROWS = 20
 MIN_VALIDATION_SHARE = 0.05
@@ -36,6 +37,9 @@ class GPz(Settings, GPzMember):
         self.bands_ = list(self.bands or self._choose_bands(training))
         features, errors = self._inputs(training.sources)
         rows = self._predictable(features, errors) & (training.weights > 0)
+        # One wild row would set the scale and the axes on which all the others are seen.
+        usable = features[rows]
+        rows[rows] = ~(has_wild_colour(usable[:, : len(self.bands_)]) | is_wild(usable).any(axis=1))
         self._require_enough(np.isfinite(features[rows]))
         n_rows, validation = int(rows.sum()), training.validation[rows]
         if not MIN_VALIDATION_SHARE <= validation.mean() <= 0.5:  # the bands' cut fell unevenly

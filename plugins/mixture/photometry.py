@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from photzplug._ext.mixture_denoise import denoise
+from photzplug.plugins.robust import has_wild_colour
 
 FILLING_ROUNDS = 8
 LEAST_VARIANCE = 1e-4
@@ -30,6 +31,9 @@ class Photometry:
     def fit(cls, flux: np.ndarray, error: np.ndarray, reference: int) -> Photometry:
         softening = np.ma.median(np.ma.masked_where(~(error > 0), error), axis=0).filled(1.0)
         magnitudes = -np.arcsinh(flux / softening)
+        tame = ~has_wild_colour(magnitudes)
+        if np.isfinite(magnitudes[tame]).any(axis=0).all():
+            magnitudes = magnitudes[tame]
         mean, missing = np.nanmean(magnitudes, axis=0), np.isnan(magnitudes)
         x = np.ascontiguousarray(np.nan_to_num(magnitudes - mean))
         # Expectation-maximisation: a filled cell lacks the scatter that `unexplained` puts back.

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from photzplug.plugins.robust import is_wild
+
 LIMIT = 10.0  # standard deviations
 
 
@@ -18,7 +20,7 @@ class Scaling:
 
     @classmethod
     def fit(cls, x: np.ndarray, least_spread: float = 0.0) -> Scaling:
-        known = np.ma.masked_invalid(x)
+        known = np.ma.masked_invalid(np.where(is_wild(x), np.nan, x))
         centre, spread = known.mean(axis=0).filled(0), known.std(axis=0).filled(0)
         # Nothing can be learned about a constant, so its later values must not matter.
         varies = spread > 1e-9 * np.abs(centre)
