@@ -87,7 +87,7 @@ class Result:
             **{name: np.empty(n_rows, np.float32) for name in SUMMARY_COLUMNS},
             **{name: np.empty(n_rows, np.int16) for name in ("n_members", "flags")},
             **sources.populations,
-            "z_spec": sources.z_spec,
+            "z_spec": np.where(np.isnan(sources.z_spec), sources.z_star, sources.z_spec),
             "z_best": np.empty(n_rows),
             **{
                 name: sources.columns[name]

@@ -36,6 +36,8 @@ class Sources:
     `ids` are int64 or text. `z_spec` is NaN where there is none. `excluded` rows get a P(z) but
     are never trained on. `columns` holds the other columns that were asked for.
     `populations` has a mask for each population, with `GALAXY` last.
+    `z_star` is the redshift of a spectroscopic star, within 0.002 of 0, and NaN for other rows.
+    Such a row has no `z_spec`.
     """
 
     ids: np.ndarray
@@ -48,6 +50,11 @@ class Sources:
     excluded: np.ndarray
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
     populations: Mapping[str, np.ndarray] = field(default_factory=dict)
+    z_star: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+    def __post_init__(self) -> None:
+        if len(self.z_star) != len(self.ids):
+            object.__setattr__(self, "z_star", np.full(len(self.ids), np.nan))
 
     @classmethod
     def from_ids(cls, ids: np.ndarray) -> Sources:
@@ -126,7 +133,7 @@ class Sources:
             raise InputError(f"column {column!r} must hold numbers: {error}") from error
 
 
-_PER_ROW = ("ids", "flux", "error", "state", "z_spec", "excluded")
+_PER_ROW = ("ids", "flux", "error", "state", "z_spec", "z_star", "excluded")
 
 
 def concatenate_column(parts: list[np.ndarray]) -> np.ndarray:

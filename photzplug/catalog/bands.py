@@ -9,15 +9,13 @@ import numpy as np
 
 from photzplug.catalog import units
 from photzplug.catalog.cells import Cells
+from photzplug.catalog.filters import VEGA_OFFSETS
 from photzplug.catalog.spec import BandSpec
 from photzplug.catalog.tables import find_column
 from photzplug.contracts import TableReader
 from photzplug.errors import ConfigError, InputError
 from photzplug.sources import AB_ZERO_POINT, MAGS_PER_LN_FLUX
 
-# AB minus Vega, for bands whose name leaves no doubt about the instrument.
-VEGA_OFFSETS = {"w1": 2.699, "w2": 3.339, "w3": 5.174, "w4": 6.620}
-VEGA_OFFSETS |= {"ch1": 2.79, "ch2": 3.26, "ch3": 3.73, "ch4": 4.40}
 SDSS_SOFTENING = {"u": 1.4e-10, "g": 0.9e-10, "r": 1.2e-10, "i": 1.8e-10, "z": 7.4e-10}
 
 
@@ -25,7 +23,9 @@ SDSS_SOFTENING = {"u": 1.4e-10, "g": 0.9e-10, "r": 1.2e-10, "i": 1.8e-10, "z": 7
 class Band:
     """`scale` is the microjansky in one unit of flux, or at magnitude 0.
 
-    `error_scale` brings the errors to the unit of the values. `softening` is that of asinh
+    `value_scale` is 0.001 for millimagnitudes, and else 1. `error_scale` brings the errors to the
+    unit of the values, so scaled.
+    `softening` is that of asinh
     magnitudes, and 0 for all else.
     """
 
@@ -37,6 +37,7 @@ class Band:
     scale: float
     error_scale: float
     softening: float
+    value_scale: float
 
     @classmethod
     def find(cls, name: str, spec: BandSpec, table: TableReader, ebv: str | None, of: str) -> Band:
@@ -58,11 +59,11 @@ class Band:
                 )
         if spec.mag:
             scale, softening = _magnitude_scale(name, spec, unit, where)
-            error_scale = 1e-3 if error_unit == "mmag" else 1.0
+            value_scale, error_scale = units.magnitudes(unit), units.magnitudes(error_unit or unit)
         else:
-            scale, softening = _flux_scale(spec, unit or error_unit, where), 0.0
+            scale, softening, value_scale = _flux_scale(spec, unit or error_unit, where), 0.0, 1.0
             error_scale = (units.microjansky(error_unit) or scale) / scale if error_unit else 1.0
-        return cls(name, spec, value, error, dust, scale, error_scale, softening)
+        return cls(name, spec, value, error, dust, scale, error_scale, softening, value_scale)
 
     @property
     def columns(self) -> list[str]:
@@ -77,7 +78,7 @@ class Band:
             return 1 / np.where((given > 0) & (given < 1.001), given, np.nan)
         coefficient = 1.0 if isinstance(self.spec.extinction, str) else self.spec.extinction
         # Dust maps dip a little below zero; markers lie well outside these bounds.
-        dimming = np.where((given > -0.5) & (given < 90), given, np.nan) * coefficient
+        dimming = np.where((given > -0.5) & (given < 9), given, np.nan) * coefficient
         return np.exp(dimming / MAGS_PER_LN_FLUX)
 
 
@@ -109,6 +110,11 @@ def _flux_scale(spec: BandSpec, unit: str, where: str) -> float:
 
 def _magnitude_scale(name: str, spec: BandSpec, unit: str, where: str) -> tuple[float, float]:
     stated = units.magnitude_system(unit)
+    if stated == "st":
+        raise InputError(
+            f"{where}: column {spec.value!r} is in ST magnitudes ({unit}). Convert it to AB, "
+            "which is ST - 5 log10(pivot wavelength / 5475 Angstrom)"
+        )
     system = spec.system or stated
     if stated and (stated == "vega") != (system == "vega"):
         raise InputError(

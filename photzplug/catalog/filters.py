@@ -2,9 +2,15 @@
 
 from __future__ import annotations
 
+import math
 import re
 from functools import lru_cache
 from typing import NamedTuple
+
+# AB minus Vega. IRAC's follow from its zero-magnitude fluxes in jansky (Reach et al. 2005).
+_IRAC_JANSKY = {"ch1": 280.9, "ch2": 179.7, "ch3": 115.0, "ch4": 64.13}
+VEGA_OFFSETS = {"w1": 2.699, "w2": 3.339, "w3": 5.174, "w4": 6.620}
+VEGA_OFFSETS |= {band: 8.9 - 2.5 * math.log10(jansky) for band, jansky in _IRAC_JANSKY.items()}
 
 
 class Filter(NamedTuple):
@@ -13,6 +19,11 @@ class Filter(NamedTuple):
     name: str
     wavelength: float
     width: float
+
+    @property
+    def vega_offset(self) -> float:
+        """AB minus Vega for WISE and IRAC. Other names leave the instrument in doubt: NaN."""
+        return VEGA_OFFSETS.get(self.name, math.nan)
 
 
 _FILTERS = {
@@ -36,7 +47,11 @@ _SPELLINGS = {
     r"([ri])c|([ugriz])p": r"\1\2",
 }
 _WEBB = {"277w", "356w", "444w", "322w2", "560w", "770w"}
-_WEBB |= {"250m", "300m", "335m", "360m", "410m", "430m", "460m", "480m"}
+_WEBB |= {"250m", "300m", "335m", "360m", "380m", "410m", "430m", "460m", "480m"}
+_WEBB |= {"323n", "405n", "466n", "470n"}
+# Long-pass filters are named after their blue edge, far from their centre.
+_FILTERS |= {"f200lp": (0.497, 0.58), "f350lp": (0.587, 0.48), "f600lp": (0.747, 0.23)}
+_FILTERS |= {"f850lp": (0.905, 0.12)}
 _WIDTHS = {"w2": 0.7, "w": 0.25, "lp": 0.15, "m": 0.1, "n": 0.015}  # as shares of the centre
 
 

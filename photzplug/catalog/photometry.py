@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from photzplug.catalog import markers
 from photzplug.catalog.bands import Band
 from photzplug.catalog.cells import Cells
 from photzplug.catalog.markers import CellReading
+from photzplug.catalog.ranges import Ranges, Screen
 from photzplug.catalog.tally import Tally
+from photzplug.catalog.values import among, is_marker
 from photzplug.sources import MAGS_PER_LN_FLUX, Cell
 
 # How many sigma a limit stands for. One in the value column is usually a 95% limit, as in WISE;
@@ -21,36 +24,89 @@ _SIGMA_OF_VALUE, _SIGMA_OF_ERROR = 2.0, 1.0
 class Photometry:
     """Converts all magnitude bands at once, then all flux bands, so small chunks are cheap."""
 
-    def __init__(self, names: Sequence[str], present: Mapping[str, Band]) -> None:
+    def __init__(
+        self, names: Sequence[str], present: Mapping[str, Band], ranges: Ranges | None
+    ) -> None:
         self._names = list(names)
+        self._present = present
+        self._screen = None if ranges is None else Screen(names, ranges)
         self._absent = [name for name in names if name not in present]
         self.columns = [column for band in present.values() for column in band.columns]
         magnitudes = [band for band in present.values() if band.spec.mag]
         fluxes = [band for band in present.values() if band.spec.flux]
         self._groups = [group for group in (magnitudes, fluxes) if group]
 
-    def read(self, cells: Cells, tally: Tally | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def read(
+        self, cells: Cells, tally: Tally | None, screened: bool
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The flux, error and state of each row and band."""
-        shape = (cells.n_rows, len(self._names))
-        flux, error = np.full(shape, np.nan), np.full(shape, np.nan)
-        state = np.full(shape, Cell.NOT_OBSERVED, np.uint8)
+        values, flux, error, state, converted = self.unscreened(cells)
+        wild = np.zeros(state.shape, bool)
+        if screened and self._screen is not None:
+            with np.errstate(all="ignore"):
+                wild = self._screen.wild(values, flux, error)
+        if wild.any():
+            wild &= state != Cell.NOT_OBSERVED
+            for name, band in self._present.items():
+                if band.spec.measured:
+                    place = self._names.index(name)
+                    wild[:, place] &= ~among(values[:, place], band.spec.measured)
+            flux[wild], error[wild], state[wild] = np.nan, np.nan, Cell.NOT_OBSERVED
         if tally is not None:
             tally.bands.update({name: {} for name in self._names})
             for name in self._absent:
                 tally.count_cells(name, {(Cell.NOT_OBSERVED, "no column"): cells.n_rows})
+            for band in converted:
+                tally.count_cells(
+                    band.band.name, band.count(wild[:, self._names.index(band.band.name)])
+                )
+        return flux, error, state
+
+    def unscreened(
+        self, cells: Cells
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, list[_Converted]]:
+        """Each cell's value in the file, flux, error and state, and how each band was read."""
+        shape = (cells.n_rows, len(self._names))
+        values, flux, error = (np.full(shape, np.nan) for _ in range(3))
+        state = np.full(shape, Cell.NOT_OBSERVED, np.uint8)
+        converted = []
         for bands in self._groups:
             places = [self._names.index(band.name) for band in bands]
             with np.errstate(all="ignore"):  # markers overflow, and are then replaced
-                flux.T[places], error.T[places], state.T[places] = _convert(bands, cells, tally)
-        return flux, error, state
+                flux.T[places], error.T[places], state.T[places], read = _convert(bands, cells)
+            values.T[places] = [band.values for band in read]
+            converted += read
+        return values, flux, error, state, converted
+
+
+class _Converted(NamedTuple):
+    """One band's cells as the file has them, their readings, and which have an extinction."""
+
+    band: Band
+    values: np.ndarray
+    errors: np.ndarray
+    readings: np.ndarray
+    corrected: np.ndarray
+
+    def count(self, wild: np.ndarray) -> dict[tuple[Cell, str], int]:
+        kept = self.corrected & ~wild
+        rows = slice(None) if kept.all() else kept
+        counts = markers.count_markers(
+            self.values[rows], self.errors[rows], self.readings[rows], self.band.spec
+        )
+        counts[Cell.NOT_OBSERVED, "no extinction"] = int(np.count_nonzero(~self.corrected))
+        counts[Cell.NOT_OBSERVED, "out of range"] = int(np.count_nonzero(wild))
+        return counts
 
 
 def _convert(
-    bands: Sequence[Band], cells: Cells, tally: Tally | None
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    bands: Sequence[Band], cells: Cells
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[_Converted]]:
     values, given = np.empty((2, len(bands), cells.n_rows))
     for row, band in enumerate(bands):
         values[row] = cells.numbers(band.value, band.spec.element)
+        if band.value_scale != 1:
+            values[row] *= np.where(is_marker(values[row]), 1, band.value_scale)
         given[row] = cells.numbers(band.error, band.spec.element) if band.error else band.spec.err
     readings, errors = _classify(bands, values, given)
 
@@ -68,20 +124,17 @@ def _convert(
     flux *= scales
     error *= scales
 
+    converted = []
     for row, band in enumerate(bands):
-        counted: slice | np.ndarray = slice(None)
+        corrected = np.ones(cells.n_rows, bool)
         if band.dust:
             correction = band.dust_correction(cells)
             flux[row] *= correction
             error[row] *= correction
-            counted = np.isfinite(correction)
-            state[row, ~counted] = Cell.NOT_OBSERVED
-        if tally is not None:
-            seen = row, counted
-            counts = markers.count_markers(values[seen], given[seen], readings[seen], band.spec)
-            counts[Cell.NOT_OBSERVED, "no extinction"] = cells.n_rows - sum(counts.values())
-            tally.count_cells(band.name, counts)
-    return flux, error, state
+            corrected = np.isfinite(correction)
+            state[row, ~corrected] = Cell.NOT_OBSERVED
+        converted.append(_Converted(band, values[row], given[row], readings[row], corrected))
+    return flux, error, state, converted
 
 
 def _classify(

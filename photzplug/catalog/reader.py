@@ -13,13 +13,14 @@ from photzplug.catalog.bands import Band
 from photzplug.catalog.cells import Cells
 from photzplug.catalog.photometry import Photometry
 from photzplug.catalog.positions import Positions
-from photzplug.catalog.redshifts import OUTCOMES, JoinedRedshifts, RedshiftColumn
+from photzplug.catalog.ranges import Ranges
+from photzplug.catalog.redshifts import OUTCOMES, JoinedRedshifts, RedshiftColumn, Spectra
 from photzplug.catalog.spec import CatalogSpec, RedshiftSpec
 from photzplug.catalog.tables import find_column, has_column
 from photzplug.catalog.tally import Tally
 from photzplug.errors import ConfigError, InputError
 from photzplug.ids import as_ids, require_unique
-from photzplug.sources import Sources
+from photzplug.sources import Cell, Sources
 
 
 class Catalog:
@@ -54,7 +55,10 @@ class Catalog:
         if spec.id is not None and (path or self._wanted(spec.id)):
             self._id = self._find(spec.id, "id")
         self._id_dtype: np.dtype | None = None
-        self._photometry = Photometry(list(spec.bands), self._find_bands(absent_bands))
+        self._ranges = spec.ranges or Ranges()
+        # Before a fit has learned the ranges, the unit itself may be wrong, which a fit must see.
+        screen = None if strict and spec.ranges is None else self._ranges
+        self._photometry = Photometry(list(spec.bands), self._find_bands(absent_bands), screen)
         self._positions = None
         if self._wanted(spec.ra, spec.dec):
             self._positions = Positions.find(self._table, spec.ra, spec.dec, self.name)
@@ -115,7 +119,7 @@ class Catalog:
         start, stop = self._clip(start, stop)
         if self._redshifts is None:
             return np.full(stop - start, np.nan)
-        return self._redshifts.read(self._cells(self._redshifts.columns, start, stop), start)[0]
+        return self._redshifts.read(self._cells(self._redshifts.columns, start, stop), start).z
 
     def rows_with_spectra(self) -> np.ndarray:
         found = [
@@ -124,13 +128,20 @@ class Catalog:
         ]
         return np.concatenate(found)
 
-    def read(self, start: int, stop: int) -> Sources:
-        return self._read(start, stop, None)
+    def read(self, start: int, stop: int, *, screened: bool = True) -> Sources:
+        """Some rows. A check of units wants them not `screened`: with out-of-range cells kept."""
+        return self._read(start, stop, None, screened)
 
     def read_counted(self, start: int, stop: int) -> tuple[Sources, Tally]:
         """The rows, and how their cells were read."""
         tally = Tally()
         return self._read(start, stop, tally), tally
+
+    def measurements(self, start: int, stop: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each cell's value in the file (NaN for a marker), flux and error, however wild."""
+        cells = self._cells(self._photometry.columns, *self._clip(start, stop))
+        values, flux, error, state, _ = self._photometry.unscreened(cells)
+        return np.where(state == Cell.MEASURED, values, np.nan), flux, error
 
     def read_rows(self, rows: np.ndarray) -> Sources:
         """The rows with these increasing numbers, in memory that does not grow with the file."""
@@ -141,26 +152,38 @@ class Catalog:
         parts = [self.read(int(g[0]), int(g[-1]) + 1)[g - g[0]] for g in groups]
         return Sources.concatenate(parts)
 
-    def _read(self, start: int, stop: int, tally: Tally | None) -> Sources:
+    def _read(self, start: int, stop: int, tally: Tally | None, screened: bool = True) -> Sources:
         start, stop = self._clip(start, stop)
         cells = self._cells(self._needed, start, stop)
-        flux, error, state = self._photometry.read(cells, tally)
+        flux, error, state = self._photometry.read(cells, tally, screened)
         excluded = np.zeros(cells.n_rows, bool)
         for cut in self._exclusions:
             excluded |= cells.passes(cut)
-        z_spec, outcomes = np.full(cells.n_rows, np.nan), np.empty(0, np.uint8)
-        if self._redshifts is not None:
-            z_spec, outcomes = self._redshifts.read(cells, start)
+        redshifts = self._redshifts
+        spectra = redshifts.read(cells, start) if redshifts else Spectra.none(cells.n_rows)
         columns = {name: cells.raw[column] for name, column in self._extra.items()}
         if self._positions is not None:
             columns["ra"], columns["dec"] = self._positions.read(cells)
         if tally is not None:
             tally.rows, tally.excluded = cells.n_rows, int(excluded.sum())
-            counts = zip(OUTCOMES, np.bincount(outcomes).tolist(), strict=False)
+        if tally is not None and redshifts is not None:
+            counts = zip(OUTCOMES, np.bincount(spectra.outcomes).tolist(), strict=False)
             tally.redshifts = {outcome: count for outcome, count in counts if count}
+            tally.unmatchable_spectra = redshifts.n_unmatchable
         ids = self._chunk_ids(cells.raw[self._id]) if self._id else self._row_numbers(start, stop)
         bands, reference = tuple(self.spec.bands), self.spec.reference_band
-        return Sources(ids, bands, reference, flux, error, state, z_spec, excluded, columns)
+        return Sources(
+            ids,
+            bands,
+            reference,
+            flux,
+            error,
+            state,
+            spectra.z,
+            excluded,
+            columns,
+            z_star=spectra.z_star,
+        )
 
     def _chunk_ids(self, values: np.ndarray) -> np.ndarray:
         if values.dtype.kind == "i" and values.ndim == 1 and not np.ma.is_masked(values):
@@ -221,7 +244,7 @@ class Catalog:
     def _find_redshifts(self, spec: RedshiftSpec) -> RedshiftColumn | JoinedRedshifts | None:
         if spec.catalog is None:
             wanted = self._wanted(spec.column, *(cut.column for cut in spec.quality))
-            column = RedshiftColumn(self._table, spec, self.name) if wanted else None
+            column = RedshiftColumn(self._table, spec, self.name, self._ranges) if wanted else None
             # Names match in any case, so a redshift called Z can meet a band called z.
             if column is None or column.columns[0] not in self._photometry.columns:
                 return column
@@ -237,7 +260,7 @@ class Catalog:
         key = "`id`" if spec.id else "`ra` and `dec`"
         if not joinable:
             raise ConfigError(f"{self.name}: to join redshifts from {theirs}, set its {key}")
-        joined = JoinedRedshifts(spec, self.ids, self._sky())
+        joined = JoinedRedshifts(spec, self.ids, self._sky(), self._ranges)
         if self._strict and not joined.n_matched:
             raise InputError(f"no row of {theirs} matches one of {self.name} by {key}")
         self.files += [path] if path else []

@@ -4,101 +4,160 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from photzplug.catalog.cells import Cells
 from photzplug.catalog.positions import read_positions
+from photzplug.catalog.ranges import Ranges
 from photzplug.catalog.spec import RedshiftSpec
 from photzplug.catalog.tables import find_column, name_of, open_table
+from photzplug.catalog.values import BLANK_WORDS, SHORT_NINES, among, as_words, is_marker
 from photzplug.contracts import TableReader
 from photzplug.errors import InputError
 from photzplug.ids import NO_MATCH, IdIndex, as_ids
 from photzplug.sky import SkyIndex
 
-LOWEST = 0.002  # below this are stars, and markers such as 0
+LOWEST = 0.002  # nearer to 0 than this are stars
 HIGHEST = 20.0  # above any spectrum yet taken, and below markers such as 99
-OUTCOMES = ("usable", "none", f"below {LOWEST}", "failed the quality cut")
-USABLE, NONE, TOO_LOW, POOR = range(4)
-_MARKERS = np.array([9.9, 9.99, 9.999, 9.9999, 9.99999], np.float32)
+OUTCOMES = ("usable", "stars", "none", "taken for markers", "failed the quality cut")
+USABLE, STAR, NONE, MARKER, POOR = range(5)
 _DEFAULT_RADIUS_ARCSEC = 1.0
 
 Sky = Iterable[tuple[np.ndarray, np.ndarray]]
 
 
-class RedshiftColumn:
-    """A column of redshifts and the cuts that they must pass."""
+class Spectra(NamedTuple):
+    """Each row's redshift as the table gives it, and its place in `OUTCOMES`."""
 
-    def __init__(self, table: TableReader, spec: RedshiftSpec, name: str) -> None:
+    given: np.ndarray
+    outcomes: np.ndarray
+
+    @classmethod
+    def none(cls, n_rows: int) -> Spectra:
+        return cls(np.full(n_rows, np.nan), np.full(n_rows, NONE, np.uint8))
+
+    @property
+    def z(self) -> np.ndarray:
+        """The redshifts that a fit may use, with NaN elsewhere."""
+        return np.where(self.outcomes == USABLE, self.given, np.nan)
+
+    @property
+    def z_star(self) -> np.ndarray:
+        return np.where(self.outcomes == STAR, self.given, np.nan)
+
+
+class RedshiftColumn:
+    """A column of redshifts, the cuts that they must pass, and their believable range."""
+
+    n_unmatchable = 0
+
+    def __init__(self, table: TableReader, spec: RedshiftSpec, name: str, ranges: Ranges) -> None:
         where = f"{name}: z_spec"
         self._column = find_column(table, spec.column, where)
         self._cuts = [replace(c, column=find_column(table, c.column, where)) for c in spec.quality]
+        self._ranges = ranges
         self.columns = [self._column, *(cut.column for cut in self._cuts)]
 
-    def read(self, cells: Cells, start: int = 0) -> tuple[np.ndarray, np.ndarray]:
-        """The redshifts, NaN unless usable, and each row's place in `OUTCOMES`."""
+    def read(self, cells: Cells, start: int = 0) -> Spectra:
         z = cells.floats(self._column)
-        outcomes = np.zeros(len(z), np.uint8)
+        outcomes = np.where(z < LOWEST, STAR, USABLE).astype(np.uint8)
         for cut in self._cuts:
             outcomes[~cells.passes(cut, surely=True)] = POOR
-        outcomes[z < LOWEST] = TOO_LOW
-        outcomes[~((z > -0.1) & (z < HIGHEST))] = NONE
-        if len(high := np.flatnonzero((z > 9.8) & (z < 10))):
-            outcomes[high[np.isin(z[high].astype(np.float32), _MARKERS)]] = NONE
-        z[outcomes != USABLE] = np.nan
-        return z, outcomes
+        outcomes[~((z > -LOWEST) & (z < HIGHEST)) | (z == 0)] = NONE
+        rows = np.flatnonzero(outcomes == USABLE)
+        marked = among(z[rows], SHORT_NINES) | self._ranges.z_spec.is_marker(z[rows])
+        outcomes[rows[marked]] = MARKER
+        return Spectra(z, outcomes)
+
+
+def read_spectra(spec: RedshiftSpec, ranges: Ranges) -> tuple[TableReader, Spectra]:
+    """A second table of spectra, and all its redshifts."""
+    name = name_of(spec.catalog)
+    table = open_table(spec.catalog, spec.catalog_format, spec.catalog_options)
+    column = RedshiftColumn(table, spec, name, ranges)
+    return table, column.read(Cells(table, name, column.columns, 0, table.n_rows))
 
 
 class JoinedRedshifts:
     """A second table's redshifts, matched once to the catalogue's rows.
 
     `ids` and `sky` give the catalogue's ids, and its positions chunk by chunk.
+    `n_unmatchable` counts the table's rows that have no usable id or position.
     """
 
-    def __init__(self, spec: RedshiftSpec, ids: Callable[[], np.ndarray], sky: Sky) -> None:
+    def __init__(
+        self, spec: RedshiftSpec, ids: Callable[[], np.ndarray], sky: Sky, ranges: Ranges
+    ) -> None:
         name = name_of(spec.catalog)
-        table = open_table(spec.catalog, spec.catalog_format, spec.catalog_options)
-        column = RedshiftColumn(table, spec, name)
-        z, outcomes = column.read(Cells(table, name, column.columns, 0, table.n_rows))
+        table, (z, outcomes) = read_spectra(spec, ranges)
         if spec.id:
-            rows, distances = _match_ids(table, spec.id, name, ids(), outcomes)
+            rows, self.n_unmatchable = _match_ids(table, spec.id, name, ids(), outcomes)
+            distances = np.zeros(len(rows))
         else:
-            rows, distances = _match_sky(table, spec, name, sky)
-        # Where several spectra fall on a source, it gets the nearest of those that are usable.
-        order = np.lexsort((distances, outcomes != USABLE, rows))
+            rows, distances, self.n_unmatchable = _match_sky(table, spec, name, sky)
+        # Where several spectra fall on a source, it gets the nearest of those that are sound.
+        order = np.lexsort((outcomes, distances, outcomes > STAR, rows))
         order = order[rows[order] != NO_MATCH]
         self._rows, first = np.unique(rows[order], return_index=True)
         self._z, self._outcomes = z[order[first]], outcomes[order[first]]
         self.n_matched = len(self._rows)
         self.columns: list[str] = []
 
-    def read(self, cells: Cells, start: int) -> tuple[np.ndarray, np.ndarray]:
-        z, outcomes = np.full(cells.n_rows, np.nan), np.full(cells.n_rows, NONE, np.uint8)
+    def read(self, cells: Cells, start: int) -> Spectra:
+        spectra = Spectra.none(cells.n_rows)
         within = slice(*self._rows.searchsorted([start, start + cells.n_rows]))
         rows = self._rows[within] - start
-        z[rows], outcomes[rows] = self._z[within], self._outcomes[within]
-        return z, outcomes
+        spectra.given[rows], spectra.outcomes[rows] = self._z[within], self._outcomes[within]
+        return spectra
 
 
 def _match_ids(
     table: TableReader, column: str, name: str, ids: np.ndarray, outcomes: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, int]:
+    """Each spectrum's row in the catalogue, and how many have no id that could match."""
     column = find_column(table, column, f"{name}: z_spec.id")
-    theirs = as_ids(table.read([column], 0, table.n_rows)[column], name)
-    rows = IdIndex(ids, "the catalogue").rows_of(theirs)
+    cells = table.read([column], 0, table.n_rows)[column]
+    given = np.flatnonzero(_could_be_ids(cells.ravel() if cells.size == len(cells) else cells, ids))
+    theirs = as_ids(cells[given], name)
+    rows = np.full(len(cells), NO_MATCH)
+    rows[given] = IdIndex(ids, "the catalogue").rows_of(theirs)
+    # 0 or 99 may be an id, but not where it matches nothing, or stands for many spectra.
+    n_unmatchable = len(cells) - len(given)
+    if theirs.dtype.kind == "i":
+        _, places, counts = np.unique(theirs, return_inverse=True, return_counts=True)
+        doubted = (rows[given] == NO_MATCH) | ((theirs <= 0) & (counts[places] > 1))
+        marked = given[doubted & (np.abs(theirs) < 1e7) & is_marker(theirs, doubtful=True)]
+        rows[marked], n_unmatchable = NO_MATCH, n_unmatchable + len(marked)
     usable = np.flatnonzero((outcomes == USABLE) & (rows != NO_MATCH))
-    _, first, counts = np.unique(rows[usable], return_index=True, return_counts=True)
+    matched, counts = np.unique(rows[usable], return_counts=True)
     if (counts > 1).any():
         raise InputError(
-            f"{name}: duplicate ids. Id {theirs[usable[first[counts > 1][0]]]} has more than one "
+            f"{name}: duplicate ids. Id {ids[matched[counts > 1][0]]} has more than one "
             "usable redshift; keep one row for each source, or add a `quality` cut"
         )
-    return rows, np.zeros(len(rows))
+    return rows, n_unmatchable
+
+
+def _could_be_ids(cells: np.ndarray, ids: np.ndarray) -> np.ndarray:
+    """The cells that are not blank and, if the catalogue's `ids` are integers, could be one."""
+    if cells.ndim != 1:
+        return np.ones(len(cells), bool)  # for `as_ids` to refuse
+    if cells.dtype.kind == "f":
+        numbers = np.ma.filled(cells, np.nan)
+        return (numbers == np.round(numbers)) & (np.abs(numbers) < 2.0**64)
+    if cells.dtype.kind in "biu":
+        return ~np.ma.getmaskarray(cells)
+    words = as_words(cells)
+    if ids.dtype.kind == "i":
+        return np.strings.isdecimal(np.strings.lstrip(words, "-"))
+    return ~np.isin(words, (*BLANK_WORDS, "nan"))
 
 
 def _match_sky(
     table: TableReader, spec: RedshiftSpec, name: str, sky: Sky
-) -> tuple[np.ndarray, np.ndarray]:
+) -> tuple[np.ndarray, np.ndarray, int]:
     """Each spectrum's nearest source, so that a neighbour never shares its redshift."""
     their_ra, their_dec = read_positions(table, spec.ra, spec.dec, f"{name}: z_spec")
     spectra = SkyIndex(their_ra, their_dec)
@@ -110,4 +169,4 @@ def _match_sky(
         start += len(ra)
     rows, ra, dec = map(np.concatenate, zip(*near, strict=True))
     places, distances = SkyIndex(ra, dec).nearest(their_ra, their_dec, radius)
-    return np.append(rows, NO_MATCH)[places], distances
+    return np.append(rows, NO_MATCH)[places], distances, int(np.isnan(their_ra).sum())

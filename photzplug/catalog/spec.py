@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, Field
 
 from photzplug import limits, options
 from photzplug.catalog.cuts import Cut, as_list
+from photzplug.catalog.ranges import Ranges
 from photzplug.catalog.tables import TableSource
 from photzplug.catalog.units import microjansky
 from photzplug.contracts import TableReader
@@ -105,7 +106,10 @@ class RedshiftSpec:
 
 @dataclass(frozen=True)
 class CatalogSpec:
-    """How to read a catalogue. Build it with `parse`."""
+    """How to read a catalogue. Build it with `parse`.
+
+    `ranges` are no setting: `with_ranges` learns them. Settings that a user wrote have none.
+    """
 
     KEYS: ClassVar[tuple[str, ...]]
 
@@ -120,12 +124,16 @@ class CatalogSpec:
     ebv: str | None = None
     catalog_format: str | None = None
     catalog_options: dict[str, Any] = field(default_factory=dict)
+    ranges: Ranges | None = None
 
     @classmethod
     def parse(cls, settings: Mapping[str, Any], folder: Path | None = None) -> CatalogSpec:
         """Check the keys of `KEYS`. Paths are relative to `folder`."""
-        given = options.match_keys(settings, list(cls.KEYS), "")
+        saved = settings.get("ranges")
+        given = {key: value for key, value in settings.items() if key != "ranges"}
+        given = options.match_keys(given, list(cls.KEYS), "")
         tables = {
+            "ranges": None if saved is None else Ranges.from_dict(saved),
             "bands": _parse_bands(given.pop("bands", {})),
             "z_spec": _parse_redshifts(given.pop("z_spec", None), folder),
             "exclude": _parse_cuts(given.pop("exclude", ()), "exclude"),
@@ -172,7 +180,9 @@ class CatalogSpec:
                 )
 
 
-CatalogSpec.KEYS = tuple(key.name for key in dataclasses.fields(CatalogSpec))
+CatalogSpec.KEYS = tuple(
+    key.name for key in dataclasses.fields(CatalogSpec) if key.name != "ranges"
+)
 
 
 def _parse_bands(bands: Any) -> dict[str, BandSpec]:

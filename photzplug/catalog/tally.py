@@ -16,12 +16,15 @@ class Tally:
     """`bands[band][state][marker]` and `redshifts[outcome]` are counts. Tallies of chunks add up.
 
     The states are "measured" (whose marker is ""), "upper limit" and "not observed".
+    `unmatchable_spectra` are the rows of a second table that have no usable id or position. Every
+    chunk gives the whole table's count.
     """
 
     rows: int = 0
     excluded: int = 0
     bands: dict[str, dict[str, dict[str, int]]] = field(default_factory=dict)
     redshifts: dict[str, int] = field(default_factory=dict)
+    unmatchable_spectra: int = 0
 
     def count_cells(self, band: str, counts: Mapping[tuple[Cell, str], int]) -> None:
         for (state, marker), count in counts.items():
@@ -35,7 +38,8 @@ class Tally:
     def __add__(self, other: Tally) -> Tally:
         redshifts = dict(Counter(self.redshifts) + Counter(other.redshifts))
         rows, excluded = self.rows + other.rows, self.excluded + other.excluded
-        total = Tally(rows, excluded, deepcopy(self.bands), redshifts)
+        unmatchable = max(self.unmatchable_spectra, other.unmatchable_spectra)
+        total = Tally(rows, excluded, deepcopy(self.bands), redshifts, unmatchable)
         for band, states in other.bands.items():
             for state, counts in states.items():
                 for marker, count in counts.items():
@@ -61,6 +65,10 @@ class Tally:
             outcomes = sorted(self.redshifts, key=lambda outcome: (outcome != "usable", outcome))
             counted = (f"{self.redshifts[outcome]:,} {outcome}" for outcome in outcomes)
             lines.append(f"z_spec: {', '.join(counted)}")
+        if self.unmatchable_spectra:
+            lines.append(
+                f"spectra skipped for want of an id or position: {self.unmatchable_spectra:,}"
+            )
         if self.excluded:
             lines.append(f"excluded from training: {self.excluded:,}")
         return lines

@@ -38,13 +38,20 @@ def same(one: str, other: str) -> bool:
 
 
 def is_magnitude(unit: str) -> bool:
-    return "mag" in unit.casefold().replace("magg", "")
+    unit = unit.strip().casefold()
+    return "mag" in unit.replace("magg", "") or unit.strip("[]()") in ("ab", "vega", "st")
 
 
 def magnitude_system(unit: str) -> str | None:
-    """The system that a unit such as "mag(AB)" names."""
-    found = re.search("vega|ab", unit.casefold()) if is_magnitude(unit) else None
+    """The system that a unit such as "mag(AB)", "Vega" or "STmag" names: "ab", "vega" or "st"."""
+    rest = re.sub("(milli|m)?mag(nitude)?s?", " ", unit.casefold())
+    found = re.search(r"(?<![a-z])(vega|ab|st)(?![a-z])", rest) if is_magnitude(unit) else None
     return found[0] if found else None
+
+
+def magnitudes(unit: str) -> float:
+    """The magnitudes in one of this unit."""
+    return 1e-3 if re.search("(?<![a-z])(m|milli[ -]?)mag", unit.casefold()) else 1.0
 
 
 @lru_cache(maxsize=256)

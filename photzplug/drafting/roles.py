@@ -9,13 +9,13 @@ import numpy as np
 from photzplug.catalog import units
 from photzplug.catalog.redshifts import HIGHEST, LOWEST
 from photzplug.drafting.page import Page
-from photzplug.drafting.sample import Sample
+from photzplug.drafting.sample import Sample, words
 from photzplug.errors import InputError
+from photzplug.ids import ID_NAMES
 
 _IDS = (
-    "id",
-    "(obj|object|source|src|target|gal|galaxy)_?id",
-    "number|seq|ident",
+    *("_?".join(name.replace("_", "")) for name in ID_NAMES),  # wherever the name's words part
+    "(src|gal)_?id|seq",
     r"\w+_id",
     "((source|object)_)?name|designation",
 )
@@ -26,6 +26,10 @@ _SPECTROSCOPIC = (
 )
 _PLAIN_REDSHIFT = ("redshift", "z")
 _ABOUT_A_VALUE = re.compile(r"(?i)err|unc|sig|flag|qual|conf|warn|rms|peak|snr|^e_|_e$")
+# A name with one of these words is of photometric redshifts, or of a blend with them.
+_NOT_ONLY_SPECTRA = re.compile(
+    r"(?i)phot|best|comb|merge|grism|eazy|bpz|lephare|(^|_)(or|else|and|any|mix(ed)?|zp|pz|zph)(_|$)"
+)
 _QUALITY = (r"(z_?spec|spec_?z|z|redshift)_?(q|qual|quality|flags?|conf|warn|warning)", "q_?z|qop")
 _RADIO_MHZ = {"lofar": 144, "lotss": 144, "tgss": 150, "emu": 944, "racs": 888, "vlass": 3000}
 _RADIO_MHZ |= {"first": 1400, "nvss": 1400}
@@ -97,6 +101,8 @@ def draft_radio(page: Page, sample: Sample) -> None:
 def _could_be_redshifts(sample: Sample, name: str) -> bool:
     """A column that has only markers in the sampled rows may have redshifts in others."""
     if _ABOUT_A_VALUE.search(name) or sample.cells[name].dtype.kind in "biu":
+        return False
+    if _NOT_ONLY_SPECTRA.search("_".join(words(name))):
         return False
     numbers = sample.numbers(name)
     if not len(numbers) and sample.cells[name].dtype.kind != "f":

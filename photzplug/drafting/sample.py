@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from photzplug.catalog import Catalog, CatalogSpec, open_table
+from photzplug.catalog import Catalog, CatalogSpec, open_table, units
 from photzplug.catalog.values import as_numbers, as_words, is_marker
 from photzplug.errors import InputError
 from photzplug.sources import Sources
@@ -55,9 +55,12 @@ class Sample:
         return float(np.median(numbers[numbers > 0])) if (numbers > 0).any() else np.nan
 
     def looks_like_magnitudes(self, name: str) -> bool:
-        numbers = self.numbers(name)
+        size = units.magnitudes(self.unit(name))
+        numbers = size * self.numbers(name)
         numbers = numbers[numbers > 0]
-        return 8 < self.typical(name) < 35 and bool(np.mean((numbers > 5) & (numbers < 40)) > 0.9)
+        return 8 < size * self.typical(name) < 35 and bool(
+            np.mean((numbers > 5) & (numbers < 40)) > 0.9
+        )
 
     def unit(self, name: str) -> str:
         return self.table.units.get(name, "")

@@ -12,8 +12,6 @@ from pydantic import Field
 from photzplug import ConfigError, Selector, Sources, find_filter
 
 IRAC = ("ch1", "ch2", "ch3", "ch4")
-_IRAC_VEGA_JANSKY = np.array([280.9, 179.7, 115.0, 64.13])
-_WISE_AB_MINUS_VEGA = np.array([2.699, 3.339])
 
 FourBands = Annotated[tuple[str, ...], Field(min_length=4, max_length=4)]
 TwoBands = Annotated[tuple[str, ...], Field(min_length=2, max_length=2)]
@@ -47,8 +45,8 @@ class Stern2005(Selector):
     bands: FourBands | None = None
 
     def select(self, sources: Sources) -> np.ndarray:
-        jansky = 1e-6 * _fluxes(sources, _places(sources, self.bands, IRAC))
-        m36, m45, m58, m80 = -2.5 * np.log10(jansky / _IRAC_VEGA_JANSKY).T
+        ab = sources.magnitudes[:, _places(sources, self.bands, IRAC)]
+        m36, m45, m58, m80 = _in_vega(ab, IRAC).T
         x, y = m58 - m80, m36 - m45
         return (x > 0.6) & (y > 0.2 * x + 0.18) & (y > 2.5 * x - 3.5)
 
@@ -69,9 +67,13 @@ class Stern2012(Selector):
     def select(self, sources: Sources) -> np.ndarray:
         places = _places(sources, self.bands, ("w1", "w2"))
         ab = sources.magnitudes[:, places]
-        w1, w2 = (ab - _WISE_AB_MINUS_VEGA).T
+        w1, w2 = _in_vega(ab, ("w1", "w2")).T
         clear = sources.flux[:, places[1]] >= self.min_snr * sources.error[:, places[1]]
         return (w1 - w2 >= 0.8) & (ab[:, 1] <= self.faintest_w2) & clear
+
+
+def _in_vega(ab: np.ndarray, filters: Sequence[str]) -> np.ndarray:
+    return ab - [known.vega_offset for known in map(find_filter, filters) if known]
 
 
 def _fluxes(sources: Sources, places: list[int]) -> np.ndarray:
