@@ -15,6 +15,7 @@ nav:
   - Reference:
       - configuration.md
       - catalogues.md
+      - tables.md
       - populations.md
       - formats.md
       - outputs.md

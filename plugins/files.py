@@ -1,34 +1,37 @@
-"""For readers of every format: any span of a file, gzipped or not, with no handle kept open."""
+"""For readers of every format: any span of a file, gzipped or not, with the file left closed."""
 
 from __future__ import annotations
 
 import gzip
+import os
+import tempfile
+import threading
+import weakref
 import zlib
-from bisect import bisect_right
 from collections.abc import Iterator
-from contextlib import contextmanager
-from operator import attrgetter
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from photzplug import InputError, PhotzplugError
+from photzplug import InputError, PhotzplugError, limits
 
-_GZIP = b"\x1f\x8b"
-_PACKED_STEP, _STEP = 1 << 15, 1 << 18
-_BOOKMARK_EVERY = 8 << 20
-_RECENT = 16  # more bookmarks are kept where the latest reads ended
+_UNZIPPING = threading.Lock()
 
 
 def first_bytes(path: Path, count: int) -> bytes:
     """The start of a file's content, or nothing if it has none that can be read."""
     if not path.is_file():
         return b""
-    try:
-        with path.open("rb") as file:
-            head = file.read(count + 1024)
-        return _decoder().decompress(head, count) if head.startswith(_GZIP) else head[:count]
-    except (OSError, zlib.error):
-        return b""
+    head = b""
+    with (
+        suppress(OSError, EOFError, zlib.error),
+        gzip.open(path) if _is_zipped(path) else path.open("rb") as file,
+    ):
+        # In pieces, so that a file that is cut short still shows its format.
+        while piece := file.read1(count - len(head)):
+            head += piece
+    return head
 
 
 def starts_with(path: Path, signature: bytes) -> bool:
@@ -51,79 +54,81 @@ def reading(path: Path, format: str = "readable") -> Iterator[None]:
         raise InputError(f"{path} is damaged, cut short or not {format}: {cause}") from error
 
 
-class _Bookmark(NamedTuple):
-    start: int  # in the content
-    position: int  # in the file
-    decoder: Any
+def open_hdf5(path: Path) -> Any:
+    """An h5py file to read, with no lock, since flock fails on many cluster file systems."""
+    import h5py
+
+    try:
+        return h5py.File(path, "r", locking=False)
+    except OSError as error:
+        # HDF5 refuses if the user's program has the file open with a lock. Locks then work.
+        if "locking" not in str(error):
+            raise
+        return h5py.File(path, "r")
+
+
+def whole_content(path: Path, what: str) -> bytes:
+    """All of a file, unzipped, for a format that cannot be read in chunks."""
+    content = Content(path)
+    if content.size > limits.MAX_WHOLE_TABLE_BYTES:
+        raise InputError(
+            f"{path} holds {content.size:,} bytes, and the limit for one {what} is "
+            f"{limits.MAX_WHOLE_TABLE_BYTES:,}. Save it as FITS or Parquet"
+        )
+    return content.read(0, content.size)
 
 
 class Content:
-    """A file's bytes. Gzip has no random access, so its decoder is bookmarked along the way."""
+    """A file's bytes. Gzip has no random access, so it is read through an unzipped copy."""
 
     def __init__(self, path: Path) -> None:
-        self.path = path
-        with path.open("rb") as file:
-            self._zipped = file.read(2) == _GZIP
-        self._bookmarks: list[_Bookmark] = []
-        self._recent: list[_Bookmark] = []
-        self.size = self._measure() if self._zipped else path.stat().st_size
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_bookmarks": [], "_recent": []}
+        self.path, self._zipped = path, _is_zipped(path)
+        self.size = self._copy().size if self._zipped else path.stat().st_size
 
     def read(self, offset: int, count: int) -> bytes:
         """`count` bytes, or as many as lie before the end."""
         count = max(min(count, self.size - offset), 0)
         with reading(self.path):
             if self._zipped:
-                data = self._inflate(offset, count)
+                copy = self._copy()
+                data = os.pread(copy.file.fileno(), count, offset)
             else:
                 with self.path.open("rb") as file:
-                    file.seek(offset)
-                    data = file.read(count)
+                    data = os.pread(file.fileno(), count, offset)
         if len(data) < count:
             raise InputError(f"{self.path} was cut short while it was being read")
         return data
 
-    def _measure(self) -> int:
-        with reading(self.path, "gzip"):
-            return max((mark.start + len(piece) for mark, piece in self._pieces(0)), default=0)
-
-    def _inflate(self, offset: int, count: int) -> bytes:
-        parts = []
-        for mark, piece in self._pieces(offset):
-            parts.append(piece[max(offset - mark.start, 0) : offset + count - mark.start])
-            if mark.start + len(piece) >= offset + count:
-                self._recent = [mark, *self._recent[:_RECENT]]
-                break
-        return b"".join(parts)
-
-    def _pieces(self, offset: int) -> Iterator[tuple[_Bookmark, bytes]]:
-        """Inflated pieces and where each starts, from the last bookmark before `offset`."""
-        bookmarks, by_start = self._bookmarks, attrgetter("start")
-        earlier = bookmarks[: bisect_right(bookmarks, offset, key=by_start)][-1:]
-        earlier += [mark for mark in self._recent if mark.start <= offset]
-        mark = max(earlier, key=by_start, default=_Bookmark(0, 0, None))
-        with self.path.open("rb") as file:
-            while True:
-                file.seek(mark.position)
-                packed = file.read(_PACKED_STEP)
-                if mark.decoder is None and not packed.startswith(_GZIP):
-                    return
-                decoder = mark.decoder.copy() if mark.decoder else _decoder()
-                piece = decoder.decompress(packed, _STEP)
-                if not (packed or piece or decoder.eof):
-                    raise gzip.BadGzipFile("the compressed data end early")
-                yield mark, piece
-                left = decoder.unused_data if decoder.eof else decoder.unconsumed_tail
-                position = mark.position + len(packed) - len(left)
-                # Another member may follow the one that has ended.
-                mark = _Bookmark(
-                    mark.start + len(piece), position, None if decoder.eof else decoder
-                )
-                if mark.start >= (bookmarks[-1].start if bookmarks else 0) + _BOOKMARK_EVERY:
-                    bookmarks = self._bookmarks = [*bookmarks, mark]
+    def _copy(self) -> _Unzipped:
+        status = self.path.stat()
+        with _UNZIPPING, reading(self.path, "gzip"):
+            return _unzipped(self.path, (status.st_ino, status.st_size, status.st_ctime_ns))
 
 
-def _decoder() -> Any:
-    return zlib.decompressobj(zlib.MAX_WBITS | 16)
+class _Unzipped:
+    """A scratch file with no name, so that not even a kill leaves it behind."""
+
+    def __init__(self, path: Path) -> None:
+        self.file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self.file.close)
+        with gzip.open(path) as packed:
+            while piece := packed.read(1 << 20):
+                try:
+                    self.file.write(piece)
+                    self.file.flush()
+                except OSError as error:
+                    raise InputError(
+                        f"{path} cannot be unzipped in {tempfile.gettempdir()}: {error.strerror}. "
+                        "Set TMPDIR to a folder with more room, or unzip the file"
+                    ) from error
+        self.size = self.file.tell()
+
+
+@lru_cache(maxsize=4)
+def _unzipped(path: Path, version: tuple[int, ...]) -> _Unzipped:
+    return _Unzipped(path)
+
+
+def _is_zipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"

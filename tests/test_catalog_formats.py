@@ -15,7 +15,6 @@ from astropy.table import MaskedColumn, Table
 
 from photzplug import InputError, open_table
 from photzplug.describing.files import describe_table
-from photzplug.plugins import files
 from photzplug.plugins.catalog_formats import parquet, text
 
 
@@ -84,8 +83,6 @@ def test_any_span_from_any_thread_or_process(tmp_path, monkeypatch, format):
     monkeypatch.setattr(text, "_BLOCK_BYTES", 3000)
     monkeypatch.setattr(text, "_BLOCK_BYTES_A_COLUMN", 1)
     monkeypatch.setattr(parquet, "_BATCH_ROWS", 32)
-    monkeypatch.setattr(files, "_STEP", 500)
-    monkeypatch.setattr(files, "_BOOKMARK_EVERY", 4000)
     truth, table = example(600), open_table(written(tmp_path, format, 600))
     assert (list(table.columns), table.n_rows) == (truth.colnames, 600)
     assert table.units == ({} if format in WITHOUT_UNITS else {"flux": "mJy"})
@@ -167,7 +164,7 @@ def test_files_that_are_no_table(tmp_path, content, cause):
 @pytest.mark.parametrize(
     ("format", "old", "new"),
     [
-        ("fits", b"NAXIS2  =                   40", b"NAXIS2  =     4000000000000000"),
+        ("fits", b"NAXIS2  =                   40", b"NAXIS2  =           4000000000"),
         ("fits", b"TFIELDS =                    5", b"TFIELDS =          50000000000"),
         ("votable", b"<TABLE", b'<TABLE nrows="40000000000"'),
         ("votable", b'arraysize="10"', b'arraysize="2000000000"'),

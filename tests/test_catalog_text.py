@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from astropy.table import Table
 
 from photzplug import InputError, open_table
 from photzplug.plugins.catalog_formats import text as text_format
@@ -46,12 +45,18 @@ def test_one_table_in_many_spellings(parse, text):
 def test_units_under_the_header(parse):
     assert parse("id,f,e\n,[uJy],uJy\n1,2,3\n") == {"id": [1], "f": [2], "e": [3]}
     assert parse.table.units == {"f": "uJy", "e": "uJy"}
+    assert parse("id,f,t\n,,ks\n1,2,3\n2,3,4\n")["id"] == [1, 2]
 
 
 def test_a_first_row_with_no_numbers_is_kept(parse):
     assert parse("id,g,r\na,N/A,\nb,1,2\nc,3,4\n")["id"] == ["a", "b", "c"]
     assert parse("# id g r\na -- --\nb 1 2\nc 3 4\n")["g"] == [None, 1, 3]
     assert parse("id,g,r\n1,bad,2\n2,1,2\n3,3,4\n")["id"] == [1, 2, 3]
+
+
+def test_bars_around_rows_do_not_make_an_ipac_table(parse):
+    assert parse("|i|r|\n|1|2.5|\n|2|3|\n")["r"] == [2.5, 3]
+    assert parse("|  i |  r  |\n   1   2.5\n") == {"i": [1], "r": [2.5]}
 
 
 def test_ids_keep_every_digit(parse):
@@ -109,9 +114,3 @@ def test_a_file_with_no_header_is_read_with_the_names_given(tmp_path):
     assert table.read(["g"], 0, table.n_rows)["g"].tolist() == [21.5, 22.5]
     with pytest.raises(InputError, match="2 values, and `names` has 1"):
         open_table(path, None, {"names": ["id"]})
-
-
-def test_an_ipac_table_is_refused_by_name(tmp_path):
-    Table(CLEAN).write(tmp_path / "wise.tbl", format="ascii.ipac")
-    with pytest.raises(InputError, match="is an IPAC table"):
-        open_table(tmp_path / "wise.tbl")

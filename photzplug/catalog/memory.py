@@ -20,14 +20,16 @@ class MemoryTable(TableReader):
     def __init__(self, table: Any) -> None:
         self._table = table
         self.units: dict[str, str] = {}
+        self._ranges: dict[str, range] = {}
         if hasattr(type(table), "colnames"):
             keys = self._adopt(table.columns)
         elif hasattr(table, "iloc"):
-            if table.index.name is not None and table.index.name not in table.columns:
-                self._table = table = table.reset_index()
+            if levels := [n for n in table.index.names if n is not None and n not in table.columns]:
+                self._table = table = table.reset_index(levels)
             keys, self.n_rows = list(table.columns), len(table)
         elif hasattr(table, "column_names"):
-            keys, self.n_rows = table.column_names, table.num_rows
+            self._ranges = _pandas_ranges(table)
+            keys, self.n_rows = [*self._ranges, *table.column_names], table.num_rows
             for field in table.schema:
                 if unit := (field.metadata or {}).get(b"unit"):
                     self.units[field.name] = unit.decode(errors="replace")
@@ -46,6 +48,10 @@ class MemoryTable(TableReader):
     def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
         cells = {}
         for name in columns:
+            if name in self._ranges:
+                part = self._ranges[name][start:stop]
+                cells[name] = part.start + part.step * np.arange(len(part))
+                continue
             try:
                 cells[name] = _as_array(self._table[self._keys[name]], start, stop)
             except ValueError as error:
@@ -69,6 +75,17 @@ class MemoryTable(TableReader):
             elif unit := str(getattr(values, "unit", None) or ""):
                 self.units[str(key)] = unit
         return list(self._table)
+
+
+def _pandas_ranges(table: Any) -> dict[str, range]:
+    """pandas gives Arrow an index of evenly spaced ids as metadata, and not as a column."""
+    ranges = {
+        str(index["name"]): range(index["start"], index["stop"], index["step"])
+        for index in (table.schema.pandas_metadata or {}).get("index_columns", ())
+        if isinstance(index, dict) and index["name"] not in (None, *table.column_names)
+    }
+    # A table that was sliced or filtered keeps metadata that no longer describe it.
+    return {name: ids for name, ids in ranges.items() if len(ids) == table.num_rows}
 
 
 def _as_array(column: Any, start: int, stop: int) -> np.ndarray:

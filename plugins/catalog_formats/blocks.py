@@ -43,7 +43,7 @@ class BlockTable(TableReader):
                 block = self._kept.get(key) or self.keep(*key, self.decode(*key))
                 rows = slice(max(start - starts[number], 0), max(stop - starts[number], 0))
                 parts.append({name: values[rows] for name, values in block.items()})
-        return {name: _joined([part[name] for part in parts]) for name in columns}
+        return {name: joined([part[name] for part in parts]) for name in columns}
 
     def keep(self, number: int, columns: tuple[str, ...], block: Block) -> Block:
         self._kept[number, columns] = block
@@ -68,7 +68,7 @@ class BlockTable(TableReader):
         self._forget()
 
 
-def _joined(parts: list[np.ndarray]) -> np.ndarray:
+def joined(parts: list[np.ndarray]) -> np.ndarray:
     """A copy, so that no caller can change a kept block."""
     masked = any(np.ma.is_masked(part) for part in parts)
     return np.ma.concatenate(parts) if masked else np.concatenate(list(map(np.asarray, parts)))

@@ -12,12 +12,13 @@ from typing import Any
 import numpy as np
 
 from photzplug import CatalogFormat, InputError, TableReader, open_table, suggest
-from photzplug.plugins.files import reading, starts_with
+from photzplug.plugins.files import open_hdf5, reading, starts_with
 
 from .astropy_header import parse_header, units_in
 
 _ASTROPY_HEADER = ".__table_column_meta__"
 _MOST_COMPRESSION = 2000  # deflate reaches about 1000
+_Tables = dict[str, tuple[int, frozenset[str]]]  # the number of rows and the columns, by path
 
 
 @dataclass
@@ -35,19 +36,19 @@ class Hdf5(CatalogFormat):
         return starts_with(path, b"\x89HDF\r\n\x1a\n")
 
     def open(self, path: Path) -> TableReader:
-        import h5py
-
-        with reading(path, "HDF5"), h5py.File(path, "r") as file:
+        with reading(path, "HDF5"), open_hdf5(path) as file:
             return Hdf5Table(path, file[self._choose(path, _find_tables(file))])
 
-    def _choose(self, path: Path, tables: dict[str, tuple[int, int]]) -> str:
+    def _choose(self, path: Path, tables: _Tables) -> str:
         if self.path is not None:
             wanted = "/" + self.path.strip("/")
             if wanted not in tables:
                 raise InputError(f"{path} has no table at {wanted!r}. {suggest(wanted, tables)}")
             return wanted
         # Settings are often stored beside a table, as lone arrays or as one row.
-        large = [name for name, shape in tables.items() if min(shape) > 1] or list(tables)
+        kinds = {names for n_rows, names in tables.values() if min(n_rows, len(names)) > 1}
+        large = [n for n, (n_rows, names) in tables.items() if n_rows and names in kinds]
+        large = large or list(tables)
         if not large:
             raise InputError(f"{path} is an HDF5 file with no table in it")
         if len(large) > 1:
@@ -76,10 +77,8 @@ class Hdf5Table(TableReader):
             self.units = units_in(parse_header(line.decode() for line in described[:]))
 
     def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
-        import h5py
-
         names = list(dict.fromkeys(columns))
-        with reading(self._path, "HDF5"), h5py.File(self._path, "r") as file:
+        with reading(self._path, "HDF5"), open_hdf5(self._path) as file:
             node = file[self._node]
             if self._is_compound and names:
                 rows = node.fields(names)[start:stop]
@@ -88,17 +87,16 @@ class Hdf5Table(TableReader):
             return open_table(rows).read(names, 0, stop - start)
 
 
-def _find_tables(file: Any) -> dict[str, tuple[int, int]]:
-    """The number of rows and columns of each table, by its path."""
+def _find_tables(file: Any) -> _Tables:
     import h5py
 
     tables = {}
 
     def note(_: str, node: Any) -> None:
         if isinstance(node, h5py.Dataset) and node.dtype.names and node.ndim == 1:
-            tables[node.name] = len(node), len(node.dtype.names)
+            tables[node.name] = len(node), frozenset(node.dtype.names)
         elif isinstance(node, h5py.Group) and (columns := _columns_of(node)):
-            tables[node.name] = len(next(iter(columns.values()))), len(columns)
+            tables[node.name] = len(next(iter(columns.values()))), frozenset(columns)
 
     note("/", file)
     file.visititems(note)

@@ -35,15 +35,17 @@ class Parquet(CatalogFormat):
 
 class ParquetTable(BlockTable):
     def __init__(self, path: Path) -> None:
+        import pyarrow as pa
         import pyarrow.parquet as pq
 
         super().__init__()
         self._path = path
         with pq.ParquetFile(path) as file:
             self._metadata, self._schema = file.metadata, file.schema_arrow
-        self.columns, self.n_rows = self._schema.names, self._metadata.num_rows
+        self.n_rows = self._metadata.num_rows
         self.units = dict(open_table(self._schema.empty_table()).units)
-        if described := (self._schema.metadata or {}).get(b"table_meta_yaml"):
+        metadata = self._schema.metadata or {}
+        if described := metadata.get(b"table_meta_yaml"):
             self.units |= units_in(parse_header(described.decode().splitlines()))
         groups = [
             self._metadata.row_group(n).num_rows for n in range(self._metadata.num_row_groups)
@@ -54,6 +56,11 @@ class ParquetTable(BlockTable):
             raise ValueError(
                 f"its footer claims {self.n_rows:,} rows, and {sum(groups):,} in groups"
             )
+        # A table with this length and metadata, but no cells, shows the ids of a pandas index.
+        nothing = pa.Array.from_buffers(pa.null(), self.n_rows, [None])
+        names = self._schema.names
+        self._index = open_table(pa.table([nothing] * len(names), names, metadata=metadata))
+        self.columns = self._index.columns
         # Each block's row group, its place in that group, and its length.
         self._blocks = [
             (group, first // _BATCH_ROWS, min(_BATCH_ROWS, n_rows - first))
@@ -61,6 +68,11 @@ class ParquetTable(BlockTable):
             for first in range(0, n_rows, _BATCH_ROWS)
         ]
         self._starts = [0, *accumulate(length for *_, length in self._blocks)]
+
+    def read(self, columns: Sequence[str], start: int, stop: int) -> Block:
+        stored = set(self._schema.names)
+        cells = super().read([name for name in columns if name in stored], start, stop)
+        return cells | self._index.read([n for n in columns if n not in stored], start, stop)
 
     def block_starts(self) -> Sequence[int]:
         return self._starts if self._blocks else [0, 0]

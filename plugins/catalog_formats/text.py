@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -10,25 +11,28 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
+import numpy as np
+
 from photzplug import CatalogFormat, InputError, TableReader, open_table
 from photzplug.plugins.files import Content, first_bytes, reading
 
 from .astropy_header import parse_header, units_in
 from .blocks import Block, BlockTable
+from .described import open_described
 from .text_cells import Kind, convert, split_rows, widen
 from .text_layout import Layout, find_layout, head_lines
 
 _ECSV = b"# %ECSV"
 _OTHERS = (_ECSV, b"SIMPLE  =", b"PAR1", b"<", b"{", b"%PDF")
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-_IPAC = re.compile(rb"\A\\fixlen|\n(\| *(int|long|float|double|real|char) *){2}\|")
+_VECTOR = re.compile(r"(bool|u?int\d+|float\d+)(\[[\d, ]+\])")
 _BLOCK_BYTES = 1 << 20
 _BLOCK_BYTES_A_COLUMN = 1 << 12
 
 
 @dataclass
 class Text(CatalogFormat):
-    """CSV or whitespace-separated text with a header, gzipped or not.
+    """CSV or whitespace-separated text with a header, or an IPAC, CDS, MRT or RDB table.
 
     The `delimiter` and the `decimal` mark are told from the rows if they are not given.
     `names` are those of the columns, for a file that has no header.
@@ -48,15 +52,14 @@ class Text(CatalogFormat):
         )
 
     def open(self, path: Path) -> TableReader:
-        content = Content(path)
-        if content.read(0, 2) in _UTF16:
+        if _head(path).startswith(_UTF16):
             raise InputError(f"{path} is encoded as UTF-16; save it as UTF-8")
-        if _IPAC.search(_head(path)):
-            raise InputError(f"{path} is an IPAC table; save it as CSV, FITS or a VOTable")
         with reading(path, "a text table"):
-            return TextTable(
-                content, find_layout(content, self.delimiter, self.decimal, self.names)
-            )
+            if not (self.delimiter or self.names) and (table := open_described(path)):
+                return table
+            content = Content(path)
+            layout = find_layout(content, self.delimiter, self.decimal, self.names)
+            return TextTable(content, layout)
 
 
 @dataclass
@@ -84,7 +87,9 @@ class Ecsv(CatalogFormat):
                 raise ValueError("the line of column names differs from the header")
             layout = Layout(names, units_in(header), delimiter, ".", lines[n_comments].end)
             words = [c["name"] for c in header["datatype"] if c["datatype"] == "string"]
-            return TextTable(content, layout, words)
+            subtypes = {c["name"]: c.get("subtype", "") for c in header["datatype"]}
+            vectors = {n: form for n, form in subtypes.items() if _VECTOR.fullmatch(form)}
+            return TextTable(content, layout, words, vectors)
 
 
 class _Index(NamedTuple):
@@ -94,11 +99,22 @@ class _Index(NamedTuple):
 
 
 class TextTable(BlockTable):
-    """`words` are the columns known to hold text. Rows are not touched until they are needed."""
+    """Rows are not touched until they are needed.
 
-    def __init__(self, content: Content, layout: Layout, words: Sequence[str] = ()) -> None:
+    `words` are the columns known to hold text. `vectors` are those of them that hold lists in
+    JSON, each with its type and shape, such as "float64[5]".
+    """
+
+    def __init__(
+        self,
+        content: Content,
+        layout: Layout,
+        words: Sequence[str] = (),
+        vectors: dict[str, str] | None = None,
+    ) -> None:
         super().__init__()
-        self._content, self._layout, self._words = content, layout, words
+        self._content, self._layout = content, layout
+        self._words, self._vectors = words, vectors or {}
         self.columns, self.units = layout.names, layout.units
 
     @property
@@ -126,7 +142,12 @@ class TextTable(BlockTable):
                         f"{self._content.path}: column {name!r} is not in UTF-8; save it as that"
                     ) from None
                 block[name] = convert(cells, kinds[place], self._layout.decimal)
-            return open_table(pa.table(block)).read(columns, 0, len(rows))
+            vectors = {
+                name: _as_vectors(block.pop(name).to_pylist(), form)
+                for name, form in self._vectors.items()
+                if name in block
+            }
+            return open_table(pa.table(block)).read(list(block), 0, len(rows)) | vectors
 
     @cached_property
     def _index(self) -> _Index:
@@ -154,6 +175,16 @@ class TextTable(BlockTable):
                 data = data[: _last_row_end(data)]
             yield offset, data
             offset += len(data)
+
+
+def _as_vectors(cells: list[str | None], form: str) -> np.ndarray:
+    dtype, _, shape = form.partition("[")
+    values = np.full((len(cells), *json.loads("[" + shape)), None)
+    for row, cell in enumerate(cells):
+        if cell:
+            values[row] = np.array(json.loads(cell), object).reshape(values.shape[1:])
+    empty = np.equal(values, np.array(None))
+    return np.ma.array(np.where(empty, 0, values).astype(dtype), mask=empty)
 
 
 def _last_row_end(data: bytes) -> int:

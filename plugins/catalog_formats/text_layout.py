@@ -21,11 +21,10 @@ _NUMBER = re.compile(
 )
 _DECIMAL_COMMA = re.compile(r"(?![-+]?[1-9]\d{0,2},\d{3}$)[-+]?\d++,\d++(e[-+]?\d+)?", re.I)
 _UNIT = re.compile(
-    r"[\[(]?((ab|vega|m)? ?mags?(\(\w+\))?|\w{0,5}jy(/beam)?|(nano)?maggies"
-    r"|deg|degrees?|arcsec)[\])]?|\[.*\]|\(.*\)",
+    r"[\[(]?((ab|vega|m)? ?mags?(\(\w+\))?|\w{0,5}jy(/beam)?|(nano)?magg(y|ies)|n?mgy"
+    r"|deg|degrees?|arcsec|.*(erg|w)[ /.].*(m|hz).*)[\])]?|\[.*\]|\(.*\)",
     re.I,
 )
-_SEXTRACTOR = re.compile(r"\s*#\s*(\d{1,4})\s+(\S+)[^\[]*(?:\[(.*)\]\s*)?")
 
 
 @dataclass(frozen=True)
@@ -47,6 +46,10 @@ class Line(NamedTuple):
     @property
     def is_comment(self) -> bool:
         return self.text.lstrip().startswith("#")
+
+    @property
+    def is_rule(self) -> bool:
+        return not set(self.text) - set("-=|+:;, \t")
 
     def cells(self, delimiter: str) -> list[str]:
         text = self.text.lstrip().lstrip("#") if self.is_comment else self.text
@@ -127,6 +130,7 @@ class _Split:
             for place, cells in enumerate(zip(*self._full[len(self._full) // 2 :], strict=True))
             if sum(map(_is_number, cells)) > sum(map(_is_word, cells))
         ]
+        self._ruled_units = self._find_ruled_units()
 
     def layout(self, decimal: str | None) -> Layout | None:
         header = self._header_row() or self._header_comment()
@@ -138,10 +142,10 @@ class _Split:
         names = [*given, *[""] * self.width][: self.width]
         names = [name or f"col{place + 1}" for place, name in enumerate(names)]
         for line, cells in (row for row in self._rows if row[0].start >= offset):
-            if _are_units(cells) and len(cells) == self.width:
+            if len(cells) == self.width and self._is_units_row(line, cells):
                 stated = zip(names, cells, strict=True)
                 units = {name: _bare(cell) for name, cell in stated if _is_word(cell)}
-            elif set(line.text) - set("-=|+:;, \t"):  # not a rule under the header
+            elif not line.is_rule:
                 break
             offset = line.end
         return Layout(names, units, self._delimiter, decimal or self._decimal(), offset)
@@ -149,6 +153,22 @@ class _Split:
     def without_header(self, names: list[str], decimal: str | None) -> Layout:
         offset = self._rows[0][0].start if self._rows else self._end
         return Layout(names, {}, self._delimiter, decimal or self._decimal(), offset)
+
+    def _find_ruled_units(self) -> Line | None:
+        """VizieR puts units, of any spelling, between the names and a rule of dashes."""
+        if len(self._rows) < 3 or self._delimiter == " ":
+            return None
+        (_, names), (line, units), (rule, dashes) = self._rows[:3]
+        ruled = rule.is_rule and all(dashes) and len(names) == len(units) == len(dashes)
+        named = all(map(_is_word, names)) and not any(map(_is_number, units))
+        return line if ruled and named else None
+
+    def _is_units_row(self, line: Line, cells: list[str]) -> bool:
+        """Units of any spelling are words over columns of numbers, in a row that names nothing."""
+        words = {place for place, cell in enumerate(cells) if _is_word(cell)}
+        unnamed = bool(words) and 0 not in words and not any(map(_is_number, cells))
+        over_numbers = unnamed and words <= set(self._numeric)
+        return over_numbers or line == self._ruled_units or _are_units(cells)
 
     def _fits(self, cells: list[str]) -> bool:
         """Whether there is a name for each column, allowing for a delimiter that ends lines."""
@@ -160,6 +180,8 @@ class _Split:
         """Of the lines above the data, the last with the most words over columns of numbers."""
         best, most = None, 1
         for line, cells in self._rows:
+            if line == self._ruled_units:
+                break
             over = [cells[place] for place in self._numeric if place < len(cells)]
             n_words, n_numbers = sum(map(_is_word, over)), sum(map(_is_number, over))
             if len(cells) == self.width and n_numbers > n_words and (best or n_numbers > 1):
@@ -193,17 +215,15 @@ class _Split:
 
 def _listed_columns(comments: list[Line], width: int) -> tuple[list[str], dict[str, str]] | None:
     """SExtractor's header: a line for each column, which gives its number, name and unit."""
-    listed = [found for line in comments if (found := _SEXTRACTOR.fullmatch(line.text[:500]))]
-    firsts = [int(found[1]) for found in listed]
+    listed = [line.text.strip() for line in comments if re.match(r"\s*#\s*\d+\s+\w", line.text)]
+    firsts = [int(text[1:].split()[0]) for text in listed]
     if len(firsts) < 2 or firsts[0] != 1 or firsts != sorted(set(firsts)) or firsts[-1] > width:
         return None
-    names: list[str] = []
-    units: dict[str, str] = {}
-    for found, first, following in zip(listed, firsts, [*firsts[1:], width + 1], strict=True):
-        for element in range(following - first):
-            names.append(f"{found[2]}_{element}" if element else found[2])
-            units |= {names[-1]: found[3]} if found[3] else {}
-    return names, units
+    from astropy.io.ascii import SExtractor
+
+    header = SExtractor().header
+    header.get_cols([*(text[:500] for text in listed), "0 " * width])
+    return header.names, {column.name: column.unit for column in header.cols if column.unit}
 
 
 def _likeness_to_names(cells: Sequence[str]) -> int:

@@ -9,18 +9,24 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from photzplug import CatalogFormat, InputError, TableReader, limits, open_table
-from photzplug.plugins.files import Content, first_bytes, reading
+from photzplug import CatalogFormat, InputError, TableReader, open_table
+from photzplug.plugins.files import first_bytes, reading, whole_content
+
+from .stack import stack
 
 _MOST_PADDING = 100  # how much larger than the file its cells may be, once padded to full width
 
 
 @dataclass
 class VoTable(CatalogFormat):
-    """A VOTable, gzipped or not. `table` is the table's number, counted from 0."""
+    """A VOTable, gzipped or not.
+
+    `table` is a table's number, counted from 0. By default the first table is read, and then all
+    the others that have its columns.
+    """
 
     name = "votable"
-    table: int = 0
+    table: int | None = None
 
     @classmethod
     def identify(cls, path: Path) -> bool:
@@ -30,19 +36,18 @@ class VoTable(CatalogFormat):
     def open(self, path: Path) -> TableReader:
         from astropy.io.votable import parse
 
-        content = Content(path)
-        if content.size > limits.MAX_VOTABLE_BYTES:
-            raise InputError(
-                f"{path} holds {content.size:,} bytes, and the limit for a VOTable is "
-                f"{limits.MAX_VOTABLE_BYTES:,}. Save it as FITS or Parquet"
-            )
-        xml = content.read(0, content.size)
+        xml = whole_content(path, "VOTable")
         with reading(path, "a VOTable"):
             _check(xml)
             tables = list(parse(io.BytesIO(xml), verify="ignore").iter_tables())
-            if not 0 <= self.table < len(tables):
-                raise InputError(f"{path} has no table {self.table}: it holds {len(tables)}")
-            return open_table(tables[self.table].to_table(use_names_over_ids=True))
+            chosen = {
+                str(number): open_table(table.to_table(use_names_over_ids=True))
+                for number, table in enumerate(tables)
+                if self.table in (None, number)
+            }
+            if not chosen:
+                raise InputError(f"{path} has no table {self.table or 0}: it holds {len(tables)}")
+            return stack(path, chosen, "table")
 
 
 def _check(xml: bytes) -> None:
