@@ -2,29 +2,30 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from photzplug.catalog import open_table
+from photzplug.contracts import PzFormat
 from photzplug.errors import InputError
 from photzplug.external import External
 from photzplug.formats import is_pz
 from photzplug.inputs import Partition
-from photzplug.output.names import (
-    pz_name,
-)
+from photzplug.output.names import pz_name
+from photzplug.partition_files import list_files, list_tables
+from photzplug.registry import registry
 
-_SUFFIXES = re.compile(
-    r"(\.(data|zout|snappy|zstd|gz|fits?|e?csv|txt))*\.(h5|hdf5|bz2|[a-z_]+)$", re.IGNORECASE
-)
-_TABLE = re.compile(r"\.(parquet|parq|pq|fits?(\.gz)?)$", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?[]")
+# Words that say nothing of which sources a file holds, unlike "north" or "dec".
+_PLAIN_WORDS = re.compile(
+    r"(part|partition|tile|chunk|batch|block|cat|catalog|catalogue|data|dataset|table|run|out"
+    r"|output|pz|pdf|photo?z)s?"
+)
 
 Candidates = dict[str, list[External]]
 
@@ -41,11 +42,11 @@ def find_partitions(
     first: Any = next((entry.source for entry in external.values()), None)
     tables: dict[str, Any]
     if catalog is None and _is_many(first) and not is_pz(first):
-        tables = dict.fromkeys(key for key, path in _list(first) if _is_main_pz(path))
+        tables = dict.fromkeys(key for key, path in list_files(first) if _is_main_pz(path))
         if not tables:
             raise InputError(f"{first} holds no P(z) file of a known format")
     elif _is_many(catalog):
-        tables = dict(_tables(catalog))
+        tables = dict(list_tables(catalog))
     else:
         return [Partition("", catalog, {name: [entry] for name, entry in external.items()})]
 
@@ -70,40 +71,6 @@ def _is_main_pz(path: Path) -> bool:
     return not own_summary and is_pz(path)
 
 
-def _list(source: Path) -> list[tuple[str, Path]]:
-    """Files in natural order, each with its path below the root, less its suffixes, as a key."""
-    root, pattern = source.absolute(), "**/*"
-    while not root.is_dir():
-        root = root.parent
-        pattern = str(source.absolute().relative_to(root))
-    names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 (skips hidden files)
-    # Spark and Arrow keep their own records under names that start with "_".
-    paths = [p for p in map(Path, names) if not any(part.startswith("_") for part in p.parts)]
-    files = [name for name in paths if not (root / name).is_dir()]
-    # A HATS catalogue keeps maps and lists beside its pixels, and a collection has margins too.
-    if pixels := [name for name in files if "Norder=" in str(name)]:
-        files = pixels
-        if len(trees := {str(name).partition("Norder=")[0] for name in pixels}) > 1:
-            raise InputError(f"{source} holds several HATS catalogues ({sorted(trees)}); name one")
-    if not files:
-        raise InputError(f"{source}: no such file, and no partitions there")
-    if any(".." in name.parts for name in files):
-        raise InputError(f"{source}: '..' cannot follow a wildcard")
-    files.sort(key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(name)), name))
-    return [(_SUFFIXES.sub("", name.as_posix()), root / name) for name in files]
-
-
-def _tables(source: Path) -> list[tuple[str, Path]]:
-    listed = _list(source)
-    if source.is_dir():
-        listed = [(key, path) for key, path in listed if _TABLE.search(path.name)] or listed
-    seen: dict[str, Path] = {}
-    for key, path in listed:
-        if (other := seen.setdefault(key, path)) != path:
-            raise InputError(f"{other} and {path} are one partition twice; use a glob to pick one")
-    return listed
-
-
 def _pair(tables: Mapping[str, Any], name: str, entry: External) -> Candidates:
     """A member's files for each key: those of that name, or under it, or with the same numbers."""
     if not _is_many(entry.source):
@@ -111,26 +78,71 @@ def _pair(tables: Mapping[str, Any], name: str, entry: External) -> Candidates:
             f"the input is partitioned, so member {name!r} must be a folder or glob that is "
             f"partitioned alike, not {entry.label}. If a folder holds one run, name its file"
         )
-    listed = _list(entry.source)
-    exact, within, by_numbers = (defaultdict[Any, list[External]](list) for _ in range(3))
+    listed = list_files(entry.source)
+    exact, within = defaultdict[str, list[Path]](list), defaultdict[str, list[Path]](list)
     for key, path in listed:
-        parts, candidate = key.split("/"), replace(entry, source=path)
-        exact[key].append(candidate)
+        parts = key.split("/")
+        exact[key].append(path)
         for run in {"/".join(parts[i:j]) for j in range(len(parts) + 1) for i in range(j)}:
-            within[run].append(candidate)
-        by_numbers[_numbers(key)].append(candidate)
-    if len({_numbers(key) for key in tables}) < len(tables):
-        by_numbers.clear()
-    paired = {key: exact[key] or within[key] or by_numbers[_numbers(key)] for key in tables}
+            within[run].append(path)
+    # One rule serves all partitions, so that no stray file can stand in for a missing one.
+    rules = [exact, within, _by_numbers(tables, listed)]
+    found = max(rules, key=lambda rule: sum(bool(rule[key]) for key in tables))
+    owners: dict[Path, str] = {}
     for key, table in tables.items():
-        if not paired[key] and (table is None or open_table(table).n_rows):
+        if not found[key] and (table is None or open_table(table).n_rows):
             raise InputError(
                 f"{entry.source} has no file for the partition {key!r}. Give member {name!r} a "
-                "file for each partition, with the partition's name or the same numbers in its name"
+                "file for each partition, with the partition's name as its own or its folder's"
             )
+        for path in found[key]:
+            if (owner := owners.setdefault(path, key)) != key and _is_main_pz(path):
+                raise InputError(
+                    f"{path} could belong to the partition {owner!r} or {key!r}. Give the files "
+                    f"of member {name!r} the same names as the partitions"
+                )
+    paired = {key: [replace(entry, source=path) for path in found[key]] for key in tables}
     if None in tables.values():
         _require_all_used([path for _, path in listed], paired)
     return paired
+
+
+def _by_numbers(keys: Collection[str], listed: list[tuple[str, Path]]) -> dict[str, list[Path]]:
+    """Files with a partition's numbers, where those numbers must mean the same."""
+    found = defaultdict[str, list[Path]](list)
+    ours = {_numbers(key): key for key in keys}
+    if len(ours) < len(keys) or () in ours:
+        return found
+    # tile1 and tile2 are not part1 and part2 if there is a part0.
+    is_one_to_one = not any(
+        _numbers(key) not in ours and _is_main_pz(path) for key, path in listed if _numbers(key)
+    )
+    codes = {word for offer in registry.offers(PzFormat) for word in _words(offer.plugin.name)}
+    patterns = defaultdict[str, set[str]](set)
+    for key, path in listed:
+        if (own := ours.get(_numbers(key))) is not None:
+            lacking = _words_lacking(own, key)
+            are_plain = all(word in codes or _PLAIN_WORDS.fullmatch(word) for word in lacking)
+            if not lacking or (is_one_to_one and are_plain):
+                found[own].append(path)
+                patterns[own].add(re.sub(r"[-+]?\d+", "0", key))
+    # Files of one run are named alike.
+    if patterns and not set.intersection(*patterns.values()):
+        found.clear()
+    return found
+
+
+def _words_lacking(key: str, other: str) -> list[str]:
+    """The words and signs of `key` that `other` does not have beside the same number."""
+    lacking = []
+    for ours, theirs in zip(*(re.split(r"\d+", k.casefold()) for k in (key, other)), strict=True):
+        words = _words(theirs)
+        for word in _words(ours):
+            if word not in words and word.removeprefix("n") not in {"order", "pix"} & set(words):
+                lacking.append(word)  # HEALPix's Norder and Npix are often written without the N
+        if ours.endswith("+") != theirs.endswith("+"):
+            lacking.append("+")
+    return lacking
 
 
 def _require_all_used(paths: list[Path], paired: Candidates) -> None:
@@ -142,6 +154,10 @@ def _require_all_used(paths: list[Path], paired: Candidates) -> None:
                 f"the first member has no partition to pair with {path}. "
                 "Give every member the same partitions, or use a glob to pick some"
             )
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"[a-z]+", text)
 
 
 def _numbers(key: str) -> tuple[int, ...]:
