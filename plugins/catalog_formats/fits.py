@@ -200,7 +200,7 @@ def _from_ascii(field: _Field, stored: np.ndarray) -> np.ndarray:
         except ValueError:  # an exponent may start with D, or with its sign alone
             spelled = (re.sub(r"(?<=[\d.])([Dd]|(?=[+-]))", "E", n, count=1) for n in digits)
             values = np.array(list(spelled), np.float64)
-        values[np.strings.find(digits, ".") < 0] /= 10.0**field.decimals
+        values = np.where(np.strings.find(digits, ".") < 0, values / 10.0**field.decimals, values)
     return _masked(_rescale(values, field.scale, field.zero), empty)
 
 
