@@ -41,7 +41,7 @@ class Photometry:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The flux, error and state of each row and band."""
         values, flux, error, state, converted = self.unscreened(cells)
-        wild = np.zeros(state.shape, bool)
+        wild: np.ndarray = np.zeros(state.shape, bool)
         if screened and self._screen is not None:
             with np.errstate(all="ignore"):
                 wild = self._screen.wild(values, flux, error)
@@ -56,10 +56,9 @@ class Photometry:
             tally.bands.update({name: {} for name in self._names})
             for name in self._absent:
                 tally.count_cells(name, {(Cell.NOT_OBSERVED, "no column"): cells.n_rows})
-            for band in converted:
-                tally.count_cells(
-                    band.band.name, band.count(wild[:, self._names.index(band.band.name)])
-                )
+            for read in converted:
+                name = read.band.name
+                tally.count_cells(name, read.counted(wild[:, self._names.index(name)]))
         return flux, error, state
 
     def unscreened(
@@ -88,7 +87,7 @@ class _Converted(NamedTuple):
     readings: np.ndarray
     corrected: np.ndarray
 
-    def count(self, wild: np.ndarray) -> dict[tuple[Cell, str], int]:
+    def counted(self, wild: np.ndarray) -> dict[tuple[Cell, str], int]:
         kept = self.corrected & ~wild
         rows = slice(None) if kept.all() else kept
         counts = markers.count_markers(
