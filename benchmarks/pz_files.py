@@ -27,7 +27,8 @@ def write_eazy_text(folder: Path, ids: np.ndarray, z: np.ndarray, chi2: np.ndarr
     layout = "# z chi2 prior pz\n" + "".join(f" {node:.6f} %e\n" for node in z)
     for source, row in zip(ids.tolist(), chi2, strict=True):
         (folder / f"photz_{source}.pz").write_text(layout % tuple(row.tolist()))
-    rows = "".join(f"{source} -1.0000 1.000 {ZOUT_REST}\n" for source in ids.tolist())
+    best = zip(ids.tolist(), z[chi2.argmin(axis=1)], strict=True)
+    rows = "".join(f"{source} -1.0000 {z_a:.3f} {ZOUT_REST}\n" for source, z_a in best)
     (folder / "photz.zout").write_text(ZOUT_HEADER + rows)
     return folder
 

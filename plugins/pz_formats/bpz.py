@@ -14,9 +14,18 @@ from photzplug import Grid, InputError, PzReader
 
 from . import text
 from .archives import archive_type, holds, open_archive
+from .companions import (
+    INEXACT_SHARE,
+    disagreement,
+    is_on,
+    off_peak,
+    refuse_fixed_redshifts,
+    require_same_run,
+    shared_rows,
+)
 from .files import FileFormat, companion, grid_of, refuse_companion, require_nodes
 from .gridded import GridReader, prior_note
-from .stored import Stored
+from .stored import Stored, as_floats
 
 HEADER = rf"id{text.GAP}p_bayes\(z\)"
 EXAMPLE = "# ID p_bayes(z) where z=arange(0.01,6.02,0.02)"
@@ -45,19 +54,40 @@ class Bpz(FileFormat):
             instead = [_swap(path, "bpz", "probs")]
             refuse_companion(path, "BPZ's catalogue", instead, "a .probs file (set PROBS_LITE)")
         ids, values, grid = _from_hdf5(path) if archive_type(path) else _from_text(path)
-        likelihood, files = self.likelihood, [path]
-        if likelihood is None:
-            other = _swap(path, "probs", "bpz")
-            other = companion(path, self.bpz, "the settings", "bpz") if self.bpz else other
-            if catalog := _catalog(other):
-                settings, has_magnitudes = catalog
-                likelihood = settings.get("PRIOR") in ("none", "flat") or not has_magnitudes
-                files.append(other)
-        description = f"BPZ P(z), {prior_note(likelihood)}"
-        if likelihood is None:
-            description += " (no .bpz file says)"
         # The grid is uniform, so probabilities per node are densities on another scale.
-        return GridReader(values, grid, ids, files, description, likelihood=bool(likelihood))
+        reader = GridReader(values, grid, ids, [path], "")
+        likelihood, other = self.likelihood, _swap(path, "probs", "bpz")
+        other = companion(path, self.bpz, "the settings", "bpz") if self.bpz else other
+        if catalog := _catalog(other):
+            settings, columns = catalog
+            if is_on(settings.get("ONLY_TYPE")):
+                refuse_fixed_redshifts(other, "BPZ", "ONLY_TYPE", "no")
+            if likelihood is None:
+                require_same_run(path, other, _fault(reader, other, columns))
+                likelihood = settings.get("PRIOR") in ("none", "flat") or "M_0" not in columns
+                reader.files = [path, other]
+        reader.likelihood = bool(likelihood)
+        reader.description = f"BPZ P(z), {prior_note(likelihood)}"
+        if likelihood is None:
+            reader.description += " (no .bpz file says)"
+        return reader
+
+
+def _fault(reader: GridReader, catalog: Path, columns: list[str]) -> str | None:
+    """Z_B is the mode. Sources are paired by id, so the catalogue's order does not matter."""
+    if not {"ID", "Z_B"} <= set(columns):
+        return None
+    if archive_type(catalog):
+        with open_archive(catalog) as archive:
+            z = as_floats(catalog, archive.array("Z_B").whole())
+            ids = archive.ids("ID", len(z))
+    else:
+        offset = text.top(catalog).index("##Parameters")
+        ids, z = text.ids_and_column(catalog, offset, columns.index("ID"), columns.index("Z_B"))
+    rows, places = shared_rows(reader, ids)
+    if not len(rows):
+        return "they have no id in common"
+    return disagreement(off_peak(reader, rows, z[places], exact=False), "Z_B", INEXACT_SHARE)
 
 
 def _from_hdf5(path: Path) -> tuple[np.ndarray, Stored, Grid]:
@@ -83,18 +113,18 @@ def _from_text(path: Path) -> tuple[np.ndarray, Stored, Grid]:
     return ids, values, grid_of(path, np.round(start + step * np.arange(n_nodes), 10))
 
 
-def _catalog(path: Path) -> tuple[Mapping[str, Any], bool] | None:
-    """If this is a .bpz file: the run's settings, and whether it had magnitudes for a prior."""
+def _catalog(path: Path) -> tuple[Mapping[str, Any], list[str]] | None:
+    """If this is a .bpz file: the run's settings, and the names of its columns."""
     if archive_type(path):
         with open_archive(path) as archive:
             if not archive.has("Z_B", "T_B", "ODDS") or archive.has("PDF"):
                 return None
-            return {"PRIOR": archive.attributes().get("PRIOR")}, archive.has("M_0")
+            return dict(archive.attributes()), [name.upper() for name in archive.names]
     start = text.top(path)
     if "##Parameters used to run BPZ" not in start or not re.search(r"# \d+ ODDS", start):
         return None
     settings = dict(re.findall(r"^##(\w+)=(\S*)", start, re.MULTILINE))
-    return settings, bool(re.search(r"# \d+ M_0", start))
+    return settings, re.findall(r"^# +\d+ (\S+)", start, re.MULTILINE)
 
 
 def _swap(path: Path, old: str, new: str) -> Path:

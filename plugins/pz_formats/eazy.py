@@ -9,10 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import Grid, InputError, PzReader, as_ids, limits
-from photzplug.plugins.files import first_bytes, reading
+from photzplug import Grid, InputError, PzReader, limits
+from photzplug.plugins.files import first_bytes
 
-from . import text
+from .eazy_run import Param, Zout
 from .files import (
     FileFormat,
     companion,
@@ -25,7 +25,6 @@ from .gridded import GridReader
 from .stored import RawArray, Stored
 
 DOUBLE = np.dtype("<f8")
-SKIPPED, SINGULAR = -99.0, -99.9
 
 
 @dataclass(frozen=True)
@@ -58,32 +57,24 @@ class Eazy(FileFormat):
         tempfilt = companion(
             path, self.tempfilt or path.with_suffix(".tempfilt"), "the grid", "tempfilt"
         )
-        ids, failed, unwritten = read_zout(zout)
-        require_rows(path, n_rows, zout, len(ids))
-        scale, param = chi2_scale(zout.with_suffix(".param"))
-        return GridReader(
-            _chi2(path, n_nodes, n_rows, gaps=np.flatnonzero(unwritten)),
+        param = Param(zout.with_suffix(".param"), path.with_suffix(".param"))
+        catalog = Zout(zout)
+        require_rows(path, n_rows, zout, len(catalog.ids))
+        reader = GridReader(
+            _chi2(path, n_nodes, n_rows, gaps=np.flatnonzero(catalog.unwritten)),
             _read_grid(tempfilt, path, n_nodes, n_rows),
-            ids,
-            [path, zout, tempfilt, *param],
+            catalog.ids,
+            [path, zout, tempfilt, *param.files],
             "EAZY binary chi-square",
             quantity="chi2",
             likelihood=True,
-            failed=failed,
-            chi2_scale=scale,
+            failed=catalog.failed,
+            chi2_scale=param.chi2_scale,
         )
-
-
-def read_zout(zout: Path) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The ids, which fits failed, and which of those have no row in a binary .pz file."""
-    _, offset = text.header(zout, f"id{text.GAP}z_spec", "EAZY's .zout file", "# id z_spec z_a")
-
-    def take(block: text.Block) -> list[np.ndarray]:
-        z_best = block.numbers(2, 1)[:, 0]
-        return [block.ids(), z_best <= SKIPPED, z_best == SINGULAR]
-
-    ids, failed, unwritten = text.scan(zout, offset, take)
-    return as_ids(ids, str(zout)), failed, unwritten
+        catalog.check_grid(reader.grid, tempfilt)
+        catalog.check(reader, path)
+        param.check(path, reader.grid, catalog)
+        return reader
 
 
 def heads_text_run(path: Path) -> bool:
@@ -91,18 +82,6 @@ def heads_text_run(path: Path) -> bool:
     if path.suffix != ".zout" or path.with_suffix(".pz").exists():
         return False
     return any(path.parent.glob(f"{glob.escape(path.stem)}_*.pz"))
-
-
-def chi2_scale(param: Path) -> tuple[float, list[Path]]:
-    """The run's CHI2_SCALE, and the file that it came from if there is one."""
-    for line in first_bytes(param, text.BLOCK_BYTES).splitlines():
-        if (fields := line.split())[:1] == [b"CHI2_SCALE"]:
-            with reading(param):
-                scale = float(b"".join(fields[1:2]))
-            if not 0 < scale < np.inf:
-                raise InputError(f"{param}: CHI2_SCALE is {scale:g}, but it must be positive")
-            return scale, [param]
-    return 1.0, []
 
 
 @dataclass(frozen=True)

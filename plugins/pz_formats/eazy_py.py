@@ -10,10 +10,19 @@ import numpy as np
 from photzplug import Grid, InputError, PzReader, limits
 from photzplug._ext import pzrows
 
-from .archives import Archive, Fits, open_archive
+from .archives import Archive, Fits, archive_type, open_archive
+from .companions import (
+    ROUNDING,
+    Listing,
+    disagreement,
+    is_on,
+    off_peak,
+    refuse_fixed_redshifts,
+    require_same_run,
+    sample_rows,
+)
 from .files import FileFormat, companion, grid_of, refuse_companion, require_nodes
 from .gridded import GridReader
-from .listings import listed_ids
 from .stored import Stored, as_floats
 
 # eazy-py rules out a redshift that puts every observed band below this rest wavelength.
@@ -42,16 +51,35 @@ class EazyPy(FileFormat):
                 instead = [path.with_name(f"{stem}.h5"), path.with_name(f"{stem}.data.fits")]
                 refuse_companion(path, "eazy-py's catalogue", instead, "its .h5 or .data.fits")
             if archive.has("fit/chi2_fit"):
+                if is_on(archive.attributes("fit").get("FIX_ZSPEC")):
+                    refuse_fixed_redshifts(path, "eazy-py", "FIX_ZSPEC", "n")
                 full = _WithVariance(archive)
                 ids = archive.ids("cat/id", full.shape[0])
                 what = "eazy-py chi-square with its variance term"
                 return GridReader(full, full.grid, ids, [path], what, "chi2", likelihood=True)
             chi2, grid = archive.array("CHI2"), archive.grid("ZGRID")
+            z_best = archive.array("ZBEST") if archive.has("ZBEST") else None
         stem = path.name.removesuffix(".fits").removesuffix(".data")
         zout = companion(path, self.zout or path.with_name(f"{stem}.zout.fits"), "the ids", "zout")
-        ids = listed_ids(zout, path, chi2.shape[0])
+        listing = Listing(zout, path, chi2.shape[0])
+        if archive_type(zout) == "FITS":
+            with open_archive(zout) as archive:
+                if is_on(archive.attributes("1/id").get("ZBEST_AT_ZSPEC")):
+                    refuse_fixed_redshifts(zout, "eazy-py", "FIX_ZSPEC", "n")
         what = "eazy-py chi-square, without the variance term that only its .h5 file holds"
-        return GridReader(chi2, grid, ids, [path, zout], what, "chi2", likelihood=True)
+        reader = GridReader(chi2, grid, listing.ids, [path, zout], what, "chi2", likelihood=True)
+        require_same_run(path, zout, _fault(reader, z_best, listing))
+        return reader
+
+
+def _fault(reader: GridReader, z_best: Stored | None, listing: Listing) -> str | None:
+    """z_raw_chi2 is where chi-square is least, and z_phot is a copy of ZBEST."""
+    rows = sample_rows(len(reader))
+    if (z := listing.numbers("z_raw_chi2", rows)) is not None:
+        return disagreement(off_peak(reader, rows, z, exact=True), "z_raw_chi2")
+    if (z := listing.numbers("z_phot", rows)) is not None and z_best:
+        return disagreement(np.abs(z - z_best[rows]) > ROUNDING, "z_phot")
+    return None
 
 
 class _WithVariance(Stored):

@@ -8,9 +8,16 @@ from pathlib import Path
 from photzplug import PzReader
 
 from .archives import Archive, open_archive
+from .companions import (
+    INEXACT_SHARE,
+    Listing,
+    disagreement,
+    off_peak,
+    require_same_run,
+    sample_rows,
+)
 from .files import FileFormat, companion, refuse_companion
 from .gridded import GridReader
-from .listings import listed_ids
 
 MERGED_PZ, MERGED_CATALOG = "pz_all_hb.hdf", "photoz_all_merged.fits"
 
@@ -37,12 +44,18 @@ class EazyPype(FileFormat):
                 instead = [path.with_name(MERGED_PZ)]
                 refuse_companion(path, "eazy-pype's catalogue", instead, MERGED_PZ)
             values, grid = archive.array("Pz"), archive.grid("zgrid")
-        ids, files, catalog = None, [path], self.catalog or path.with_name(MERGED_CATALOG)
-        if self.catalog or catalog.exists():
-            files.append(companion(path, catalog, "the ids", "catalog"))
-            ids = listed_ids(catalog, path, values.shape[0])
         # Its priors, calibration and combination were all fitted on spectra.
-        return GridReader(values, grid, ids, files, "eazy-pype combined P(z)", kind="trained")
+        reader = GridReader(values, grid, None, [path], "eazy-pype combined P(z)", kind="trained")
+        catalog = self.catalog or path.with_name(MERGED_CATALOG)
+        if self.catalog or catalog.exists():
+            reader.files = [path, companion(path, catalog, "the ids", "catalog")]
+            listing, rows = Listing(catalog, path, len(reader)), sample_rows(len(reader))
+            reader.ids = listing.ids
+            # The median of the main peak need not be its top, but P(z) cannot be low there.
+            if (z := listing.numbers("z1_median", rows)) is not None:
+                off = off_peak(reader, rows, z, exact=False, height=0.05)
+                require_same_run(path, catalog, disagreement(off, "z1_median", INEXACT_SHARE))
+        return reader
 
 
 def _is_catalog(archive: Archive) -> bool:

@@ -15,7 +15,9 @@ from photzplug._ext import textrows
 from photzplug.plugins.files import reading
 
 from . import text
-from .eazy import chi2_scale, heads_text_run, read_zout
+from .companions import require_same_run
+from .eazy import heads_text_run
+from .eazy_run import Param, Zout
 from .files import FileFormat, grid_of, require_nodes
 from .gridded import GridReader
 from .stored import Stored
@@ -44,11 +46,14 @@ class EazyText(FileFormat):
         stem = _run_name(path, folder, names)
         prefix = f"{stem}_" if stem else ""
         by_id = {Path(n).stem.removeprefix(prefix): n for n in names if n.startswith(prefix)}
-        scale, companions = chi2_scale(folder / f"{stem}.param")
+        param, catalog = Param(folder / f"{stem}.param"), None
+        companions = list(param.files)
         if whole_run and (zout := folder / f"{stem}.zout").exists():
-            ids, failed, _ = read_zout(zout)
+            catalog = Zout(zout)
+            ids, failed = catalog.ids, catalog.failed
             listed = [by_id.get(str(source), "") for source in ids.tolist()]
             companions.append(zout)
+            _require_all_listed(zout, set(by_id.values()).difference(listed))
         else:
             ids = as_ids(np.array(list(by_id), str), str(path))
             order = np.argsort(ids, kind="stable")
@@ -57,7 +62,7 @@ class EazyText(FileFormat):
         if not files:
             raise InputError(f"{path}: there are no text .pz files of an EAZY run here")
         values = _PerSource(folder, listed, files[0])
-        return GridReader(
+        reader = GridReader(
             values,
             values.grid,
             ids,
@@ -66,8 +71,21 @@ class EazyText(FileFormat):
             quantity="chi2",
             likelihood=True,
             failed=failed,
-            chi2_scale=scale,
+            chi2_scale=param.chi2_scale,
         )
+        if catalog:
+            catalog.check(reader, folder, run_rows=8)  # Each row is a file to open.
+        param.check(path, values.grid, catalog)
+        return reader
+
+
+def _require_all_listed(zout: Path, unlisted: set[str]) -> None:
+    """Files that a run's catalogue does not list must be those of a run with a longer name."""
+    runs = (Path(name).stem for name in _names(zout.parent, ".zout"))
+    others = tuple(f"{run}_" for run in runs if len(run) > len(zout.stem))
+    if strays := sorted(name for name in unlisted if not name.startswith(others)):
+        fault = f"it has no row for {len(strays):,} of the .pz files"
+        require_same_run(zout.with_name(strays[0]), zout, fault)
 
 
 class _PerSource(Stored):
