@@ -22,7 +22,7 @@ from pz_reading import (
 )
 from scipy.stats import norm
 
-from photzplug import Grid, Histograms, InputError, Quantiles
+from photzplug import Grid, Histograms, InMemory, InputError, Quantiles
 
 MEANS, SIGMAS = np.column_stack([MEAN, MEAN + 1.5]), np.column_stack([SIGMA, SIGMA])
 ENSEMBLES = {
@@ -46,6 +46,27 @@ def test_files_from_qp_have_qps_own_cdf(tmp_path, name, suffix):
     for z in Z[5:95:5]:
         ours = pdfs.scores(z)["pit"]
         np.testing.assert_allclose(ours, np.ravel(ensemble.cdf(z)), atol=3e-3)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", ENSEMBLES)
+def test_an_ensemble_in_memory_means_what_its_file_does(tmp_path, name):
+    qp = pytest.importorskip("qp")
+    ensemble = qp.Ensemble(getattr(qp.stats, name), data=ENSEMBLES[name], ancil={"Object_ID": IDS})
+    ensemble.write_to(str(tmp_path / "a.hdf5"))
+    file, memory = open_pz(tmp_path / "a.hdf5"), InMemory(ensemble)
+    assert file.ids.tolist() == memory.ids.tolist() == IDS.tolist()
+    np.testing.assert_allclose(*(read_all(r).on(GRID).values for r in (file, memory)), atol=1e-5)
+
+
+@pytest.mark.parametrize("form", ["norm", "logistic"])
+def test_one_scale_serves_every_row_and_no_form_is_cut_at_seven(tmp_path, form):
+    qp = pytest.importorskip("qp")
+    z = np.array([2.0, 6.9, 12.0])
+    ensemble = qp.Ensemble(getattr(qp.stats, form), data={"loc": z[:, None], "scale": 0.2})
+    levels = np.array([0.16, 0.5, 0.84])
+    found = read_all(InMemory(ensemble)).on(Grid.uniform(0, 20)).quantiles(levels)
+    np.testing.assert_allclose(found, ensemble.ppf(levels), atol=5e-3)
 
 
 def test_rail_says_when_it_wrote_likelihoods_and_other_types_are_refused(tmp_path):
