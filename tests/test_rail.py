@@ -1,5 +1,9 @@
 """The stages in real RAIL, on part of the DC2 sample that it ships."""
 
+import json
+import os
+import subprocess
+import sys
 from importlib.metadata import distribution
 from pathlib import Path
 
@@ -15,7 +19,12 @@ import tables_io
 from rail.core.data import TableHandle
 from rail.estimation.algos.random_gauss import RandomGaussEstimator, RandomGaussInformer
 
-from photzplug.plugins.rail import PhotzplugEstimator, PhotzplugInformer
+from photzplug.plugins.rail import (
+    PhotzplugEstimator,
+    PhotzplugEstimator1,
+    PhotzplugInformer,
+    PhotzplugInformer1,
+)
 
 QUICK = {"fitting": {"folds": 2}, "estimators": {"mixture": {"n_members": 2}}}
 
@@ -35,6 +44,11 @@ def in_own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+def from_guide(label):
+    guide = (Path(__file__).parents[1] / "docs/rail.md").read_text()
+    return guide.split(f"<!-- {label} -->\n```")[1].split("```")[0].partition("\n")[2]
+
+
 def on_disk(table, name):
     return TableHandle(name, path=tables_io.write(table, name, "hdf5"))
 
@@ -44,9 +58,8 @@ def scatter(ensemble):
 
 
 def test_inform_and_estimate_in_memory_and_in_chunks():
-    guide = (Path(__file__).parents[1] / "docs/python.md").read_text()
     names = {"training_table": TRAINING, "test_table": TEST}
-    exec(guide.split("<!-- rail -->\n```python")[1].split("```")[0], names)
+    exec(from_guide("rail"), names)
     model, whole = names["model"], names["ensemble"]
     assert whole.npdf == len(Z) and scatter(whole) < 0.05
     np.testing.assert_array_equal(whole.ancil["redshift"], Z)
@@ -88,3 +101,59 @@ def test_rails_outputs_serve_as_members(id_col):
     else:
         with pytest.raises(photzplug.InputError, match="paired by position"):
             estimate(seen.path)
+
+
+def test_ceci_runs_the_guides_pipeline_with_members_first():
+    tables_io.write(dc2("training", 25), "training", "hdf5")
+    tables_io.write(TEST, "test", "hdf5")
+    for name in ("pipeline.yml", "config.yml"):
+        Path(name).write_text(from_guide(name).replace("{fitting: {folds: 2}}", json.dumps(QUICK)))
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    command, environment = ["ceci", "pipeline.yml"], os.environ | {"PATH": path}
+    done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)
+    assert not done.returncode, [done.stderr, *map(Path.read_text, Path("logs").iterdir())]
+    hybrid, model = qp.read("hybrid.hdf5"), photzplug.load("hybrid_model.hdf5")
+    direct = model.predict(TEST["photometry"], {"member_1": "other_test.hdf5"})
+    np.testing.assert_array_equal(hybrid.ancil["id"], IDS)
+    np.testing.assert_array_equal(np.ravel(hybrid.metadata["xvals"]), model.grid.z)
+    np.testing.assert_allclose(hybrid.objdata["yvals"], direct.pdfs.values, 2e-3, 1e-3)
+    assert np.median(hybrid.ancil["n_members"]) == 2
+
+
+def test_text_ids_a_shuffled_member_and_the_models_own_grid(monkeypatch):
+    def named(table):
+        ids = np.array([f"s{number}" for number in range(len(table["photometry"]["id"]))], "S")
+        return {"photometry": table["photometry"] | {"id": ids}}
+
+    def member(table, order, name):
+        columns = {key: values[order] for key, values in table["photometry"].items()}
+        z = columns["redshift"] + np.random.default_rng(0).normal(0, 0.1, len(order))
+        data = {"loc": z[:, None], "scale": np.full((len(z), 1), 0.1)}
+        qp.Ensemble(qp.stats.norm, data=data, ancil={"id": columns["id"]}).write_to(name)
+        return name
+
+    training, test = named(dc2("training", 25)), named(TEST)
+    seen = member(training, np.arange(400), "seen.hdf5")
+    new = member(test, np.arange(len(Z))[:199:-1], "new.hdf5")  # none of the first chunk
+    options = {"settings": QUICK, "external": {"member_1": {"kind": "template"}}, "zmax": 4.0}
+    informer = PhotzplugInformer1.make_stage(name="inform", id_col="id", member_1=seen, **options)
+    model = informer.inform(training)
+    direct = model.data.predict(test["photometry"], {"member_1": new})
+
+    joined, predict = [], photzplug.Model.predict
+
+    def spy(self, data, external):
+        joined.append(len(external["member_1"]))
+        return predict(self, data, external)
+
+    monkeypatch.setattr(photzplug.Model, "predict", spy)
+    options = {"model": model.path, "chunk_size": 200}
+    stage = PhotzplugEstimator1.make_stage(name="hybrid", member_1=new, **options)
+    hybrid = stage.estimate(on_disk(test, "test")).data
+    assert max(joined) == 200 and model.data.grid.z[-1] == 4
+    assert np.array_equal(hybrid.ancil["id"].astype("S"), test["photometry"]["id"])
+    np.testing.assert_allclose(hybrid.objdata["yvals"], direct.pdfs.values, 2e-3, 1e-3)
+
+    strangers = member(TEST, np.arange(50), "strangers.hdf5")
+    with pytest.raises(photzplug.InputError, match="no id in common"):
+        PhotzplugEstimator1.make_stage(name="other", member_1=strangers, **options).estimate(test)
