@@ -9,12 +9,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from photzplug import InputError
-from photzplug.plugins.files import first_bytes, reading
+from photzplug.plugins.files import first_bytes, open_hdf5, reading
 
 from ..files import is_gzipped
 from .base import Archive
 from .fits import Fits, open_fits
-from .hdf5 import Hdf5, open_hdf5
+from .hdf5 import Hdf5
 from .npz import Npz
 
 __all__ = ["Archive", "Fits", "archive_type", "holds", "open_archive"]

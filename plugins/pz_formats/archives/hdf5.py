@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from photzplug import InputError, limits
+from photzplug.plugins.files import open_hdf5
 
 from ..stored import LoadedArray, RawArray, Sliced, Stored
 from .base import MAX_NAMES, Archive
@@ -60,12 +61,6 @@ class Hdf5(Archive):
                 f"{limits.MAX_UNPACKED_BYTES >> 20} MiB. Make them smaller with h5repack"
             )
         return Sliced(self.path, partial(_dataset, name), dataset.shape, chunk[0])
-
-
-def open_hdf5(path: Path) -> Any:
-    import h5py
-
-    return h5py.File(path, "r", locking=False)  # Many cluster file systems have no locks.
 
 
 @contextmanager
