@@ -59,7 +59,7 @@ class Param:
     def __init__(self, *paths: Path) -> None:
         self.files = [path for path in paths if path.is_file()][:1]
         content = "".join(text.top(path, text.BLOCK_BYTES) for path in self.files)
-        pairs = re.findall(r"^[^\w#\n]*(\w+)[ \t,;|=]+([^\s#,;|]+)", content, re.MULTILINE)
+        pairs = re.findall(r"^[^\w#\n]*(\w+)[ \t,;|=]+([^\s#,;|]+)", content, re.M | re.ASCII)
         self._settings = {key.upper(): value.lower() for key, value in pairs}
         if is_on(self._settings.get("FIX_ZSPEC")):
             refuse_fixed_redshifts(self.files[0], "EAZY", "FIX_ZSPEC", "n")
