@@ -91,7 +91,7 @@ class LePhare(FileFormat):
         """The column PDF_<type>() has the P(z), and the header's keyword <type> their grid."""
         with open_archive(path) as archive:
             columns = _columns(archive)
-            kind = self.pdz_type or next(iter(columns), "BAY_ZG")
+            kind: str = self.pdz_type or [*columns, "BAY_ZG"][0]
             if kind not in columns:
                 raise InputError(f"{path} has no column PDF_{kind}(). Add {kind} to PDZ_TYPE")
             nodes = archive.attributes(columns[kind]).get(kind)
