@@ -16,7 +16,6 @@ from flexzboost import FlexZBoost
 
 import photzplug
 from photzplug import Sources, guards, metrics
-from photzplug.chain import complete
 from photzplug.inputs import Partition, Reading
 from photzplug.scoring import Method
 
@@ -95,17 +94,17 @@ class Field:
         table, rows = self.table.copy(), np.flatnonzero(hidden)
         for column, values in (changes or {}).items():
             table[column] = values
-        entries = model.external_for(table, self.settings["external"])[0]
+        entries = model.application(table, self.settings["external"]).external
         opened = Partition("", table, {name: [e] for name, e in entries.items()}).open(
             model.reading()
         )
         sources = guards.with_populations(model.selectors, opened.read_rows(rows))
-        folds = model.folds.of(sources, True)
+        known = model.folds.known.rows_of(sources, True)
         parts: dict[str, list[Scores]] = {}
-        for block in model.blocks(sources, folds, opened.joined, rows):
+        for block in model.blocks(sources, known, opened.joined, rows):
             panel, z = block.panel, block.panel.sources.z_spec
             found = {f"member {m.name}": _score(m.pdfs, z) for m in panel.members}
-            complete(panel)
+            block.completed()
             for name, consensus in block.chain.consensuses.items():
                 found["output" if name == model.output else name] = _score(
                     consensus.combine(panel), z

@@ -24,7 +24,6 @@ from photzplug.pdfs import PDFs
 from photzplug.recalibration import Recalibration
 from photzplug.sources import Sources
 
-END_TOLERANCE = 0.03
 Estimates = dict[str, Estimate | None]
 
 
@@ -39,10 +38,11 @@ class MemberInfo:
     unvouched: bool = False
     seen_ids: np.ndarray | None = None
 
-    def has_seen(self, training: Sources) -> np.ndarray:
+    def has_seen(self, ids: np.ndarray) -> np.ndarray:
+        """Of training sources, by the ids that they had in the fit."""
         if self.seen_ids is None:
-            return np.full(len(training), self.unvouched)
-        return IdIndex(self.seen_ids, self.name).rows_of(training.ids) != NO_MATCH
+            return np.full(len(ids), self.unvouched)
+        return IdIndex(self.seen_ids, self.name).rows_of(ids) != NO_MATCH
 
 
 @dataclass
@@ -131,7 +131,7 @@ class Chain:
 
 
 def withhold(
-    infos: Sequence[MemberInfo], members: Sequence[Member], training: Sources, spare_last: bool
+    infos: Sequence[MemberInfo], members: Sequence[Member], ids: np.ndarray, spare_last: bool
 ) -> None:
     """Make members absent, in place, for the training sources whose redshifts they may have seen.
 
@@ -139,17 +139,18 @@ def withhold(
     """
     if not any(info.unvouched or info.seen_ids is not None for info in infos):
         return
-    seen = np.array([info.has_seen(training) for info in infos])
+    seen = np.array([info.has_seen(ids) for info in infos])
     if spare_last:
         seen &= (np.array([member.pdfs.present for member in members]) & ~seen).any(axis=0)
     for member, rows in zip(members, seen, strict=True):
         member.pdfs.present[rows], member.pdfs.values[rows] = False, 0
 
 
-def complete(panel: Panel) -> Panel:
+def complete(panel: Panel, end_tolerance: float) -> Panel:
     """Let no member veto redshifts beyond its range (see `panelops.complete`). Works in place."""
     grid = panel.grid
-    cuts, covers = _spans(grid, tuple(tuple(member.pdfs.z_range) for member in panel.members))
+    ranges = tuple(tuple(member.pdfs.z_range) for member in panel.members)
+    cuts, covers = _spans(grid, ranges, end_tolerance)
     if len(cuts) > 2:
         tables, present = [m.pdfs.values for m in panel.members], panel.present.view(np.uint8)
         panelops.complete(tables, present, cuts, covers, grid.weights, panel.prior.values)
@@ -157,10 +158,12 @@ def complete(panel: Panel) -> Panel:
 
 
 @lru_cache(maxsize=256)
-def _spans(grid: Grid, ranges: tuple[tuple[float, ...], ...]) -> tuple[np.ndarray, np.ndarray]:
+def _spans(
+    grid: Grid, ranges: tuple[tuple[float, ...], ...], end_tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
     """The nodes where any range starts or stops, and who covers each span between them."""
     # One that ends just short of the grid, as on steps in ln(1 + z), is taken to reach its end.
-    near_end = (1 + grid.z[-1]) * (1 - END_TOLERANCE) - 1
+    near_end = (1 + grid.z[-1]) * (1 - end_tolerance) - 1
     spans = np.array([grid.span(low, high if high < near_end else np.inf) for low, high in ranges])
     cuts = np.unique(np.append(spans, (0, len(grid))))
     covers = (spans[:, 0] <= cuts[:-1, None]) & (cuts[:-1, None] < spans[:, 1])

@@ -16,6 +16,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from photzplug.densities import Densities
+from photzplug.errors import ModelError
 from photzplug.grid import Grid
 from photzplug.panel import MemberKind, Panel
 from photzplug.pdfs import PDFs
@@ -23,9 +24,26 @@ from photzplug.sources import Sources
 
 
 class Plugin:
-    """The base of every plugin. The first line of its docstring is shown to users."""
+    """The base of every plugin. The first line of its docstring is shown to users.
+
+    Attributes:
+        name: What a configuration calls it.
+        state_version: Raise it when what the plugin saves changes, and give `upgrade_state`.
+    """
 
     name: ClassVar[str]
+    state_version: ClassVar[int] = 1
+
+    @classmethod
+    def upgrade_state(cls, version: int, options: dict[str, Any], learned: dict[str, Any]) -> None:
+        """Bring a saved plugin up by one version, in place. It is called once for each step.
+
+        Args:
+            version: The `state_version` that the dicts now have.
+            options: The plugin's fields, as JSON.
+            learned: Its attributes that end in `_`.
+        """
+        raise ModelError(f"the plugin {cls.name!r} cannot read its own state of version {version}")
 
     def required_columns(self) -> Sequence[str]:
         """The catalogue columns, beyond the photometry, that must be in `Sources.columns`."""
@@ -123,10 +141,10 @@ class Combiner(Plugin, ABC):
 class PzReader(ABC):
     """An open P(z) file. It holds no file handle, so threads and processes can share it.
 
-    `ids` are int64 or text, or None if the file has none. `kind` is "trained" if the code that
-    wrote the file may have learned from spectra. `files` are all that it reads, companions too.
-    `description` tells the user, in a few words, what the file was taken to be. `out_of_fold` is
-    set if the file itself vouches that no row's P(z) saw that row's spectroscopic redshift.
+    `ids` are int64 or text, or None if the file has none or only numbers its rows. `kind` is
+    "trained" if the code that wrote the file may have learned from spectra. `files` are all that it
+    reads, companions too. `description` tells the user, in a few words, what the file was taken to
+    be. `out_of_fold` is set if the file records that no row's P(z) saw that row's spectrum.
     """
 
     ids: np.ndarray | None
@@ -135,6 +153,7 @@ class PzReader(ABC):
     files: Sequence[Path]
     description: str
     out_of_fold: bool = False
+    first_row: int = 0  # of a partition with no ids, in the whole that it is part of
 
     @abstractmethod
     def read(self, rows: np.ndarray) -> Densities:

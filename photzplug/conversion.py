@@ -10,6 +10,7 @@ import numpy as np
 
 from photzplug.contracts import PzReader
 from photzplug.external import External
+from photzplug.flags import Flag, FlagRules
 from photzplug.grid import Grid
 from photzplug.inputs import Input
 from photzplug.pdfs import PDFs
@@ -40,6 +41,8 @@ class Converter:
         estimate = joined.read(start + np.arange(len(sources)), self.grid)
         pdfs = estimate.broadened(None, None) if estimate else PDFs.absent(self.grid, len(sources))
         result = Result.of(pdfs, sources.ids)
+        if estimate and (lost := estimate.off_grid()) is not None:
+            result.columns["flags"][lost > FlagRules.most_off_grid] |= Flag.OFF_GRID.value
         if estimate and isinstance(native := estimate.densities, PDFs) and native.likelihood:
             result.pdfs = _with_tails(pdfs, native)
         counts = {name: int(pdfs.present.sum())}

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -22,6 +22,7 @@ from photzplug.errors import CompanionError, ConfigError, InputError
 from photzplug.formats import as_input_error, identify, is_pz, open_as
 from photzplug.grid import Grid
 from photzplug.ids import as_ids
+from photzplug.masked import unmasked
 from photzplug.origin import Origin
 from photzplug.panel import MemberKind
 from photzplug.pdfs import PDFs
@@ -135,9 +136,9 @@ class External:
         return own | self.settings | {key: str(path) for key, path in paths.items()}
 
 
-def for_another_file(entry: Mapping[str, Any]) -> dict[str, Any]:
+def for_another_file(entry: Mapping[str, Any], own_paths: Collection[str]) -> dict[str, Any]:
     """What `External.to_dict` gave, less the paths, which belong to that one run."""
-    paths = ["path", "trained_on"]
+    paths = ["path", "trained_on", *(key for key in entry if entry[key] in list(own_paths))]
     paths += [key for key in _paths(entry["format"], entry) if Path(entry[key]).is_absolute()]
     return {key: value for key, value in entry.items() if key not in paths}
 
@@ -192,7 +193,7 @@ def _open_file(
 
 def _per_row_arrays(pz: Densities) -> dict[str, np.ndarray]:
     names = guards.per_row_fields(pz)
-    arrays = {name: np.atleast_1d(getattr(pz, name)) for name in names}
+    arrays = {name: np.atleast_1d(unmasked(getattr(pz, name))) for name in names}
     if len({array.shape for array in arrays.values()}) > 1:
         raise InputError(f"the {' and '.join(names)} of these P(z) differ in shape")
     return arrays

@@ -77,6 +77,14 @@ def same_ids(one: np.ndarray, other: np.ndarray) -> bool:
     return one.dtype.kind == other.dtype.kind and np.array_equal(one, other)
 
 
+def hash_ids(ids: np.ndarray) -> np.ndarray:
+    """An odd 64-bit number for each id, with no simple relation to it."""
+    keys = _hashes(ids, 0) if ids.dtype.kind == "U" else ids.astype(np.uint64)
+    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64
+        keys = (keys ^ (keys >> np.uint64(29))) * np.uint64(multiplier) + np.uint64(1)
+    return (keys ^ (keys >> np.uint64(31))) | np.uint64(1)
+
+
 class IdIndex:
     """Finds the rows of given ids in a list of unique ids.
 

@@ -99,6 +99,7 @@ class Partition:
     @property
     def paths(self) -> list[Path]:
         members = [entry.source for entries in self.external.values() for entry in entries]
+        members += [path for m in members if isinstance(m, PzReader) for path in m.files]
         return [path.absolute() for path in (self.catalog, *members) if isinstance(path, Path)]
 
     def open(self, reading: Reading) -> Input:
@@ -120,7 +121,8 @@ class Partition:
         for name, candidates in self.external.items():
             union.add(name, *open_first(candidates))
         table = {"id": np.arange(len(union)) if union.ids is None else union.ids}
-        return Input(Catalog(table, CatalogSpec(id="id")), reading, union.joins())
+        spec = CatalogSpec(id=None if union.ids is None else "id")
+        return Input(Catalog(table, spec), reading, union.joins())
 
 
 def open_first(candidates: Sequence[External]) -> tuple[str, PzReader]:

@@ -16,25 +16,26 @@ from photzplug.config import Config, ConfigLike, load_config
 from photzplug.conversion import Converter
 from photzplug.errors import ConfigError
 from photzplug.external import External
+from photzplug.field_files import paths_in
 from photzplug.fitting import fit
-from photzplug.fitting.training_set import reach_of
-from photzplug.inputs import Input, Partition, Reading, open_first
+from photzplug.grid_choice import members_and_grid, reach_of_members
+from photzplug.inputs import Input, Partition, Reading
 from photzplug.merging import Members, merge_config, merge_model
 from photzplug.model import Model, rows_per_chunk
 from photzplug.output import staging
-from photzplug.output.manifest import describe_run, model_digest, paths_in
+from photzplug.output.manifest import describe_run, model_digest
 from photzplug.output.names import (
     MODEL,
     PARTS,
     PROVENANCE,
     table_names,
 )
+from photzplug.output.publishing import require_apart
 from photzplug.output.scores import score_names, write_scores
 from photzplug.output.streaming import Execution, Stream
 from photzplug.output.table import Counts, Layout
 from photzplug.parallel import Progress
 from photzplug.partitions import find_partitions
-from photzplug.preflight import require_apart
 from photzplug.sections import Output
 
 
@@ -73,42 +74,48 @@ class Job:
         absent: Sequence[str] = (),
     ) -> None:
         """As `Model.predict`, but the catalogue and members may also be folders or globs."""
-        entries, notes = model.external_for(catalog, external or {})
-        require_apart(Path(self.out), entries, catalog)
-        partitions = find_partitions(catalog, entries, model.spec.id is None)
+        plan = model.application(catalog, external or {}, absent)
+        partitions = find_partitions(catalog, plan.external, model.spec.id is None)
         output = self._output(model.settings["output"])
         manifest = {"model": model_digest(model), "absent bands": list(absent)}
-        with self._stage(output, partitions, manifest, [MODEL]) as stage:
+        with self._stage(
+            output, partitions, manifest, [MODEL], plan.reading.spec.to_dict()
+        ) as stage:
             if stage.published:
                 return
-            for note in notes:
+            for note in plan.notes:
                 self.progress.note(note)
             if not (stage.folder / MODEL).exists():
-                model.save(stage.folder / MODEL)
+                modelfile.save(model, stage.folder / MODEL, folder=Path(self.out))
 
             def check(opened: Input) -> None:
                 for doubt in model.doubts(opened):
                     self.progress.note(doubt)
 
-            stream = Stream(
-                model, model.reading(absent, catalog), self._layout(model, output), stage
+            # Remeasured and renamed, a training source can be told only by its position.
+            has_positions = plan.reading.open(partitions[0].catalog).has_positions
+            recognised = (
+                plan.own
+                or not len(model.folds.known)
+                or (has_positions and model.folds.known.sky is not None)
             )
+            applied = model.reaching(reach_of_members(partitions))
+            stream = Stream(applied, plan.reading, self._layout(applied, output, recognised), stage)
             counts = stream.write(partitions, self._execution, check)
-            self._sign(stage, catalog, entries, counts, absent)
+            self._sign(stage, catalog, plan.external, counts, absent)
 
     def convert(self, member: Any, grid: Mapping[str, Any] | None = None) -> None:
         """Write one P(z) file in our form. `member` is a path, or a table as in `[external]`."""
         config = merge_config([member], None, grid=grid)
-        require_apart(Path(self.out), config.external)
         partitions = find_partitions(None, config.external, False)
         output = replace(self._output({}), also=())
         manifest = {"grid": options.dump(config.grid)}
-        with self._stage(output, partitions, manifest, []) as stage:
+        with self._stage(output, partitions, manifest, [], config.to_dict()) as stage:
             if stage.published:
                 return
-            ((name, candidates),) = partitions[0].external.items()
-            reader = open_first(candidates)[1]
-            converter = Converter(config.grid.build(reach_of([reader])))
+            readers, grid_used = members_and_grid(partitions, config.grid)
+            ((name, reader),) = readers.items()
+            converter = Converter(grid_used)
             attributes = converter.attributes_of(reader, config.external[name])
             chunk_rows = self.chunk_rows or rows_per_chunk(converter.grid)
             layout = Layout(output.pz, output.summary, {"pz": ""}, chunk_rows, attributes)
@@ -121,24 +128,23 @@ class Job:
         return Execution(self.workers, self.client, self.progress)
 
     def _fit_and_apply(self, config: Config, fit_model: Callable[[], Model]) -> Model:
-        require_apart(Path(self.out), config.external, config.catalog)
         partitions = find_partitions(config.catalog, config.external, config.spec.id is None)
         output, settings = self._output(options.dump(config.output)), config.to_dict()
         names = [MODEL] if config.catalog is None else [MODEL, *score_names(output.report)]
-        with self._stage(output, partitions, {"configuration": settings}, names) as stage:
+        with self._stage(output, partitions, {"configuration": settings}, names, settings) as stage:
             if stage.published:
                 return modelfile.load(Path(self.out).expanduser())
             fitted_on = partitions if config.catalog is not None else partitions[:1]
             inputs = [path for partition in fitted_on for path in partition.paths]
             staging.record_files(stage.scratch / "fit", {*paths_in(settings), *inputs})
             if (stage.folder / MODEL).exists():
-                model = modelfile.load(stage.folder)
+                model = modelfile.read(stage.folder / MODEL, Path(self.out).expanduser())
             else:
                 model = fit_model()
                 _require_consensuses(model, output)  # before the model is kept for a resumed run
                 if model.validation is not None:
                     write_scores(model.validation, stage.folder, config.name, output.report)
-                model.save(stage.folder / MODEL)
+                modelfile.save(model, stage.folder / MODEL, folder=Path(self.out))
             for note in model.notes:
                 self.progress.note(note)
             stream = Stream(model, model.reading(), self._layout(model, output), stage)
@@ -146,13 +152,15 @@ class Job:
             self._sign(stage, config.catalog, config.external, counts)
         return model
 
-    def _layout(self, model: Model, output: Output) -> Layout:
+    def _layout(self, model: Model, output: Output, recognised: bool = True) -> Layout:
         _require_consensuses(model, output)
         suffixes = {model.output: ""}
         for name in output.also:
             suffixes.setdefault(name, f"_{name}")
         chunk_rows = self.chunk_rows or rows_per_chunk(model.grid)
-        return Layout(output.pz, output.summary, suffixes, chunk_rows, _attributes_of(model))
+        return Layout(
+            output.pz, output.summary, suffixes, chunk_rows, _attributes_of(model, recognised)
+        )
 
     def _output(self, settings: Mapping[str, Any]) -> Output:
         if self.chunk_rows is not None and self.chunk_rows < 1:
@@ -166,13 +174,15 @@ class Job:
         partitions: Sequence[Partition],
         manifest: dict[str, Any],
         names: list[str],
+        settings: Mapping[str, Any],
     ) -> AbstractContextManager[staging.Stage]:
         suffixes = [*(f"_{name}" for name in output.also), ""]
         tables = [PARTS] if partitions[0].key else table_names(output.pz, output.summary, suffixes)
         manifest = manifest | describe_run(output, partitions, self.chunk_rows)
-        return staging.staged_folder(
-            Path(self.out), [*tables, *names, PROVENANCE], manifest, self.overwrite
-        )
+        names = [*tables, *names, PROVENANCE]
+        inputs = [*paths_in(settings), *(path for p in partitions for path in p.paths)]
+        require_apart(Path(self.out), names, inputs)
+        return staging.staged_folder(Path(self.out), names, manifest, self.overwrite)
 
     def _sign(
         self,
@@ -201,8 +211,8 @@ def _require_consensuses(model: Model, output: Output) -> None:
             raise ConfigError(f"also = {name!r}: this model has no {name} member")
 
 
-def _attributes_of(model: Model) -> dict[str, Any]:
-    """What pz.hdf5 says of its rows, for when it is read back as a member."""
+def _attributes_of(model: Model, recognised: bool) -> dict[str, Any]:
+    """What pz.hdf5 says of its rows. `recognised`: no training source can have been missed."""
     learned = bool(model.fold_chains) or any(m.kind == "trained" for m in model.members)
     # Another catalogue's spectra are in no fold, and may be of sources that have none here.
     vouched = all(not m.unvouched and m.seen_ids is None for m in model.members)
@@ -210,5 +220,5 @@ def _attributes_of(model: Model) -> dict[str, Any]:
         "z_range": model.grid.z_range,
         "likelihood": False,
         "kind": "trained" if learned else "template",
-        "out_of_fold": vouched and not model.settings["extra_training"],
+        "out_of_fold": recognised and vouched and not model.settings["extra_training"],
     }

@@ -15,6 +15,9 @@ from photzplug.estimate import Estimate
 from photzplug.grid import Grid
 from photzplug.ids import NO_MATCH, IdIndex, require_unique, same_ids
 
+Labelled = tuple[str, np.ndarray]
+_LEAST_COUNTED = 10  # fewer ids may run 1, 2, 3 by chance
+
 
 @dataclass(frozen=True)
 class Joined:
@@ -46,6 +49,7 @@ class Joined:
             return cls(reader, None, n_rows)
         rows = IdIndex(own_ids, label).rows_of(ids)
         n_matched = int((rows != NO_MATCH).sum())
+        _refuse_row_numbers((label, own_ids), (to, ids), n_matched)
         if n_matched or not n_rows:
             return cls(reader, rows, n_matched)
         mismatch = (
@@ -101,6 +105,7 @@ class Union:
 
     def __init__(self) -> None:
         self.ids: np.ndarray | None = None
+        self._label_of_ids = ""
         self._files: dict[str, tuple[str, PzReader]] = {}
         self._rows: dict[str, np.ndarray | None] = {}
         self._examples: dict[str, str] = {}
@@ -113,10 +118,11 @@ class Union:
         self._rows[name], self._examples[name] = None, _some(own)
         if self.ids is None:
             require_unique(own, label)
-            self.ids = own
+            self.ids, self._label_of_ids = own, label
         elif not same_ids(own, self.ids):
             rows, new = self._rows_in(IdIndex(own, label), self.ids), np.ones(len(own), bool)
             new[rows[rows != NO_MATCH]] = False
+            _refuse_row_numbers((label, own), (self._label_of_ids, self.ids), int((~new).sum()))
             self._rows[name] = np.append(rows, np.flatnonzero(new).astype(rows.dtype))
             if new.any():
                 parts, alike = [self.ids, own[new]], own.dtype.kind == self.ids.dtype.kind
@@ -140,6 +146,11 @@ class Union:
         to, joins = first_label if len(first) == len(self) else "the other files", {}
         for name, (label, reader) in self._files.items():
             if name not in self._rows:
+                if any(rows is not None for rows in self._rows.values()):
+                    raise InputError(
+                        f"{label} has no ids, so its rows can only be paired by position, but the "
+                        "other files list their sources in different orders. Give it ids"
+                    )
                 joins[name] = Joined.of(reader, label, self.ids, len(self), to)
                 continue
             rows = self._rows[name]
@@ -168,6 +179,19 @@ class Union:
                     f"{self._examples[name]}, and {theirs} has {self._examples[other]}"
                 )
                 yield name, mismatch
+
+
+def _refuse_row_numbers(one: Labelled, other: Labelled, n_matched: int) -> None:
+    """Two lists of one length that share only some ids, one of which just counts its rows."""
+    n_rows = len(one[1])
+    if len(other[1]) != n_rows or n_matched in (0, n_rows) or n_rows < _LEAST_COUNTED:
+        return
+    for (label, ids), (their_label, theirs) in ((one, other), (other, one)):
+        if ids.dtype.kind == "i" and ids[0] in (0, 1) and (np.diff(ids) == 1).all():
+            raise InputError(
+                f"the ids of {label} ({_some(ids)}) look like row numbers: {their_label} has as "
+                f"many rows, but other ids ({_some(theirs)}). Give both the same ids"
+            )
 
 
 def _some(ids: np.ndarray) -> str:

@@ -4,24 +4,27 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from photzplug import guards
+from photzplug import guards, options
 from photzplug.catalog import CatalogSpec
 from photzplug.catalog.tables import path_of
 from photzplug.chain import Chain, Estimates, MemberInfo, complete, withhold
 from photzplug.contracts import Selector
 from photzplug.coverage import Coverage
-from photzplug.errors import ConfigError, InputError, suggest
-from photzplug.external import External, for_another_file
-from photzplug.flags import raise_flags
+from photzplug.errors import InputError
+from photzplug.external import External
+from photzplug.field_files import FieldFiles, open_partitions, read_whole
+from photzplug.flags import FlagRules
 from photzplug.folds import UNSEEN, Folds
 from photzplug.grid import Grid
+from photzplug.grid_choice import reach_of_reader
+from photzplug.identity import fingerprints
 from photzplug.inputs import Input, Partition, Reading
 from photzplug.join import Joined
 from photzplug.panel import Panel
@@ -29,6 +32,7 @@ from photzplug.parallel import map_on_threads
 from photzplug.pdfs import PDFs
 from photzplug.result import Result
 from photzplug.scoring import Explanation, Validation
+from photzplug.sections import GridSettings
 from photzplug.sources import Sources
 from photzplug.zero_points import zero_point_doubts
 
@@ -44,6 +48,23 @@ class Block:
     chain: Chain
     estimates: Estimates
     panel: Panel
+    model: Model
+
+    def completed(self) -> Panel:
+        """The panel as combiners get it. This changes `panel`, so call it once."""
+        return complete(self.panel, self.model.end_tolerance)
+
+    def flags(self, panel: Panel, pdfs: PDFs, summary: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The flags of a consensus of the members in `panel`."""
+        off_grid, n_members = np.zeros(len(panel)), np.zeros(len(panel))
+        for member in panel.members:
+            estimate = self.estimates[member.name]
+            lost = estimate.off_grid() if estimate else None
+            off_grid += 0 if lost is None else lost
+            n_members += member.pdfs.present if lost is None else member.pdfs.present | (lost > 0)
+        return self.model.flag_rules.apply(
+            panel, pdfs, summary, off_grid / np.maximum(n_members, 1)
+        )
 
     def conclude(self, name: str) -> tuple[PDFs, dict[str, np.ndarray]]:
         """The named consensus, and its summary columns."""
@@ -52,8 +73,18 @@ class Block:
         pdfs = consensus.combine(panel)
         columns = pdfs.summarise()
         columns["n_members"] = panel.present.sum(axis=1)
-        columns["flags"] = raise_flags(panel, pdfs, columns)
+        columns["flags"] = self.flags(panel, pdfs, columns)
         return pdfs, columns
+
+
+@dataclass(frozen=True)
+class Application:
+    """How a model meets one catalogue. `own` is whether that is the one that it was fitted on."""
+
+    reading: Reading
+    external: dict[str, External]
+    own: bool
+    notes: list[str]
 
 
 @dataclass(eq=False)
@@ -78,6 +109,9 @@ class Model:
     notes: list[str] = field(default_factory=list)
     metrics: dict[str, Any] | None = None
     units: dict[str, str] = field(default_factory=dict)
+    files: FieldFiles = field(default_factory=FieldFiles)
+    flag_rules: FlagRules = field(default_factory=FlagRules)
+    end_tolerance: float = 0.03  # in 1 + z: a member that ends this near the grid's end reaches it
 
     def __post_init__(self) -> None:
         self.validation: Validation | None = None
@@ -95,9 +129,11 @@ class Model:
         `external` gives the external members for these rows, by name; any left out are absent.
         `absent` names the bands or columns that the catalogue lacks.
         """
-        entries, notes = self.external_for(catalog, external or {})
-        partition = Partition("", catalog, {name: [entry] for name, entry in entries.items()})
-        return self.predict_input(partition.open(self.reading(absent, catalog)), workers, notes)
+        plan = self.application(catalog, external or {}, absent)
+        members = {name: [entry] for name, entry in plan.external.items()}
+        opened = Partition("", catalog, members).open(plan.reading)
+        reaches = (reach_of_reader(joined.reader) for joined in opened.joined.values())
+        return self.reaching(max(reaches, default=0)).predict_input(opened, workers, plan.notes)
 
     def predict_input(
         self, opened: Input, workers: int | None, notes: Sequence[str] = ()
@@ -127,45 +163,52 @@ class Model:
         """The name of the consensus of all members."""
         return next(iter(self.final_chain.consensuses))
 
-    def reading(self, absent: Sequence[str] = (), catalog: Any = None) -> Reading:
-        """How to read `catalog`, by default the training catalogue."""
-        own = catalog is None or self._was_trained_on(catalog)
+    def reaching(self, z: float) -> Model:
+        """This model, on a grid that goes as far as `z` unless the user set its end."""
+        if z <= self.grid.z[-1]:
+            return self
+        grid = options.parse(GridSettings, self.settings["grid"], "grid").extend(self.grid, z)
+        return self if grid is self.grid else replace(self, grid=grid)
+
+    def reading(self, absent: Sequence[str] = ()) -> Reading:
+        """How to read the training catalogue."""
+        return Reading(self.spec, self.columns, strict=False, absent=absent, units=self.units)
+
+    def application(
+        self, catalog: Any, given: Mapping[str, Any], absent: Sequence[str] = ()
+    ) -> Application:
+        """The fit's own members, and its redshifts joined by id, serve only its own catalogue."""
+        path, reading, stored = path_of(catalog), self.reading(absent), self.settings["external"]
+        own = catalog is None or (path is not None and self._was_fitted_on(path, reading))
         spec = self.spec if own else self.spec.for_another_catalog()
-        return Reading(spec, self.columns, strict=False, absent=absent, units=self.units)
-
-    def _was_trained_on(self, catalog: Any) -> bool:
-        path, trained_on = path_of(catalog), path_of(self.settings["catalog"])
-        return bool(path and trained_on and path.resolve() == trained_on.resolve())
-
-    def external_for(
-        self, catalog: Any, given: Mapping[str, Any]
-    ) -> tuple[dict[str, External], list[str]]:
-        """The entries to use with a catalogue, and notes. The training files serve only its own."""
-        stored = self.settings["external"]
-        for name in given:
-            if name not in stored:
-                raise ConfigError(
-                    f"the model has no external member {name!r}. {suggest(name, stored)}"
-                )
-        same = self._was_trained_on(catalog)
-        entries = {}
-        for name, settings in stored.items():
-            if name in given or (same and "path" in settings):
-                entry = given.get(name, settings)
-                if isinstance(entry, str | os.PathLike):
-                    entry = for_another_file(settings) | {"path": entry}
-                entries[name] = External.parse(entry, f"external.{name}", Path.cwd())
+        if path and spec.z_spec and (spectra := path_of(spec.z_spec.catalog)):
+            places = self.files.places(spectra, path)[:: 1 if own else -1]
+            found = next((place for place in places if place.exists()), spectra)
+            spec = replace(spec, z_spec=replace(spec.z_spec, catalog=found))
+        entries = self.files.external_for(stored, given, path if own else None)
         lacking = ", ".join(name for name in stored if name not in entries)
         if lacking and not entries and all(member.external for member in self.members):
             raise InputError(f"this model only combines other codes' files: give {lacking}")
-        return entries, [f"No P(z) were given for {lacking}: left out."] if lacking else []
+        notes = [f"No P(z) were given for {lacking}: left out."] if lacking else []
+        return Application(replace(reading, spec=spec), entries, own, notes)
+
+    def _was_fitted_on(self, catalog: Path, reading: Reading) -> bool:
+        if self.files.bands is not None:
+            return self.files.is_catalog(catalog, reading)
+        fitted_on, prints = path_of(self.settings["catalog"]), self.folds.known.prints
+        if not fitted_on or fitted_on.resolve() != catalog.resolve():
+            return False
+        chunks = read_whole(open_partitions(catalog, reading))
+        found = (np.isin(fingerprints(sources), prints[prints != 0]).any() for sources in chunks)
+        return bool(reading.absent) or not prints.any() or any(found)
 
     def doubts(self, opened: Input) -> list[str]:
         """Sentences on signs that the catalogue is not on the training catalogue's scale."""
         if not self.median_magnitudes or len(opened) < 200:
             return []
         starts = np.unique(np.linspace(0, max(len(opened) - 500, 0), 8).astype(int) // 500 * 500)
-        sample = Sources.concatenate([opened.catalog.read(start, start + 500) for start in starts])
+        parts = [opened.catalog.read(start, start + 500, screened=False) for start in starts]
+        sample = Sources.concatenate(parts)
         return zero_point_doubts(self.median_magnitudes, sample)
 
     def apply(
@@ -174,11 +217,11 @@ class Model:
         """The named consensuses for rows `start` to `stop`."""
         sources, tally = opened.read(start, stop)
         sources = guards.with_populations(self.selectors, sources)
-        n_rows, folds = len(sources), self.folds.of(sources, opened.catalog.has_ids)
+        n_rows, known = len(sources), self.folds.known.rows_of(sources, opened.catalog.has_ids)
         results = {name: Result.blank(self.grid, sources, self._kept(sources)) for name in names}
         counts = dict.fromkeys((member.name for member in self.members), 0)
-        for block in self.blocks(sources, folds, opened.joined, start + np.arange(n_rows)):
-            complete(block.panel)
+        for block in self.blocks(sources, known, opened.joined, start + np.arange(n_rows)):
+            block.completed()
             for member in block.panel.members:
                 counts[member.name] += int(np.count_nonzero(member.pdfs.present))
             for name, result in results.items():
@@ -191,12 +234,16 @@ class Model:
     def blocks(
         self,
         sources: Sources,
-        folds: np.ndarray,
+        known: np.ndarray,
         joined: Mapping[str, Joined],
         rows: np.ndarray,
         spare_last: bool = True,
     ) -> Iterator[Block]:
-        """The calibrated members, fold by fold. `rows` are the sources' places in the joins."""
+        """The calibrated members, fold by fold.
+
+        `known` are the sources' rows among the training sources, and `rows` those in the joins.
+        """
+        folds = self.folds.of_rows(known)
         magnitude, novelty = self.coverage.locate(sources)
         size = max(_BLOCK_CELLS // (len(self.grid) * (len(self.members) + 1)), 16)
 
@@ -207,9 +254,10 @@ class Model:
             estimates = chain.estimate(self.members, chosen, joined, rows[places], self.grid)
             members = chain.calibrate(self.members, estimates, chosen, prior, magnitude[places])
             if fold != UNSEEN:
-                withhold(self.members, members, chosen, spare_last)
+                ids = self.folds.training_ids(known[places], chosen.ids)
+                withhold(self.members, members, ids, spare_last)
             panel = Panel(chosen, members, prior, magnitude[places], novelty[places])
-            return Block(places, chain, estimates, panel)
+            return Block(places, chain, estimates, panel, self)
 
         for fold in np.unique(folds).tolist():
             in_fold = np.flatnonzero(folds == fold)
@@ -217,13 +265,13 @@ class Model:
                 yield block(fold, _as_slice(in_fold[start : start + size]))
 
     def explain(
-        self, sources: Sources, folds: np.ndarray, joined: Mapping[str, Joined], rows: np.ndarray
+        self, sources: Sources, known: np.ndarray, joined: Mapping[str, Joined], rows: np.ndarray
     ) -> Explanation:
         """The members behind some sources' consensus. Their `rows` may be in any order."""
         parts = []
-        for block in self.blocks(sources, folds, joined, rows):
+        for block in self.blocks(sources, known, joined, rows):
             as_given = block.panel[np.arange(len(block.panel))]
-            consensus = block.chain.consensuses[self.output].combine(complete(block.panel))
+            consensus = block.chain.consensuses[self.output].combine(block.completed())
             parts.append((block.places, Explanation(as_given, consensus)))
         return Explanation.assemble(sources, parts)
 

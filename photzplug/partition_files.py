@@ -10,7 +10,7 @@ from photzplug.catalog import open_table
 from photzplug.contracts import CatalogFormat, PzFormat
 from photzplug.errors import CompanionError, InputError, PhotzplugError
 from photzplug.formats import as_input_error, identify, is_pz, open_as, recognising
-from photzplug.modelfile import is_model
+from photzplug.hdf5_files import is_model
 
 _SUFFIXES = re.compile(
     r"(\.(data|zout|snappy|zstd|gz|fits?|e?csv|txt))*\.(h5|hdf5|bz2|[a-z_]+)$", re.IGNORECASE

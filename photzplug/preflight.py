@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Mapping
 from difflib import get_close_matches
 from itertools import islice
 from pathlib import Path
@@ -12,10 +10,9 @@ from typing import Any
 import numpy as np
 
 from photzplug.catalog import CatalogSpec, open_table
-from photzplug.catalog.tables import first_present, path_of
+from photzplug.catalog.tables import first_present
 from photzplug.config import Config
-from photzplug.errors import ConfigError, InputError, OutputError
-from photzplug.external import External
+from photzplug.errors import ConfigError, InputError
 from photzplug.ids import ID_NAMES
 from photzplug.inputs import open_first
 from photzplug.partitions import find_partitions
@@ -23,7 +20,6 @@ from photzplug.result import OWN_COLUMNS
 from photzplug.sources import GALAXY, Sources
 
 _MOST_COMPARED = 2000
-_OUTPUT_FILE = re.compile(r"(pz|photoz)(_template|_trained)?\.(hdf5|fits|parquet)")
 
 
 def check_inputs(config: Config) -> None:
@@ -66,15 +62,6 @@ def require_magnitudes(spec: CatalogSpec, sample: Sources, where: str) -> None:
                 f"error of {error:.3g}. Check that {band.mag!r} holds apparent magnitudes, and "
                 "not errors or fluxes"
             )
-
-
-def require_apart(out: Path, external: Mapping[str, External], catalog: Any = None) -> None:
-    """An output must not take the place of its own catalogue, or of one of its members."""
-    out = out.expanduser().resolve()
-    for source in filter(None, map(path_of, [catalog, *(e.source for e in external.values())])):
-        path = source.resolve()
-        if path == out or (path.parent == out and _OUTPUT_FILE.fullmatch(path.name)):
-            raise OutputError(f"{source} is an input, so give another output folder")
 
 
 def _require_exists(path: Path, key: str) -> None:

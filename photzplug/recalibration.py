@@ -12,7 +12,6 @@ from photzplug.panel import Panel
 from photzplug.pdfs import PDFs
 
 LEAST_ROWS = 100
-FLOOR = 3e-4  # the share of the prior that is mixed in, so that no redshift is impossible
 # For the outputs ln power, peak, shift, spread and skew: how far each may stray without evidence.
 SPREAD = np.array([0.3, 0.3, 0.3, 0.3, 0.1])
 CONTEXT_SPREADS = np.array([1.0, 0.6, 0.15])  # overall, by population, and with the rest
@@ -29,6 +28,9 @@ class Recalibration:
 
     scales: list[float]
     coefficients: np.ndarray
+    floor: float = (
+        3e-4  # the share of the prior that is mixed in, so that no redshift is impossible
+    )
 
     @classmethod
     def fit(cls, panel: Panel, consensus: PDFs) -> Recalibration | None:
@@ -42,19 +44,20 @@ class Recalibration:
         expected[loglinear.PAST_EDGE, 0] = WIDENING_PAST_EDGE
         spread = loglinear.spread_table(np.outer(CONTEXT_SPREADS, SPREAD), len(expected))
         z, span = panel.sources.z_spec[rows], _support(panel, consensus)
+        terms = _terms(panel, consensus, cls.floor)
         coefficients = loglinear.maximise(
-            _terms(panel, consensus), rows, z, panel.grid, span, features, _link, expected, spread
+            terms, rows, z, panel.grid, span, features, _link, expected, spread
         )
         return cls(scales, coefficients)
 
     def apply(self, panel: Panel, consensus: PDFs) -> PDFs:
         features = loglinear.context(panel, consensus.peaks, self.scales)
         weights = _weights(features @ self.coefficients).astype(np.float32)
-        return replace(consensus, values=_terms(panel, consensus).evaluate(weights))
+        return replace(consensus, values=_terms(panel, consensus, self.floor).evaluate(weights))
 
 
-def _terms(panel: Panel, consensus: PDFs) -> ShapeTerms:
-    return ShapeTerms(consensus.values, panel.prior.values, FLOOR, panel.grid.weights)
+def _terms(panel: Panel, consensus: PDFs, floor: float) -> ShapeTerms:
+    return ShapeTerms(consensus.values, panel.prior.values, floor, panel.grid.weights)
 
 
 def _support(panel: Panel, consensus: PDFs) -> tuple[int, int]:

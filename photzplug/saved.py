@@ -14,6 +14,7 @@ from photzplug.catalog import open_table
 from photzplug.errors import InputError
 from photzplug.external import External, read_pz
 from photzplug.grid import Grid
+from photzplug.grid_choice import reach_of_members
 from photzplug.ids import NO_MATCH, IdIndex, as_ids
 from photzplug.output.names import (
     MODEL,
@@ -47,8 +48,7 @@ def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None
     parquet = folder / summary_name("parquet", suffix)
     table = open_table(parquet if parquet.exists() else parquet.with_suffix(".fits"))
     columns = table.read(table.columns, start, stop)
-    assert reader.ids is not None
-    return Result(pdfs, columns | {"id": reader.ids[start:stop]})
+    return Result(pdfs, columns if reader.ids is None else columns | {"id": reader.ids[start:stop]})
 
 
 def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explanation:
@@ -65,14 +65,17 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
     }
     wanted = as_ids(np.array(list(dict.fromkeys(map(str, ids)))), "the ids")
     parts, missing = [], np.ones(len(wanted), bool)
-    for partition in find_partitions(made["catalog"], external, model.spec.id is None):
-        opened = partition.open(model.reading(made["absent"], made["catalog"]))
+    partitions = find_partitions(made["catalog"], external, model.spec.id is None)
+    reading = model.application(made["catalog"], made["external"], made["absent"]).reading
+    model = model.reaching(reach_of_members(partitions))
+    for partition in partitions:
+        opened = partition.open(reading)
         rows = IdIndex(opened.catalog.ids(), opened.catalog.name).rows_of(wanted)
         places = np.flatnonzero(missing & (rows != NO_MATCH))
         if len(places := places[np.argsort(rows[places])]):
             sources = guards.with_populations(model.selectors, opened.read_rows(rows[places]))
-            folds = model.folds.of(sources, opened.catalog.has_ids)
-            parts.append((places, model.explain(sources, folds, opened.joined, rows[places])))
+            known = model.folds.known.rows_of(sources, opened.catalog.has_ids)
+            parts.append((places, model.explain(sources, known, opened.joined, rows[places])))
             missing[places] = False
         if not missing.any():
             break

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
+import numpy as np
 from pydantic import Field
 
 from photzplug import limits
@@ -14,29 +15,38 @@ from photzplug.errors import ConfigError
 from photzplug.grid import Grid
 from photzplug.options import Positive
 
-USUAL_Z_MAX = 7.0
+USUAL_Z_MAX, USUAL_STEP = 7.0, 0.01
 Redshift = Annotated[float, Field(ge=0, le=limits.MAX_REDSHIFT)]
 
 
 @dataclass(frozen=True)
 class GridSettings:
-    """Without `z_max`, the grid ends at 7, or further if a member's own grid does."""
+    """Without `z_max` the grid reaches, and without `step` it resolves, what the P(z) need."""
 
     z_min: Redshift = 0.0
     z_max: Redshift | None = None
-    step: Positive = 0.01
+    step: Positive | None = None
 
     def __post_init__(self) -> None:
-        n_steps = ((self.z_max or USUAL_Z_MAX) - self.z_min) / self.step
+        n_steps = ((self.z_max or USUAL_Z_MAX) - self.z_min) / (self.step or USUAL_STEP)
         if self.z_max == 0 or not 2 <= n_steps < limits.MAX_GRID_NODES:
             raise ValueError(
                 f"z_min, z_max and step must give 3 to {limits.MAX_GRID_NODES:,} nodes"
             )
 
     def build(self, reach: float = 0.0) -> Grid:
-        # A grid that passes 7 by a step or two is taken to end there.
-        end = min(reach, limits.MAX_REDSHIFT) if reach > USUAL_Z_MAX + 0.2 else USUAL_Z_MAX
-        return Grid.uniform(self.z_min, self.z_max or end, self.step)
+        usual = Grid.uniform(self.z_min, self.z_max or USUAL_Z_MAX, self.step or USUAL_STEP)
+        return self.extend(usual, reach)
+
+    def extend(self, grid: Grid, reach: float) -> Grid:
+        """With more nodes at its last step, if no `z_max` was set and P(z) reach past its end."""
+        # A member that passes the end by a step or two is taken to end there.
+        if self.z_max is not None or reach <= grid.z[-1] + 0.2:
+            return grid
+        span = min(reach, limits.MAX_REDSHIFT) - grid.z[-1]
+        step = max(grid.z[-1] - grid.z[-2], span / max(limits.MAX_GRID_NODES - len(grid) - 1, 1))
+        more = grid.z[-1] + step * np.arange(1, round(span / step) + 1)
+        return Grid(np.r_[grid.z, np.round(more, 9)])
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from photzplug.ids import NO_MATCH
 
-_ARCSEC = np.pi / (180 * 3600)
+ARCSEC = np.pi / (180 * 3600)
 
 
 class SkyIndex:
@@ -19,7 +19,7 @@ class SkyIndex:
     def __init__(self, ra: ArrayLike, dec: ArrayLike) -> None:
         from scipy.spatial import KDTree
 
-        usable, vectors = _unit_vectors(ra, dec)
+        usable, vectors = _on_the_sky(ra, dec)
         self._rows = np.flatnonzero(usable)
         self._tree = KDTree(vectors, balanced_tree=False)
 
@@ -31,15 +31,15 @@ class SkyIndex:
         self, ra: ArrayLike, dec: ArrayLike, radius_arcsec: float
     ) -> tuple[np.ndarray, np.ndarray]:
         """The rows that `match` gives, and the separations in arcseconds (NaN for no match)."""
-        usable, vectors = _unit_vectors(ra, dec)
+        usable, vectors = _on_the_sky(ra, dec)
         # The tree's bound is exclusive, so it is widened by a rounding error.
-        reach = 2 * np.sin(min(radius_arcsec * _ARCSEC, np.pi) / 2) + 1e-15
+        reach = 2 * np.sin(min(radius_arcsec * ARCSEC, np.pi) / 2) + 1e-15
         chords, places = self._tree.query(vectors, distance_upper_bound=reach)
         found = np.isfinite(chords)
         matched = np.flatnonzero(usable)[found]
         rows, separations = np.full(len(usable), NO_MATCH), np.full(len(usable), np.nan)
         rows[matched] = self._rows[places[found]]
-        separations[matched] = 2 * np.arcsin(np.minimum(chords[found] / 2, 1)) / _ARCSEC
+        separations[matched] = 2 * np.arcsin(np.minimum(chords[found] / 2, 1)) / ARCSEC
         return rows, separations
 
 
@@ -50,9 +50,14 @@ def match_sky(
     return SkyIndex(other_ra, other_dec).match(ra, dec, radius_arcsec)
 
 
-def _unit_vectors(ra: ArrayLike, dec: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+def _on_the_sky(ra: ArrayLike, dec: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
     ra, dec = (np.ma.array(angle, np.float64, ndmin=1).filled(np.nan) for angle in (ra, dec))
     usable = (np.abs(ra) <= 360) & (np.abs(dec) <= 90)
-    ra, dec = np.radians(ra[usable]), np.radians(dec[usable])
+    return usable, unit_vectors(ra[usable], dec[usable])
+
+
+def unit_vectors(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
+    """Directions of shape (rows, 3), from degrees."""
+    ra, dec = np.radians(ra), np.radians(dec)
     across = np.cos(dec)
-    return usable, np.column_stack([across * np.cos(ra), across * np.sin(ra), np.sin(dec)])
+    return np.column_stack([across * np.cos(ra), across * np.sin(ra), np.sin(dec)])

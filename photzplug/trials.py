@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from photzplug import guards, modelfile, options
+from photzplug import guards, model_encoding, options
 from photzplug.choices import Choice
 from photzplug.contracts import Estimator, Plugin, Selector, Training
 from photzplug.errors import PluginError
@@ -24,14 +24,14 @@ def learning(plugin: Plugin, action: str = "fit") -> Iterator[None]:
     with guards.blaming(plugin, action):
         yield
     for key, value in vars(plugin).items():
-        saved = modelfile.is_learned(key) or key in options.option_names(plugin)
+        saved = model_encoding.is_learned(key) or key in options.option_names(plugin)
         is_cache = key.startswith("_") or hasattr(getattr(type(plugin), key, None), "__get__")
         if not (saved or is_cache or (key in before and before[key] is value)):
             raise PluginError(
                 f"the plugin {plugin.name!r} cannot be saved: it learns {key}, but only "
                 f"attributes that end in _ are kept. Call it {key}_"
             )
-    modelfile.encode(plugin, [])
+    model_encoding.encode(plugin, [])
 
 
 def prepare_selectors(choices: Mapping[str, Choice[Selector]]) -> dict[str, Selector]:
@@ -57,7 +57,9 @@ def fit_estimator(estimator: Estimator, training: Training, grid: Grid) -> None:
             "grid, for every source that it was trained on"
         )
     try:
-        if not np.allclose(predict(modelfile.reloaded(estimator), few, grid), expected, atol=1e-3):
+        if not np.allclose(
+            predict(model_encoding.reloaded(estimator), few, grid), expected, atol=1e-3
+        ):
             raise PluginError("the P(z) differ")
     except PluginError as error:
         raise PluginError(

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from astropy.table import Table
+from astropy.utils.masked import Masked
 
 import photzplug
 
@@ -30,6 +31,7 @@ def test_a_model_keeps_its_quasar_list_but_not_another_catalogues_redshifts(tmp_
     assert own["quasar"].tolist() == [True] * 10 + [False] * 70
     np.testing.assert_allclose(own["z_spec"], z, rtol=1e-6)
     table["g"] += 0.1
+    table["i"] += 0.1
     table.write(tmp_path / "other.csv")
     assert np.isnan(model.predict(tmp_path / "other.csv").summary["z_spec"]).all()
 
@@ -55,3 +57,18 @@ def test_swapped_magnitude_and_error_columns_are_refused(demo_field):
     bands["g"] = {"mag": bands["g"]["err"], "err": bands["g"]["mag"]}
     with pytest.raises(photzplug.InputError, match=r"band 'g' has a median magnitude of 0\."):
         photzplug.fit(demo_field, bands=bands)
+
+
+def test_a_saved_model_knows_its_fill_values(demo_model, demo_field, tmp_path):
+    demo_model.save(tmp_path / "model.hdf5")
+    rows = Table.read(demo_field.parent / "catalog.fits")[:4]
+    rows["z_spec"], rows["r_mag"] = [9, 7.5, 10.603, 2e-4], [1e-3, 49.9, 20, 20]
+    result = photzplug.load(tmp_path / "model.hdf5").predict(rows)
+    np.testing.assert_allclose(result.columns["z_spec"], [np.nan, np.nan, 10.603, 2e-4], rtol=1e-6)
+    assert result.tally.bands["r"]["not observed"] == {"out of range": 2}
+
+
+def test_a_masked_cell_of_a_member_in_memory_is_absent():
+    mean = Masked(np.ones(2), mask=[False, True])
+    result = photzplug.merge([photzplug.Gaussians(mean, [0.1, 0.1])])
+    assert result.columns["n_members"].tolist() == [1, 0]

@@ -64,7 +64,7 @@ def test_one_merge_takes_all_the_samples(cli, shared, tmp_path):
     table = summary(tmp_path)
     assert table["id"].tolist() == readers[0].ids.tolist()
     assert (table["n_members"] == sum(pdfs.present for pdfs in members)).all()
-    assert_allclose(densities(tmp_path) @ GRID.weights, 1, atol=1e-5)
+    assert_allclose(densities(tmp_path) @ photzplug.load(tmp_path).grid.weights, 1, atol=1e-5)
     typical = np.nanmedian([pdfs.quantiles(0.5)[:, 0] for pdfs in members], axis=0)
     assert np.median(np.abs(table["z1_median"] - typical)) < 0.05
 

@@ -18,18 +18,42 @@ every_format = pytest.mark.parametrize(
 )
 
 
+def predict(model, folder):
+    with np.load(folder / "catalog.npz") as catalog, np.load(folder / "stellar.npz") as fits:
+        grid = photzplug.Grid(fits["z"])
+        stellar = photzplug.PDFs.from_ln_likelihood(grid, fits["ln_likelihood"])
+        return model.predict(dict(catalog), {"stellar": stellar})
+
+
 @every_format
 def test_an_earlier_model_predicts_what_it_did(folder):
-    with np.load(folder / "catalog.npz") as catalog, np.load(folder / "stellar.npz") as fits:
-        stellar = photzplug.PDFs.from_ln_likelihood(
-            photzplug.Grid(fits["z"]), fits["ln_likelihood"]
-        )
-        found = photzplug.load(folder / "output").predict(dict(catalog), {"stellar": stellar})
+    found = predict(photzplug.load(folder / "output"), folder)
     saved = photzplug.read_result(folder / "output")
     assert found.columns["n_members"].max() == 3
     np.testing.assert_allclose(found.pdfs.values, saved.pdfs.values, rtol=5e-3, atol=2e-3)
     for name in ("id", "z_median", "z_l68", "z_u68", "n_members", "ir_agn", "z_spec"):
         np.testing.assert_allclose(found.columns[name], saved.columns[name], atol=2e-3)
+
+
+@every_format
+@pytest.mark.parametrize(
+    ("recipe", "model"), [("default", "output"), ("duncan2018", "hard/duncan2018.hdf5")]
+)
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_it_does_so_for_faint_and_far_off_sources(folder, recipe, model, saved_again, tmp_path):
+    model = photzplug.load(folder / model)
+    if saved_again:
+        model.save(tmp_path / "again.hdf5")
+        model = photzplug.load(tmp_path / "again.hdf5")
+    found = predict(model, folder / "hard")
+    with np.load(folder / "hard/expected.npz") as expected:
+        np.testing.assert_allclose(found.pdfs.values, expected[recipe], rtol=2e-3, atol=1e-4)
+        assert (found.columns["flags"] % 128 == expected[f"{recipe}_flags"] % 128).all()
+
+
+def test_an_earlier_output_can_be_merged_by_its_ids():
+    old = FIXTURES / "model1-output1"
+    assert photzplug.merge([old / "output", old / "compact"]).ids.tolist() == list(range(1, 31))
 
 
 @every_format
@@ -60,5 +84,5 @@ def test_a_newer_format_is_refused(name, key, read, tmp_path):
 @every_format
 def test_the_fixtures_are_small_and_name_no_path(folder):
     contents = [path.read_bytes() for path in folder.rglob("*") if path.is_file()]
-    assert 0 < sum(map(len, contents)) < 400_000
+    assert 0 < sum(map(len, contents)) < 700_000
     assert not any(re.search(rb'"/\w+/\w', content) for content in contents)

@@ -8,7 +8,7 @@ from panels import GRID, World, make_sources
 
 from photzplug import Flag, Gaussians, Mixture, PDFs
 from photzplug.coverage import Coverage
-from photzplug.flags import raise_flags
+from photzplug.flags import FlagRules
 from photzplug.zero_points import median_magnitudes, zero_point_doubts
 
 
@@ -66,7 +66,9 @@ def test_each_bit_is_raised_for_its_own_reason_alone():
     magnitudes[5, 1:] = np.nan
     sources = replace(sources_of(magnitudes), excluded=np.arange(8) == 6)
     panel = replace(panel, sources=sources, novelty=2.0 * (np.arange(8) == 1))
-    assert raise_flags(panel, consensus, consensus.summarise()).tolist() == [
+    assert FlagRules().apply(
+        panel, consensus, consensus.summarise(), np.zeros(len(panel))
+    ).tolist() == [
         *(0, Flag.OUTSIDE_TRAINING, Flag.MEMBERS_DISAGREE, Flag.SEVERAL_PEAKS),
         *(Flag.PRIOR_DOMINATED, Flag.FEW_BANDS, Flag.EXCLUDED, Flag.NO_PZ),
     ]

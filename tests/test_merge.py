@@ -138,14 +138,14 @@ def test_any_merge_is_normalised_and_ignores_the_order_of_members_and_rows(seed,
     result = photzplug.merge([make(np.arange(10)) for make in makers])
     values, present = result.pdfs.values, result.pdfs.present
     assert np.isfinite(values).all() and (values >= 0).all()
-    assert_allclose(values @ GRID.weights, present, atol=1e-5)
+    assert_allclose(values @ result.pdfs.grid.weights, present, atol=1e-5)
     assert np.array_equal(present, result.columns["n_members"] > 0)
     assert np.array_equal(present, np.isfinite(result.columns["z1_median"]))
 
     other = photzplug.merge([make(rng.permutation(10)) for make in rng.permutation(makers)])
     ours, theirs = np.argsort(result.ids), np.argsort(other.ids)
     assert np.array_equal(result.ids[ours], other.ids[theirs])
-    assert distance(values[ours], other.pdfs.values[theirs]).max() < 1e-5
+    assert distance(values[ours], other.pdfs.values[theirs], other.pdfs.grid).max() < 1e-5
 
 
 @settings(max_examples=6)
@@ -156,13 +156,15 @@ def test_the_chunk_size_and_the_workers_change_nothing(tmp_path_factory, seed, c
     photzplug.Job(out, workers=2, chunk_rows=chunk_rows).merge(members)
     whole = photzplug.merge(members)
     assert summary(out)["id"].tolist() == whole.ids.tolist()
-    assert distance(densities(out), whole.pdfs.values).max() < 1e-6
+    assert distance(densities(out), whole.pdfs.values, whole.pdfs.grid).max() < 1e-6
 
 
 def test_files_with_one_name_are_told_apart_and_a_runs_folder_will_do(cli, tmp_path):
     for run in ("x/out", "y/out", "z"):
         (tmp_path / run).mkdir(parents=True)
         EXAMPLES["eazy"][1](tmp_path / run)
+        with (tmp_path / run / "a.zout").open("a") as zout:
+            zout.write(f"# {run}\n")  # or they would be one run, copied
     given = [tmp_path / "z", tmp_path / "x/out/a.pz", tmp_path / "y/out"]
     lines = cli("merge", *given, "-o", tmp_path / "merged").out.splitlines()
     assert [line.split(":")[0] for line in lines[1:4]] == ["z/a.pz", "x/out/a.pz", "y/out/a.pz"]
@@ -184,7 +186,15 @@ def test_the_limit_on_members():
 def test_the_limit_on_grid_nodes(cli, tmp_path):
     z = np.linspace(0, 7, limits.MAX_GRID_NODES)
     finest = qp_file(tmp_path / "finest.hdf5", [1], 2.0, z=z)
-    cli("merge", finest, finest, "--z-step", 7 / 19_999, "-o", tmp_path / "fine")
+    cli(
+        "merge",
+        finest,
+        qp_file(tmp_path / "other.hdf5", [1], 2.1, z=z),
+        "--z-step",
+        7 / 19_999,
+        "-o",
+        tmp_path / "fine",
+    )
     assert densities(tmp_path / "fine").shape == (1, limits.MAX_GRID_NODES)
     assert "20,000" in refused(cli, tmp_path, "merge", finest, "--z-step", 1e-9)
     over = qp_file(tmp_path / "over.hdf5", [1], 2.0, z=np.r_[z, 7.1])

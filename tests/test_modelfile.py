@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 
 import photzplug
-from photzplug import ModelError, modelfile
+from photzplug import ModelError, model_encoding
 from photzplug.fitting import unfitted_model
 
 LEAVES = st.none() | st.booleans() | st.integers() | st.floats() | st.text()
@@ -77,4 +77,4 @@ def test_other_files_are_refused(tmp_path):
 
 def test_a_file_can_build_only_known_records():
     with pytest.raises(KeyError, match="Path"):
-        modelfile.decode({"type": "Path", "fields": {}}, [])
+        model_encoding.decode({"type": "Path", "fields": {}}, [])

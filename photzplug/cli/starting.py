@@ -20,8 +20,10 @@ def init(
 ) -> None:
     """Write a configuration from a catalogue's columns."""
     from photzplug.drafting import draft_config
+    from photzplug.output.publishing import require_apart
     from photzplug.output.staging import staged_file
 
+    require_apart(out.parent, [out.name], [catalog])
     with staged_file(out, overwrite) as temporary:
         draft = draft_config(catalog, out)
         temporary.write_text(draft.text, encoding="utf-8")

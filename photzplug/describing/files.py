@@ -18,6 +18,7 @@ from photzplug.errors import CompanionError, InputError
 from photzplug.external import read_pz
 from photzplug.formats import is_pz
 from photzplug.grid import Grid
+from photzplug.hdf5_files import is_model
 from photzplug.model import Model
 from photzplug.output.names import (
     MODEL,
@@ -34,7 +35,7 @@ def describe_file(path: Path, format: str | None, settings: Mapping[str, str]) -
     """Labelled lines, and a model's scores. An output folder is both a model and P(z)."""
     if format or settings:
         return _describe_pz(read_pz(path, format, **settings)), None
-    if modelfile.is_model(path) or modelfile.is_model(path / MODEL):
+    if is_model(path) or is_model(path / MODEL):
         model = modelfile.load(path)
         held = _describe_pz(read_pz(path)) if (path / pz_name()).exists() else []
         return [*held, *_describe_model(model)], model.metrics
@@ -114,7 +115,7 @@ def _describe_pz(reader: PzReader) -> Lines:
 
 
 def _describe_model(model: Model) -> Lines:
-    settings, n_rows = model.settings, len(model.folds.id_folds)
+    settings, n_rows = model.settings, model.folds.n_sources
     members = [f"{member.name} ({member.kind})" for member in model.members]
     return [
         ("model", f"recipe {settings['recipe']}, combiner {settings['combiner']['plugin']}"),

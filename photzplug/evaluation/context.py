@@ -48,18 +48,19 @@ class Field:
     @classmethod
     def behind(cls, output: Candidate, notes: list[str]) -> Field | None:
         """The catalogue that an output was made from, if it is still there with the same rows."""
-        assert output.folder is not None and output.ids is not None
+        assert output.folder is not None
         made = read_json(output.folder / PROVENANCE)
         if not made.get("catalog"):
             return None
         try:
             model = modelfile.load(output.folder)
-            reading = model.reading(made["absent"], made["catalog"])
+            reading = model.application(made["catalog"], made["external"], made["absent"]).reading
             radio = _radio_in(made["catalog"], model.settings["radio"])
             if radio and radio.flux not in reading.columns:
                 reading = replace(reading, columns=[*reading.columns, radio.flux])
             catalog = reading.open(made["catalog"])
-            if not np.array_equal(catalog.ids(), output.ids):
+            ids = np.arange(len(output.joined.reader)) if output.ids is None else output.ids
+            if not np.array_equal(catalog.ids(), ids):
                 raise InputError(f"the rows of {catalog.name} have changed")
         except PhotzplugError as error:
             notes.append(f"The photometry behind {output.name} was not used: {error}")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from photzplug.errors import InputError
 from photzplug.evaluation.truth import Truth
 from photzplug.external import External, read_pz
 from photzplug.grid import Grid
+from photzplug.grid_choice import probe_readers, reach_of_reader, resolved
 from photzplug.ids import NO_MATCH, IdIndex
 from photzplug.join import Joined
 from photzplug.output.names import (
@@ -23,6 +25,7 @@ from photzplug.output.names import (
 )
 from photzplug.panel import MemberKind
 from photzplug.pdfs import PDFs
+from photzplug.sections import USUAL_Z_MAX
 
 FINE_STEP = 0.005  # for P(z) that have no grid of their own
 
@@ -47,19 +50,22 @@ class Candidate:
     @classmethod
     def open(cls, name: str, entry: External, truth: Truth, id_column: str | None) -> Candidate:
         folder = _output_folder(entry.source)
-        parts = sorted(folder.glob(f"{PARTS}/**/{pz_name()}")) if folder else []
+        parts = sorted(folder.glob(f"{PARTS}/**/{pz_name()}"), key=_natural) if folder else []
         reader = _Chained([read_pz(path) for path in parts]) if parts else entry.open()
         if not len(reader):
             raise InputError(f"{entry.label} has no rows")
-        ids = _ids_to_join(reader, entry.label, truth, ours=folder is not None)
+        ids = _ids_to_join(reader, entry.label, truth)
         joined = Joined.of(reader, entry.label, ids, len(truth.z), truth.name)
         if joined.mismatch:
             raise InputError(joined.mismatch)
         rows = np.arange(len(reader)) if joined.rows is None else joined.rows.astype(np.int64)
 
         first = reader.read(np.zeros(1, np.int64))
-        z_max = max(7.0, 1.2 * np.nanmax(truth.z))
-        grid = first.grid if isinstance(first, PDFs) else Grid.uniform(0, z_max, FINE_STEP)
+        if isinstance(first, PDFs):
+            grid = first.grid
+        else:
+            z_max = max(USUAL_Z_MAX, 1.2 * np.nanmax(truth.z), reach_of_reader(reader))
+            grid = resolved(Grid.uniform(0, z_max, FINE_STEP), probe_readers([reader]))
         notes = [f"{name}: read as {joined.describe()}: {joined.n_matched:,} rows matched."]
         if isinstance(first, PDFs) and first.likelihood:
             notes.append(f"{name} holds likelihoods, which were scored with a flat prior.")
@@ -83,6 +89,10 @@ class Candidate:
         return found.broadened(None, None)
 
 
+def _natural(path: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
+
+
 def _output_folder(source: Path | PzReader) -> Path | None:
     if not isinstance(source, Path):
         return None
@@ -90,22 +100,19 @@ def _output_folder(source: Path | PzReader) -> Path | None:
     return folder if (folder / PROVENANCE).is_file() else None
 
 
-def _ids_to_join(reader: PzReader, label: str, truth: Truth, ours: bool) -> np.ndarray | None:
+def _ids_to_join(reader: PzReader, label: str, truth: Truth) -> np.ndarray | None:
     """The truth's ids, or None where the file's are only row numbers and position must serve."""
     if reader.ids is None:
         return truth.ids
-    from_zero, from_one = (np.array_equal(reader.ids, np.arange(len(reader)) + n) for n in (0, 1))
     if truth.ids is None:
-        if truth.possible_ids or not (from_zero or from_one):
+        counts_rows = any(np.array_equal(reader.ids, np.arange(len(reader)) + n) for n in (0, 1))
+        if truth.possible_ids or not counts_rows:
             hint = f", perhaps {truth.possible_ids[0]!r}" if truth.possible_ids else ""
             raise InputError(
                 f"{label} has ids, but {truth.name} has no id column of a usual name. "
                 f"Give --id-column{hint}"
             )
         return None
-    # We number the rows of an input that has no ids, and those numbers are not the truth's ids.
-    if ours and from_zero and len(reader) == len(truth.ids):
-        return truth.ids if np.array_equal(np.sort(truth.ids), reader.ids) else None
     return truth.ids
 
 
@@ -113,11 +120,13 @@ class _Chained(PzReader):
     """The partitions of one output, end to end."""
 
     def __init__(self, parts: Sequence[PzReader]) -> None:
-        self._parts, self._starts = parts, np.cumsum([0, *map(len, parts)])
+        self._parts = parts = sorted(parts, key=lambda part: part.first_row)
+        self._starts = np.cumsum([0, *map(len, parts)])
         ids = [part.ids for part in parts if part.ids is not None]
         mixed = len({part.dtype.kind for part in ids}) > 1
-        self.ids = np.concatenate([part.astype(str) if mixed else part for part in ids])
-        self.n_rows, self.files = len(self.ids), [path for part in parts for path in part.files]
+        self.ids = np.concatenate([p.astype(str) if mixed else p for p in ids]) if ids else None
+        self.n_rows = int(self._starts[-1])
+        self.files = [path for part in parts for path in part.files]
         self.kind, self.out_of_fold = parts[0].kind, parts[0].out_of_fold
         self.description = f"{parts[0].description}, in {len(parts):,} partitions"
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from photzplug.catalog import Catalog, CatalogSpec, find_column, open_table
+from photzplug.catalog import Catalog, CatalogSpec, find_column, open_table, with_ranges
 from photzplug.catalog.tables import first_present, name_of, spans
 from photzplug.contracts import TableReader
 from photzplug.errors import InputError
@@ -42,7 +42,7 @@ class Truth:
                 table, [usual_id.casefold(), *ID_NAMES] if usual_id else ID_NAMES
             )
         spec = CatalogSpec.parse({"id": id_column, "z_spec": column})
-        catalog = Catalog(table, spec, name=name)
+        catalog = Catalog(table, with_ranges(spec, [table]), name=name)
         z = np.concatenate([catalog.z_spec(*span) for span in spans(catalog.n_rows)])
         if np.isnan(z).all():
             raise InputError(f"{name}: column {column!r} has no redshift from 0.002 to 20")

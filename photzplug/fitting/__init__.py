@@ -14,9 +14,11 @@ from photzplug.fitting.estimators import fit_estimators
 from photzplug.fitting.state import Fit
 from photzplug.fitting.training_set import TrainingSet, gather, gather_nothing
 from photzplug.fitting.validation import validate
+from photzplug.grid_choice import reach_of_densities, resolved
 from photzplug.metrics import tabulate
 from photzplug.model import Model
 from photzplug.parallel import Progress, one_blas_thread
+from photzplug.sections import GridSettings
 
 
 def fit(
@@ -47,6 +49,7 @@ def _fit_stages(
     config = replace(config, radio=data.radio)
     state = Fit(config, data, workers, progress)
     weights = fit_estimators(state)
+    _settle_grid(state, config.grid)
     rows = state.draw_held_out()
     if config.method.fitting.calibrate_members and len(rows):
         calibrate_members(state, rows)
@@ -57,3 +60,18 @@ def _fit_stages(
         model.validation = replace(validation, weights=weights[scored], radio=config.radio)
         model.metrics = tabulate(model.validation)
     return model
+
+
+def _settle_grid(fit: Fit, settings: GridSettings) -> None:
+    """Only now can the estimators say how far their P(z) go, and how sharp they are."""
+    model = fit.model
+    # One that learned from these spectra reaches as far as they do, whatever it extrapolates to.
+    reaches = [
+        reach_of_densities(estimate.as_given)
+        for name, estimate, _ in fit.probe(model.grid)
+        if (estimator := model.final_chain.estimators.get(name))
+        and (estimator.pretrained or estimate.own_step() is not None)
+    ]
+    model.grid = settings.extend(model.grid, max(reaches, default=0))
+    if settings.step is None:
+        model.grid = resolved(model.grid, fit.probe)

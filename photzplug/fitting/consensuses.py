@@ -6,7 +6,7 @@ import numpy as np
 
 from photzplug import guards, trials
 from photzplug.calibration import LN_FACTORS, Calibration, tabulate_scores
-from photzplug.chain import Consensus, complete
+from photzplug.chain import Consensus
 from photzplug.choices import Choice
 from photzplug.contracts import Combiner
 from photzplug.errors import PluginError
@@ -81,7 +81,7 @@ def fit_consensuses(fit: Fit, rows: np.ndarray) -> None:
 
 
 def _held_out_panel(fit: Fit, rows: np.ndarray) -> Panel | None:
-    parts = [(places, complete(block.panel)) for places, block in fit.blocks(rows)]
+    parts = [(places, block.completed()) for places, block in fit.blocks(rows)]
     return Panel.assemble(fit.data.sources[rows], parts) if parts else None
 
 

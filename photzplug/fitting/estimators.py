@@ -22,7 +22,7 @@ def fit_estimators(fit: Fit) -> np.ndarray:
     def fit_one(task: tuple[int, str | None]) -> Estimator | TooFewRowsError | None:
         """Fit the named estimator for a fold or, if there is no name, the fold's priors."""
         fold, name = task
-        rows = fit.on_grid & (folds != fold)
+        rows = fit.counted & (folds != fold)
         if name is None:
             _fit_priors(fit, fold, rows)
             return None
@@ -76,7 +76,7 @@ def _training(
 
 
 def _weigh(fit: Fit, population: str | None) -> np.ndarray:
-    rows, wanted = _within(fit, fit.on_grid, population)
+    rows, wanted = _within(fit, fit.counted, population)
     weights, weighting = np.ones(len(rows)), fit.method.weighting.create()
     weights[rows] = guards.weigh(weighting, fit.labelled[rows], fit.data.sample[wanted])
     return weights

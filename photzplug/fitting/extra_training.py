@@ -2,52 +2,61 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
-from photzplug.catalog import Catalog, open_table
+from photzplug.catalog import Catalog, open_table, with_ranges
 from photzplug.catalog.tables import has_column
 from photzplug.config import ExtraTraining
 from photzplug.errors import InputError
-from photzplug.folds import fingerprints
-from photzplug.ids import NO_MATCH, IdIndex
+from photzplug.identity import KnownSources, originals_of
 from photzplug.inputs import Reading
-from photzplug.sky import match_sky
 from photzplug.sources import Cell, Sources
 from photzplug.zero_points import median_magnitudes, zero_point_doubts
-
-SAME_SOURCE_ARCSEC = 1.0
 
 
 def read_extra(
     name: str,
     extra: ExtraTraining,
-    main: Sources,
+    earlier: Sequence[tuple[KnownSources, np.ndarray]],
     sample: Sources,
     reading: Reading,
     notes: list[str],
-) -> Sources:
+) -> tuple[Sources, KnownSources]:
     """Another catalogue's spectroscopic rows, in the bands and columns of the main one.
 
-    `main` has the main catalogue's spectra, `sample` any of its rows, and `reading` its columns.
+    `earlier` are the sources, with their redshifts, of the main catalogue and those read since.
+    `sample` has any of the main one's rows, and `reading` its columns.
     """
-    spec = extra.spec
+    spec = with_ranges(extra.spec, [extra.catalog])
     table = open_table(extra.catalog, spec.catalog_format, spec.catalog_options)
     catalog = Catalog(extra.catalog, spec, [c for c in reading.columns if has_column(table, c)])
     catalog.require_units(reading.units)
     sources = catalog.read_rows(catalog.rows_with_spectra())
+    sources = _like(sample, sources[~sources.excluded])
+    known = KnownSources.of(sources, catalog.has_ids)
+    repeated = originals_of(sources, known) != np.arange(len(sources))
     # A source that is in both would show a fold its own redshift.
-    repeated = _repeats(sources, main)
-    sources = sources[~sources.excluded & ~repeated]
+    for theirs, z in earlier:
+        repeated[theirs.repeats(z, sources, catalog.has_ids)[0]] = True
+    sources = sources[~repeated]
     if not len(sources):
         raise InputError(f"extra_training.{name}: {catalog.name} has no new spectroscopic redshift")
     notes.append(
         f"Extra training catalogue {name}: {len(sources):,} rows in {', '.join(spec.bands)}; "
-        f"{repeated.sum():,} more are in the main catalogue too, and were left out."
+        f"{repeated.sum():,} more are known already, and were left out."
     )
     doubts = zero_point_doubts(median_magnitudes(sample), sources, "the main catalogue")
     notes += [f"Extra training catalogue {name}: {doubt}" for doubt in doubts]
+    numbered = replace(sources, ids=np.arange(len(sources)).astype(sample.ids.dtype))
+    return numbered, KnownSources.of(sources, catalog.has_ids)
+
+
+def _like(main: Sources, sources: Sources) -> Sources:
+    """The sources with the bands and columns of `main`, empty where they lack them."""
     shape, places = (len(sources), len(main.bands)), main.band_indices(sources.bands)
     flux, error = np.full((2, *shape), np.nan)
     state = np.full(shape, Cell.NOT_OBSERVED, np.uint8)
@@ -56,31 +65,7 @@ def read_extra(
         column: sources.columns.get(column, np.ma.masked_all(len(sources), values.dtype))
         for column, values in main.columns.items()
     }
-    ids = np.arange(len(sources)).astype(main.ids.dtype)
-    return Sources(
-        ids,
-        main.bands,
-        main.reference_band,
-        flux,
-        error,
-        state,
-        sources.z_spec,
-        sources.excluded,
-        filled,
+    photometry: dict[str, Any] = {"flux": flux, "error": error, "state": state}
+    return replace(
+        sources, bands=main.bands, reference_band=main.reference_band, columns=filled, **photometry
     )
-
-
-def _repeats(extra: Sources, main: Sources) -> np.ndarray:
-    """Which rows are main training sources: by position, by fluxes, or by both id and redshift."""
-    if not len(main):
-        return np.zeros(len(extra), bool)
-    places = main.band_indices(extra.bands)
-    prints = fingerprints(replace(main, flux=main.flux[:, places], state=main.state[:, places]))
-    repeated = np.isin(fingerprints(extra), prints[prints != 0])
-    rows = IdIndex(main.ids, "the catalogue").rows_of(extra.ids)
-    repeated |= (rows != NO_MATCH) & (np.abs(main.z_spec[rows] - extra.z_spec) < 1e-4)
-    if all("ra" in sources.columns for sources in (extra, main)):
-        ours, theirs = extra.columns, main.columns
-        rows = match_sky(ours["ra"], ours["dec"], theirs["ra"], theirs["dec"], SAME_SOURCE_ARCSEC)
-        repeated |= rows != NO_MATCH
-    return repeated

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,8 +12,12 @@ import numpy as np
 from photzplug.chain import Chain
 from photzplug.config import Config
 from photzplug.coverage import Coverage
+from photzplug.estimate import Estimate
 from photzplug.fitting.training_set import TrainingSet
 from photzplug.folds import UNSEEN, Folds
+from photzplug.grid import Grid
+from photzplug.grid_choice import PROBED_ROWS
+from photzplug.ids import NO_MATCH
 from photzplug.model import Block, Model
 from photzplug.parallel import Progress, map_on_threads
 from photzplug.sources import Sources
@@ -25,43 +30,51 @@ PANEL_BYTES = 120_000_000
 
 
 class Fit:
-    """`labelled` is the catalogue's spectroscopic rows, which have `folds`, then the extra ones."""
+    """`labelled` is the catalogue's spectroscopic rows, which have `folds`, then the extra ones.
+
+    Of the rows of one source, only the first is `counted`.
+    """
 
     def __init__(self, config: Config, data: TrainingSet, workers: int | None, progress: Progress):
         self.method, self.data = config.method, data
         self._seed, self._workers, self._progress = config.seed, workers, progress
         n_folds = self.method.fitting.folds if len(data.sources) else 0
-        folds = Folds.deal(data.sources, data.has_ids, max(n_folds, 1), self.rng("folds"))
-        self.folds = folds.id_folds
+        folds = Folds.deal(
+            data.sources, data.known, data.originals, max(n_folds, 1), self.rng("folds")
+        )
+        self.folds = folds.folds
         self.chains = {fold: Chain() for fold in (UNSEEN, *range(n_folds))}
         self.labelled = Sources.concatenate([data.sources, data.extra])
+        first = data.originals == np.arange(len(data.sources))
+        self.counted = np.r_[first, np.ones(len(data.extra), bool)]
         low, high = data.grid.z_range
-        self.on_grid = (low <= self.labelled.z_spec) & (self.labelled.z_spec <= high)
+        on_grid = (low <= data.sources.z_spec) & (data.sources.z_spec <= high)
+        self.usable_rows = np.flatnonzero(first & on_grid)
         self.model = Model(
             config.to_dict(),
-            config.spec,
+            data.spec,
             data.columns,
             data.grid,
             data.selectors,
             data.members,
-            Coverage.fit(self.labelled[self.on_grid], self.rng("coverage")),
+            Coverage.fit(self.labelled[self.counted], self.rng("coverage")),
             median_magnitudes(data.sample),
             folds,
             [self.chains[fold] for fold in range(n_folds)],
             self.chains[UNSEEN],
             list(data.notes),
             units=data.units,
+            files=data.files,
         )
-        if n_off := int((~self.on_grid).sum()):
+        if n_repeats := int((~first).sum()):
             self.note(
-                f"{n_off:,} spectroscopic redshifts lie outside the grid ({low:g} to {high:g}) "
-                "and were not trained on. Widen [grid] if they are real. If they are markers, cut "
-                "them with z_spec.quality, or they will be in z_best."
+                f"{n_repeats:,} spectroscopic rows repeat another row's source, and count once."
             )
-
-    @property
-    def usable_rows(self) -> np.ndarray:
-        return np.flatnonzero(self.on_grid[: len(self.folds)])
+        if n_off := int((first & ~on_grid).sum()):
+            self.note(
+                f"{n_off:,} spectroscopic redshifts lie outside your grid ({low:g} to {high:g}), "
+                "and are not scored."
+            )
 
     def draw_held_out(self) -> np.ndarray:
         """The rows to calibrate on, in random order. Rare populations are thinned last."""
@@ -76,9 +89,23 @@ class Fit:
     def blocks(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Block]]:
         """Out-of-fold blocks of training rows, each with its places in `rows`."""
         for inside, joined, places in self.data.split(rows):
-            sources, folds = self.data.sources[rows[inside]], self.folds[rows[inside]]
-            for block in self.model.blocks(sources, folds, joined, places, False):
+            sources = self.data.sources[rows[inside]]
+            for block in self.model.blocks(sources, rows[inside], joined, places, False):
                 yield inside[block.places], block
+
+    def probe(self, grid: Grid) -> Iterator[tuple[str, Estimate, np.ndarray]]:
+        """Each member's P(z) for a few sources, held out if they have spectra."""
+        model, data = replace(self.model, grid=grid), self.data
+        rows = np.sort(self.rng("probe").permutation(self.usable_rows)[:PROBED_ROWS])
+        parts = [(data.sources[rows[i]], rows[i], joined, at) for i, joined, at in data.split(rows)]
+        if not parts:
+            sample, joined = data.unlabelled
+            parts = [(sample, np.full(len(sample), NO_MATCH), joined, np.arange(len(sample)))]
+        for part in parts:
+            for block in model.blocks(*part):
+                for name, estimate in block.estimates.items():
+                    if estimate:
+                        yield name, estimate, block.panel.sources.z_spec
 
     def rng(self, purpose: str, fold: int = UNSEEN) -> np.random.Generator:
         """A stream of its own for each task, so that the order of the tasks does not matter."""

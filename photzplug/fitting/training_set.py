@@ -4,26 +4,36 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
 from photzplug import guards, trials
+from photzplug.catalog import Catalog, CatalogSpec, open_table, with_ranges
 from photzplug.catalog.redshifts import HIGHEST, LOWEST
 from photzplug.chain import MemberInfo
 from photzplug.choices import Choice
 from photzplug.config import Config
-from photzplug.contracts import Plugin, PzReader, Selector
-from photzplug.errors import ConfigError, InputError, TooFewRowsError
+from photzplug.contracts import PzReader, Selector
+from photzplug.errors import ConfigError, TooFewRowsError
+from photzplug.field_files import FieldFiles
+from photzplug.fitting import leaks
 from photzplug.fitting.extra_training import read_extra
+from photzplug.fitting.members import describe_members
 from photzplug.grid import Grid
-from photzplug.ids import NO_MATCH, IdIndex, require_unique
-from photzplug.inputs import Input, Partition, Reading, open_first
-from photzplug.join import Joined, require_matches, without_ids
-from photzplug.origin import Origin
+from photzplug.grid_choice import (
+    PROBED_ROWS,
+    members_and_grid,
+    reach_of_partitions,
+    reach_of_spectra,
+)
+from photzplug.identity import KnownSources, originals_of
+from photzplug.ids import require_unique
+from photzplug.inputs import Input, Partition, Reading
+from photzplug.join import Joined, require_matches
 from photzplug.partitions import find_partitions
-from photzplug.pdfs import PDFs
 from photzplug.preflight import check_inputs, require_magnitudes
 from photzplug.sections import Radio
 from photzplug.sources import Sources
@@ -36,13 +46,17 @@ class TrainingSet:
     """`sources` have spectra. `extra` are those of other catalogues, which only estimators see.
 
     Each entry of `joins` has the external members of the rows of `sources` from its first number
-    to its second, numbered from 0.
+    to its second, numbered from 0. `originals` has the first row of each row's source.
+    `unlabelled` is a few rows with no spectrum, and their external members.
     """
 
+    spec: CatalogSpec
     sources: Sources
     extra: Sources
     sample: Sources
-    has_ids: bool
+    known: KnownSources
+    originals: np.ndarray
+    unlabelled: tuple[Sources, dict[str, Joined]]
     joins: list[tuple[int, int, dict[str, Joined]]]
     members: list[MemberInfo]
     selectors: dict[str, Selector]
@@ -51,6 +65,7 @@ class TrainingSet:
     notes: list[str]
     radio: Radio | None = None
     units: dict[str, str] = field(default_factory=dict)
+    files: FieldFiles = field(default_factory=FieldFiles)
 
     def split(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, dict[str, Joined], np.ndarray]]:
         """For each partition: which of `rows` are in it, its joins, and their places in those."""
@@ -64,19 +79,24 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     selectors = trials.prepare_selectors(config.populations)
     columns = _required_columns(config, selectors)
     radio = [config.radio.flux] if config.radio else []
-    reading = Reading(config.spec, list(dict.fromkeys(columns + radio)))
     partitions = find_partitions(config.catalog, config.external, config.spec.id is None)
+    spec = with_ranges(config.spec, [partition.catalog for partition in partitions])
+    reading = Reading(spec, list(dict.fromkeys(columns + radio)))
 
-    labelled, sampled, joins = [], [], []
-    n_labelled = 0
+    labelled, sampled, joins, unlabelled = [], [], [], []
+    n_labelled = n_rows = 0
     for partition, drawn in zip(partitions, _draw_sample(partitions, reading, rng), strict=True):
         opened = partition.open(reading)
-        sampled.append(_read_in_order_of_id(opened, drawn)[0])
+        sample, drawn = _read_in_order_of_id(opened, drawn)
+        sampled.append(sample)
+        n_rows += len(opened)
+        few = np.flatnonzero(np.isnan(sample.z_spec))
+        few = few[:: len(few) // PROBED_ROWS + 1]
+        unlabelled.append((sample[few], _restricted(opened.joined, drawn[few])))
         sources, rows = _read_in_order_of_id(opened, opened.catalog.rows_with_spectra())
         labelled.append(sources[~sources.excluded])
         rows = rows[~sources.excluded]
-        joined = {name: join.restricted_to(rows) for name, join in opened.joined.items()}
-        joins.append((n_labelled, n_labelled + len(rows), joined))
+        joins.append((n_labelled, n_labelled + len(rows), _restricted(opened.joined, rows)))
         n_labelled += len(rows)
     require_matches(config.external, (joined for *_, joined in joins))
     catalog = opened.catalog
@@ -88,9 +108,13 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     require_unique(sources.ids, f"the spectroscopic rows of {whole}")
 
     notes: list[str] = []
-    extras = [sources[:0]]
+    known = KnownSources.of(sources, catalog.has_ids)
+    extras, earlier = [sources[:0]], [(known, sources.z_spec)]
     for name, entry in config.extra_training.items():
-        added = read_extra(name, entry, sources, sample, replace(reading, units=units), notes)
+        added, theirs = read_extra(
+            name, entry, earlier, sample, replace(reading, units=units), notes
+        )
+        earlier.append((theirs, added.z_spec))
         extras.append(guards.with_populations(selectors, added))
     extra = Sources.concatenate(extras)
     if not len(sources) + len(extra):
@@ -99,37 +123,88 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
             f"{LOWEST} to {HIGHEST:g} that passes any `quality` cut and is not excluded"
         )
 
+    few_sources, few_joins = max(unlabelled, key=lambda part: len(part[0]))
     readers = {name: join.reader for *_, joined in joins for name, join in joined.items()}
-    return TrainingSet(
+    reaches = [
+        reach_of_partitions([partial(_reader_in, joined, name) for *_, joined in joins])
+        for name in readers
+    ]
+    originals = originals_of(sources, known)
+    data = TrainingSet(
+        spec=spec,
         sources=sources,
         extra=extra,
         sample=sample,
-        has_ids=catalog.has_ids,
+        known=known,
+        originals=originals,
+        unlabelled=(guards.with_populations(selectors, few_sources), few_joins),
         joins=joins,
-        members=_describe_members(config, readers, sources),
+        members=describe_members(config, readers, sources, originals),
         selectors=selectors,
         columns=columns,
-        grid=config.grid.build(reach_of(list(readers.values()))),
+        grid=config.grid.build(
+            max(reach_of_spectra(np.r_[sources.z_spec, extra.z_spec]), *reaches, 0)
+        ),
         notes=notes,
         units=units,
         radio=config.radio and config.radio.as_stated(catalog.unit_of(config.radio.flux)),
+        files=FieldFiles.record(config.to_dict(), reading),
     )
+    _require_no_answers(config, data, partition.catalog, n_rows)
+    return data
 
 
 def gather_nothing(config: Config) -> TrainingSet:
     """For a merge with no catalogue: the members, and no rows to fit on."""
-    first = find_partitions(None, config.external, False)[0]
-    readers = {name: without_ids(open_first(files)[1]) for name, files in first.external.items()}
+    partitions = find_partitions(None, config.external, False)
+    readers, grid = members_and_grid(partitions, config.grid)
     empty = guards.with_populations({}, Sources.from_ids(np.zeros(0, np.int64)))
-    members = _describe_members(config, readers, empty)
-    grid = config.grid.build(reach_of(list(readers.values())))
-    return TrainingSet(empty, empty, empty, False, [], members, {}, [], grid, [])
+    no_rows = np.zeros(0, int)
+    return TrainingSet(
+        spec=config.spec,
+        sources=empty,
+        extra=empty,
+        sample=empty,
+        known=KnownSources.of(empty, False),
+        originals=no_rows,
+        unlabelled=(empty, {}),
+        joins=[],
+        members=describe_members(config, readers, empty, no_rows),
+        selectors={},
+        columns=[],
+        grid=grid,
+        notes=[],
+        files=FieldFiles.named_in(config.to_dict()),
+    )
 
 
-def reach_of(readers: Sequence[PzReader]) -> float:
-    """The highest redshift on any reader's own grid."""
-    first_rows = [reader.read(np.zeros(1, np.int64)) for reader in readers if len(reader)]
-    return max((rows.z_range[1] for rows in first_rows if isinstance(rows, PDFs)), default=0.0)
+def _reader_in(joined: Mapping[str, Joined], name: str) -> PzReader | None:
+    return joined[name].reader if name in joined else None
+
+
+def _restricted(joined: Mapping[str, Joined], rows: np.ndarray) -> dict[str, Joined]:
+    return {name: join.restricted_to(rows) for name, join in joined.items()}
+
+
+def _require_no_answers(config: Config, data: TrainingSet, source: Any, n_rows: int) -> None:
+    leaks.require_honest_columns(_learned_columns(config), data.sources, data.sample, n_rows)
+    if (z_spec := config.spec.z_spec) and not z_spec.catalog:
+        table = open_table(source, config.spec.catalog_format, config.spec.catalog_options)
+        leaks.require_pure_spectra(
+            table, z_spec.column, Catalog(table, data.spec).z_spec(0, 20_000)
+        )
+    start, stop, joined = max(data.joins, key=lambda part: part[1] - part[0])
+    rows = np.arange(0, stop - start, (stop - start) // PROBED_ROWS + 1)
+    few, few_joined = data.unlabelled
+    for name, join in joined.items():
+        if (estimate := join.read(rows, data.grid)) is None:
+            continue
+        others = few_joined[name].read(np.arange(len(few)), data.grid) if few_joined else None
+        z = data.sources.z_spec[start + rows][estimate.places]
+        n_bands = len(data.sources.bands)
+        leaks.require_free_redshifts(
+            name, estimate.as_given, z, others.as_given if others else None, n_bands
+        )
 
 
 def _draw_sample(
@@ -148,36 +223,8 @@ def _read_in_order_of_id(opened: Input, rows: np.ndarray) -> tuple[Sources, np.n
     return sources[order], rows[order]
 
 
-def _describe_members(
-    config: Config, readers: Mapping[str, PzReader], training: Sources
-) -> list[MemberInfo]:
-    def with_origin(member: MemberInfo, origin: Origin, vouched: bool) -> MemberInfo:
-        if (seen := origin.seen_ids(config.spec.id)) is None:
-            return replace(member, unvouched=not (vouched or origin.out_of_fold))
-        known = IdIndex(np.unique(seen), member.name).rows_of(training.ids) != NO_MATCH
-        if len(seen) and len(training) and not known.any():
-            # Ids of the wrong kind would otherwise vouch for every row.
-            raise InputError(
-                f"{member.name}: trained_on lists no source that has a spectrum here: it has ids "
-                f"such as {seen[0]}, and the catalogue such as {training.ids[0]}. List the "
-                "catalogue's ids or, if it learned from other sources, set out_of_fold = true"
-            )
-        return replace(member, seen_ids=training.ids[known])
-
-    members = []
-    for name, estimator in config.method.estimators.items():
-        member = MemberInfo(name, "trained", False, estimator.population)
-        members.append(
-            with_origin(member, estimator.origin, not estimator.choice.plugin.pretrained)
-        )
-    for name, entry in config.external.items():
-        kind = entry.kind or (readers[name].kind if entry.origin.trained_on is None else "trained")
-        vouched = kind == "template" or readers[name].out_of_fold
-        members.append(with_origin(MemberInfo(name, kind, True), entry.origin, vouched))
-    return members
-
-
-def _required_columns(config: Config, selectors: Mapping[str, Selector]) -> list[str]:
+def _learned_columns(config: Config) -> list[str]:
+    """The columns that any plugin but a selector asks for."""
     method = config.method
     choices: list[Choice[Any]] = [
         method.weighting,
@@ -187,8 +234,12 @@ def _required_columns(config: Config, selectors: Mapping[str, Selector]) -> list
         *method.baselines.values(),
         *(entry.choice for entry in method.estimators.values()),
     ]
-    plugins: list[Plugin] = [*selectors.values(), *(choice.create() for choice in choices)]
-    columns = list(dict.fromkeys(name for plugin in plugins for name in plugin.required_columns()))
+    return list(dict.fromkeys(n for choice in choices for n in choice.create().required_columns()))
+
+
+def _required_columns(config: Config, selectors: Mapping[str, Selector]) -> list[str]:
+    selected_by = [name for selector in selectors.values() for name in selector.required_columns()]
+    columns = list(dict.fromkeys(selected_by + _learned_columns(config)))
     z_spec = config.spec.z_spec
     if z_spec and not z_spec.catalog and z_spec.column.casefold() in map(str.casefold, columns):
         raise ConfigError(f"the column {z_spec.column!r} is the answer, so it cannot be an input")

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from photzplug.chain import complete
 from photzplug.fitting.state import Fit
-from photzplug.flags import Flag, raise_flags
+from photzplug.flags import Flag
 from photzplug.model import Block, Model
 from photzplug.scoring import CONSENSUSES, Explanation, Method, Role, Validation
 
@@ -36,7 +35,7 @@ def validate(fit: Fit) -> tuple[Validation, np.ndarray]:
     def explain(chosen: np.ndarray) -> Explanation:
         wanted = rows[chosen]
         parts = [
-            (inside, model.explain(data.sources[wanted[inside]], folds[wanted[inside]], joined, at))
+            (inside, model.explain(data.sources[wanted[inside]], wanted[inside], joined, at))
             for inside, joined, at in data.split(wanted)
         ]
         return Explanation.assemble(data.sources[wanted], parts)
@@ -68,14 +67,14 @@ def _score_block(model: Model, block: Block) -> tuple[list[Method], dict[str, np
             raw = replace(raw, present=raw.present & member.pdfs.present).normalise()
         uncalibrated.append(Method.score(member.name, "uncalibrated", member.kind, raw, sources))
 
-    complete(panel)
+    block.completed()
     details = {"magnitude": panel.magnitude}
     for name, consensus in block.chain.consensuses.items():
         pdfs = consensus.combine(panel)
         role: Role = "consensus" if name in CONSENSUSES else "baseline"
         consensuses.append(Method.score(name, role, None, pdfs, sources))
         if name == model.output:
-            details["flags"] = raise_flags(panel, pdfs, consensuses[0].rows)
+            details["flags"] = block.flags(panel, pdfs, consensuses[0].rows)
             shares: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(panel)))
             if consensus.fitted:
                 trust = consensus.combiner.trust(panel.only(consensus.fitted))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ import numpy as np
 from photzplug import modelfile, options
 from photzplug.inputs import Partition
 from photzplug.model import Model
+from photzplug.model_encoding import encode
 from photzplug.output.stamps import stamps
 from photzplug.registry import registry
 from photzplug.sections import Output
@@ -34,19 +35,10 @@ def describe_run(
 
 def model_digest(model: Model) -> str:
     arrays: list[np.ndarray] = []
-    digest = hashlib.sha256(json.dumps(modelfile.encode(model, arrays)).encode())
+    digest = hashlib.sha256(json.dumps(encode(model, arrays)).encode())
     for array in arrays:
         digest.update(array.tobytes())
     return digest.hexdigest()
-
-
-def paths_in(settings: Any) -> Iterator[Path]:
-    """The files that a configuration names, once its paths have been made absolute."""
-    if isinstance(settings, dict | list):
-        for value in settings.values() if isinstance(settings, dict) else settings:
-            yield from paths_in(value)
-    elif isinstance(settings, str) and Path(settings).is_absolute():
-        yield Path(settings)
 
 
 def _identify(partition: Partition) -> Any:

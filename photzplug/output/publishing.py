@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,19 @@ def inventory(folder: Path) -> dict[str, Any]:
         "files": sorted({PROVENANCE, *(entry.name for entry in folder.iterdir())}),
         "files_in_folders": sorted(name for name in nested if "/" in name),
     }
+
+
+def require_apart(out: Path, names: Sequence[str], inputs: Iterable[Path]) -> None:
+    """An output must not replace, or clear away with an earlier one, any of its own inputs."""
+    out = out.expanduser().resolve()
+    replaced = {*names, *_listed(out, "files")}
+    for source in inputs:
+        # A link is lost if it lies in the output, and so is whatever it leads to.
+        for path in (source.resolve(), source.parent.resolve() / source.name):
+            if path == out or (
+                path.is_relative_to(out) and path.relative_to(out).parts[0] in replaced
+            ):
+                raise OutputError(f"{source} is an input, so give another output")
 
 
 def require_room(out: Path, names: Sequence[str], overwrite: bool) -> None:

@@ -184,7 +184,8 @@ class TableOutput:
         path = self.folder / self.layout.pz_name(consensus)
         if not path.exists():
             ids, compact = self.opened.catalog.ids(), self.layout.pz == "compact"
-            PzFile.create(path, ids, self.producer.grid, compact, self.layout.attributes)
+            attributes = self.layout.attributes | {"row_numbers": not self.opened.catalog.has_ids}
+            PzFile.create(path, ids, self.producer.grid, compact, attributes)
         return PzFile.open(path)
 
     def _part(self, start: int) -> Path:

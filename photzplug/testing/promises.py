@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import modelfile
+from photzplug import model_encoding
 from photzplug.contracts import Plugin
 from photzplug.errors import PluginError
 from photzplug.panel import Panel
@@ -43,7 +43,7 @@ def check_rowwise(
 
     same("each time")
     same("whether or not a source has a z_spec", given=_blinded(rows))
-    same("once saved and loaded", modelfile.reloaded(plugin))
+    same("once saved and loaded", model_encoding.reloaded(plugin))
     same("when fitted again: draw random numbers from training.rng, or a fixed seed", make())
     try:
         copy = pickle.loads(pickle.dumps(plugin))
@@ -78,4 +78,4 @@ def _content(rows: Sources | Panel) -> list[bytes]:
 
 def _saved_form(plugin: Plugin) -> tuple[str, list[bytes]]:
     arrays: list[np.ndarray] = []
-    return repr(modelfile.encode(plugin, arrays)), [array.tobytes() for array in arrays]
+    return repr(model_encoding.encode(plugin, arrays)), [array.tobytes() for array in arrays]

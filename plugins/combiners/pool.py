@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,21 +12,43 @@ from photzplug import Combiner, Panel, PDFs, loglinear
 from photzplug._ext.loglinear import EvidenceTerms
 
 LEAST_ROWS = 30
-LEAST_SIGNIFICANCE = 2.5  # in standard errors, of a member's lead over chance
-# No member can make a redshift less likely than this share of the prior.
-FLOORS = {"trained": 1e-3, "template": 0.1}
-# Bad photometry sends template fits where the prior is thin, more often than sources really lie
-# there. Beside a trained member, this density of such failures limits the evidence they can claim.
-TEMPLATE_DOUBT = 0.03
-# Before any evidence: the templates' strength beside the trained members, and the powers of novelty
-# by which the two change past the edge of the training data.
-TEMPLATE_STRENGTH, PAST_EDGE_POWERS = 0.35, (-0.15, 0.4)
-# How far each ln weight may stray without evidence: overall, by population, and with the rest.
-SHARE_SPREAD = 1.0, 0.5, 0.15
-TEMPLATE_SPREAD = 1.0, 0.5, 0.1
-TRAINED_SPREAD = 0.06, 0.12, 0.015
-FAR_NOVELTY = 5.0  # past this, a trained member gives way to the prior
-RANGE_MARGIN = 0.03  # in ln(1 + z), past the highest training redshift
+
+
+@dataclass(frozen=True)
+class PoolTuning:
+    """The pool's tuned numbers, which are saved with it.
+
+    They were chosen on the cross-validated and the faint samples of Stripe 82 and ATLAS.
+
+    Attributes:
+        trained_floor: Epsilon: no trained member makes a redshift less likely than this share of
+            the prior.
+        template_floor: The same for a template fit.
+        template_doubt: Delta. Bad photometry sends template fits where the prior is thin. Beside a
+            trained member, this density of such failures limits the evidence that they can claim.
+        far_novelty: Past this, a trained member gives way to the prior.
+        least_significance: In standard errors, of a member's lead over chance.
+        template_strength: The templates' total weight beside trained members, before any evidence.
+        past_edge_powers: The powers of novelty by which the trained and the template weights then
+            change past the edge of the training data.
+        share_spread: How far a member's ln share may stray without evidence: overall, by
+            population, and with the rest of the context.
+        template_spread: The same for the templates' ln weight.
+        trained_spread: The same for the trained members'.
+        range_margin: In ln(1 + z), past the highest training redshift.
+    """
+
+    trained_floor: float = 1e-3
+    template_floor: float = 0.1
+    template_doubt: float = 0.03
+    far_novelty: float = 5.0
+    least_significance: float = 2.5
+    template_strength: float = 0.35
+    past_edge_powers: tuple[float, float] = (-0.15, 0.4)
+    share_spread: tuple[float, ...] = (1.0, 0.5, 0.15)
+    template_spread: tuple[float, ...] = (1.0, 0.5, 0.1)
+    trained_spread: tuple[float, ...] = (0.06, 0.12, 0.015)
+    range_margin: float = 0.03
 
 
 @dataclass
@@ -41,8 +64,19 @@ class Pool(Combiner):
     """
 
     name = "pool"
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, version: int, options: dict[str, Any], learned: dict[str, Any]) -> None:
+        floors = {"trained_floor": 1e-3, "template_floor": 0.1}
+        learned["tuning_"] = floors | {"template_doubt": 0.03, "far_novelty": 5.0}
+
+    @cached_property
+    def _tuning(self) -> PoolTuning:
+        return PoolTuning(**self.tuning_)
 
     def __post_init__(self) -> None:
+        self.tuning_ = asdict(PoolTuning())
         self.pools_: list[dict[str, Any]] = []
         self.z_max_ = 0.0
         self.notes_: list[str] = []
@@ -50,8 +84,10 @@ class Pool(Combiner):
     def fit(self, panel: Panel) -> None:
         if len(panel.members) < 2 or len(panel) < LEAST_ROWS:
             return
-        self.z_max_ = float((1 + panel.sources.z_spec.max()) * np.exp(RANGE_MARGIN) - 1)
-        useful = _beat_chance(panel)
+        self.z_max_ = float(
+            (1 + panel.sources.z_spec.max()) * np.exp(self._tuning.range_margin) - 1
+        )
+        useful = _beat_chance(panel, self._tuning.least_significance)
         self.notes_ = [
             f"{member.name} does no better than chance, so it gets no weight. Check its ids."
             for member, kept in zip(panel.members, useful, strict=True)
@@ -61,23 +97,26 @@ class Pool(Combiner):
         # Whoever decides beyond the span must answer for the probability that it wastes there.
         whole = 0, len(panel.grid)
         if templates.any() and (useful != templates).any():
-            self.pools_ = [_fit(panel, useful, self._span(panel)), _fit(panel, templates, whole)]
+            self.pools_ = [
+                _fit(panel, useful, self._span(panel), self._tuning),
+                _fit(panel, templates, whole, self._tuning),
+            ]
         elif useful.any():
-            self.pools_ = [_fit(panel, useful, whole)]
+            self.pools_ = [_fit(panel, useful, whole, self._tuning)]
 
     def combine(self, panel: Panel) -> PDFs:
-        pdfs, far = self._pool(panel), panel.novelty > FAR_NOVELTY
+        pdfs, far = self._pool(panel), panel.novelty > self._tuning.far_novelty
         if far.any() and _is_trained(panel).any():
             if pdfs is panel.members[0].pdfs:
                 pdfs = replace(pdfs, values=pdfs.values.copy())
-            pdfs.values[far] = self._pool(_doubted(panel[far])).values
+            pdfs.values[far] = self._pool(_doubted(panel[far], self._tuning.far_novelty)).values
         return pdfs
 
     def _pool(self, panel: Panel) -> PDFs:
         if len(panel.members) == 1:
             return panel.members[0].pdfs
         weights, beyond = self._weights(panel)
-        values = _terms(panel).evaluate(weights, beyond, self._span(panel))
+        values = _terms(panel, self._tuning).evaluate(weights, beyond, self._span(panel))
         # The floor is for a member among others: one that stands alone is taken as it is.
         alone = np.count_nonzero(weights, axis=1) == 1
         for i in np.flatnonzero(weights[alone].any(axis=0)).tolist():
@@ -108,9 +147,9 @@ class Pool(Combiner):
         return weights, beyond
 
 
-def _doubted(panel: Panel) -> Panel:
+def _doubted(panel: Panel, far_novelty: float) -> Panel:
     """Far from its training data, a trained member can be narrow and wrong. Works in place."""
-    kept = (FAR_NOVELTY / panel.novelty[:, None]) ** 2
+    kept = (far_novelty / panel.novelty[:, None]) ** 2
     for member in panel.members:
         if member.kind == "trained":
             member.pdfs.values[:] = kept * member.pdfs.values + (1 - kept) * panel.prior.values
@@ -118,7 +157,7 @@ def _doubted(panel: Panel) -> Panel:
     return panel
 
 
-def _beat_chance(panel: Panel) -> np.ndarray:
+def _beat_chance(panel: Panel, significance: float) -> np.ndarray:
     """Which members prefer a source's own redshift to that of a like source."""
     z, order = panel.sources.z_spec, np.lexsort((panel.magnitude, panel.sources.groups))
     others = np.empty_like(z)
@@ -127,11 +166,13 @@ def _beat_chance(panel: Panel) -> np.ndarray:
     for member in panel.members:
         own, other = (np.log(member.pdfs.density_at(truth) + 0.05) for truth in (z, others))
         lead = (own - other)[member.pdfs.present]
-        useful.append(lead.sum() > LEAST_SIGNIFICANCE * np.sqrt(np.square(lead).sum()))
+        useful.append(lead.sum() > significance * np.sqrt(np.square(lead).sum()))
     return np.array(useful)
 
 
-def _fit(panel: Panel, chosen: np.ndarray, span: tuple[int, int]) -> dict[str, Any]:
+def _fit(
+    panel: Panel, chosen: np.ndarray, span: tuple[int, int], tuning: PoolTuning
+) -> dict[str, Any]:
     present, trained = panel.present & chosen, _is_trained(panel)
     rows = np.flatnonzero(present.sum(axis=1) > 1)
     peaks = _peaks(panel, chosen, trained)
@@ -139,9 +180,9 @@ def _fit(panel: Panel, chosen: np.ndarray, span: tuple[int, int]) -> dict[str, A
     features = loglinear.context(panel, peaks, scales)[rows]
     coefficients = np.zeros((features.shape[1], len(chosen) + 2))
     if trained[chosen].any():
-        coefficients[loglinear.CONSTANT, -1] = np.log(TEMPLATE_STRENGTH)
-        coefficients[loglinear.PAST_EDGE, -2:] = PAST_EDGE_POWERS
-    spreads = [SHARE_SPREAD] * len(chosen) + [TRAINED_SPREAD, TEMPLATE_SPREAD]
+        coefficients[loglinear.CONSTANT, -1] = np.log(tuning.template_strength)
+        coefficients[loglinear.PAST_EDGE, -2:] = tuning.past_edge_powers
+    spreads = [tuning.share_spread] * len(chosen) + [tuning.trained_spread, tuning.template_spread]
     spread = loglinear.spread_table(np.array(spreads).T, len(coefficients))
     same_kind, kinds = trained[:, None] == trained, np.column_stack([trained, ~trained])
 
@@ -154,7 +195,7 @@ def _fit(panel: Panel, chosen: np.ndarray, span: tuple[int, int]) -> dict[str, A
     if len(rows) >= LEAST_ROWS:
         z = panel.sources.z_spec[rows]
         coefficients = loglinear.maximise(
-            _terms(panel), rows, z, panel.grid, span, features, link, coefficients, spread
+            _terms(panel, tuning), rows, z, panel.grid, span, features, link, coefficients, spread
         )
     return {"chosen": chosen, "scales": scales, "coefficients": coefficients}
 
@@ -169,12 +210,12 @@ def _is_trained(panel: Panel) -> np.ndarray:
     return np.array([member.kind == "trained" for member in panel.members])
 
 
-def _terms(panel: Panel) -> EvidenceTerms:
+def _terms(panel: Panel, tuning: PoolTuning) -> EvidenceTerms:
     tables = [member.pdfs.values for member in panel.members]
-    floors = np.array([FLOORS[member.kind] for member in panel.members], np.float32)
     present = panel.present.view(np.uint8)
     trained = _is_trained(panel)
-    doubts = (TEMPLATE_DOUBT * trained.any() * ~trained).astype(np.float32)
+    floors = np.where(trained, tuning.trained_floor, tuning.template_floor).astype(np.float32)
+    doubts = (tuning.template_doubt * trained.any() * ~trained).astype(np.float32)
     return EvidenceTerms(tables, present, panel.prior.values, doubts, floors, panel.grid.weights)
 
 

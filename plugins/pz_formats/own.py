@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import json
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
-from photzplug import OUTPUT_FORMAT_VERSION, Grid, InputError, PzReader, open_table
+from photzplug import OUTPUT_FORMAT_VERSION, Grid, InputError, PzReader, load, open_table
 
 from .archives import Archive, open_archive
 from .files import FileFormat, grid_of, refuse_companion
@@ -72,10 +74,11 @@ def _reader(archive: Archive) -> PzReader:
     if likelihood and archive.has("ancil/ln_likelihood"):
         values, quantity = archive.array("ancil/ln_likelihood"), "ln_density"
     form = "compact " if name == "quant" else ""
+    numbered = ids is not None and _are_row_numbers(path, attributes, ids)
     reader = GridReader(
         values,
         grid,
-        ids,
+        None if numbered else ids,
         [path],
         f"photzplug {form}output, a {'likelihood' if likelihood else 'posterior'}",
         quantity,
@@ -85,7 +88,24 @@ def _reader(archive: Archive) -> PzReader:
         z_range=z_range,
     )
     reader.out_of_fold = bool(attributes["out_of_fold"])
+    reader.first_row = int(ids[0]) if ids is not None and numbered and len(ids) else 0
     return reader
+
+
+def _are_row_numbers(path: Path, attributes: Mapping[str, Any], ids: np.ndarray) -> bool:
+    """A file that does not say is judged by how its folder was made."""
+    if "row_numbers" in attributes:
+        return bool(attributes["row_numbers"])
+    if ids.dtype.kind != "i" or (np.diff(ids) != 1).any():
+        return False
+    folders = [path.parent, *(above.parent for above in path.parents if above.name == "parts")]
+    for folder in (folder for folder in folders if (folder / "provenance.json").is_file()):
+        made = json.loads((folder / "provenance.json").read_text(encoding="utf-8"))
+        if (folder / "model.hdf5").is_file() and (spec := load(folder).spec).z_spec:
+            return spec.id is None
+        joins = made["counts"]["descriptions"].values()
+        return bool(joins) and all(join.endswith("by position") for join in joins)
+    return False
 
 
 class _Expanded(Stored):
