@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from string import digits
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,7 @@ _SHARED_OPTIONS = {
     "external": Param(dict, {}, msg="Other codes' P(z) files, or options for the member inputs"),
 }
 _COLUMN_OPTIONS = ("bands", "err_bands", "ref_band", "redshift_col", "id_col")
+_FITTING_KEYS = ("kind", "out_of_fold", "trained_on")
 _CHUNKED_ID_BYTES = 200
 
 
@@ -58,6 +60,14 @@ class _Stage:
     def _external(self: Any) -> dict[str, Any]:
         """The option `external`, with an entry for each of the stage's member inputs."""
         entries = dict(self.config.external)
+        for name, entry in entries.items():
+            path = entry.get("path") if isinstance(entry, dict) else entry
+            if isinstance(path, str) and not Path(path).expanduser().exists():
+                raise photzplug.InputError(
+                    f"external.{name}: {path}: no such file. If another stage of the pipeline "
+                    "writes it, ceci must know to run that first: use the class "
+                    f"{self.name.rstrip(digits)}1, and alias its input member_1 to that output"
+                )
         for tag in (tag for tag, handle in self.inputs if handle is QPHandle):
             given, options = self.config[tag], entries.get(tag, {})
             if not isinstance(options, dict) or "path" in options:
@@ -141,9 +151,10 @@ class PhotzplugEstimator(_Stage, CatEstimator):
         config, self._grid = self.config, self._output_grid()
         # RAIL finds its own point estimates on the grid of these options.
         (config.zmin, config.zmax), config.nzbins = self._grid.z_range, len(self._grid)
-        entries, _ = self.model.external_for({}, self._external())
+        fitted = self.model.settings["external"]
         self._members = {
-            name: _Member(name, entry.open(), self._input_length) for name, entry in entries.items()
+            name: _Member(name, _open(entry, fitted.get(name, {})), self._input_length)
+            for name, entry in self._external().items()
         }
 
     def _output_grid(self) -> photzplug.Grid:
@@ -186,6 +197,16 @@ class PhotzplugEstimator(_Stage, CatEstimator):
             if self.size == 1 and not member.has_matched:
                 raise photzplug.InputError(f"{name} and the input have no id in common")
         super()._finalize_run()
+
+
+def _open(entry: Any, fitted: dict[str, Any]) -> photzplug.PzReader:
+    """A bare path is read with the options, other than files, that the member was `fitted` with."""
+    if isinstance(entry, str | Path):
+        options = {k: value for k, value in fitted.items() if not Path(str(value)).is_absolute()}
+        entry = options | {"path": entry}
+    if "pz" in entry:
+        return photzplug.InMemory(entry["pz"])
+    return photzplug.read_pz(**{key: entry[key] for key in entry if key not in _FITTING_KEYS})
 
 
 class _Member:

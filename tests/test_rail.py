@@ -157,3 +157,9 @@ def test_text_ids_a_shuffled_member_and_the_models_own_grid(monkeypatch):
     strangers = member(TEST, np.arange(50), "strangers.hdf5")
     with pytest.raises(photzplug.InputError, match="no id in common"):
         PhotzplugEstimator1.make_stage(name="other", member_1=strangers, **options).estimate(test)
+
+
+def test_a_member_that_is_not_yet_written_is_told_how_to_be_declared():
+    stage = PhotzplugInformer.make_stage(name="inform", external={"other": "later.hdf5"})
+    with pytest.raises(photzplug.InputError, match=r"PhotzplugInformer1.*member_1"):
+        stage.inform(TRAINING)
