@@ -187,6 +187,9 @@ class PhotzplugEstimator(_Stage, CatEstimator):
         if id_column is not None:
             id_column = self.config.id_col if self.config.id_col in names else id_column
             columns["id"] = _storable(data[id_column], end - start < self._input_length)
+        lost = 1 - result.pdfs.probability(*self._grid.z_range)
+        cut = result.pdfs.present & (lost > self.model.flag_rules.most_off_grid)
+        columns["flags"][cut] |= photzplug.Flag.OFF_GRID.value
         ensemble = photzplug.Result(result.pdfs.on(self._grid), columns).to_qp()
         copied = {name: data[name] for name in names if name == self.config.redshift_col}
         self._do_chunk_output(ensemble, start, end, first, data=copied)

@@ -154,6 +154,11 @@ def test_text_ids_a_shuffled_member_and_the_models_own_grid(monkeypatch):
     assert np.array_equal(hybrid.ancil["id"].astype("S"), test["photometry"]["id"])
     np.testing.assert_allclose(hybrid.objdata["yvals"], direct.pdfs.values, 2e-3, 1e-3)
 
+    low = PhotzplugEstimator1.make_stage(name="low", member_1=new, zmax=1.0, **options)
+    flagged = (low.estimate(test).data.ancil["flags"] & photzplug.Flag.OFF_GRID.value) > 0
+    z_median = direct.columns["z_median"]
+    assert flagged[z_median > 1].all() and flagged[z_median < 0.5].mean() < 0.2
+
     strangers = member(TEST, np.arange(50), "strangers.hdf5")
     with pytest.raises(photzplug.InputError, match="no id in common"):
         PhotzplugEstimator1.make_stage(name="other", member_1=strangers, **options).estimate(test)
