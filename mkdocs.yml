@@ -29,6 +29,7 @@ nav:
       - citing.md
   - Python:
       - python.md
+      - rail.md
       - plugins.md
       - api.md
       - architecture.md

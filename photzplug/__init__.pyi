@@ -34,6 +34,7 @@ from .densities import Histograms as Histograms
 from .densities import Mixture as Mixture
 from .densities import Quantiles as Quantiles
 from .densities import Samples as Samples
+from .ensembles import QpForm as QpForm
 from .errors import CompanionError as CompanionError
 from .errors import ConfigError as ConfigError
 from .errors import InputError as InputError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -17,14 +17,6 @@ from photzplug.ids import ID_NAMES, as_ids
 from photzplug.limits import MAX_REDSHIFT
 from photzplug.pdfs import PDFs
 
-# For each of qp's forms: the array in `meta` that all rows share, and the arrays in `data`.
-QP_ARRAYS = {
-    "interp": ("xvals", ["yvals"]),
-    "hist": ("bins", ["pdfs"]),
-    "norm": (None, ["loc", "scale"]),
-    "mixmod": (None, ["means", "stds", "weights"]),
-    "quant": ("quants", ["locs"]),
-}
 RAIL_POSTERIOR, RAIL_LIKELIHOOD = 1, 2  # in the ancillary column distribution_type
 LAST_QUANTILE = 0.9999  # A grid that we choose for an ensemble reaches this in every row.
 
@@ -34,16 +26,33 @@ class QpForm:
     """What the arrays of a qp ensemble mean, in a file or in memory.
 
     Args:
-        name: The form, a key of `QP_ARRAYS`.
+        name: The form, a key of `ARRAYS`.
         shared: The nodes, bin edges or levels that all rows share, if the form has any.
         z_range: The redshifts that were searched, for the forms that do not record them.
         likelihood: Whether `interp` rows hold no prior.
     """
 
+    # For each of qp's forms: the array in `meta` that all rows share, and the arrays in `data`.
+    ARRAYS: ClassVar[dict[str, tuple[str | None, list[str]]]] = {
+        "interp": ("xvals", ["yvals"]),
+        "hist": ("bins", ["pdfs"]),
+        "norm": (None, ["loc", "scale"]),
+        "mixmod": (None, ["means", "stds", "weights"]),
+        "quant": ("quants", ["locs"]),
+    }
+
     name: str
     shared: Any = None
     z_range: tuple[float, float] | None = None
     likelihood: bool = False
+
+    @staticmethod
+    def says_likelihood(distribution_type: np.ndarray) -> bool | None:
+        """Whether RAIL's codes call every row a likelihood, or every row a posterior; else None."""
+        codes = np.unique(distribution_type).tolist()
+        return (
+            codes == [RAIL_LIKELIHOOD] if codes in ([RAIL_POSTERIOR], [RAIL_LIKELIHOOD]) else None
+        )
 
     def densities(self, *tables: np.ndarray) -> Densities:
         """P(z) from the form's arrays of floats, which it may alter. Failed fits are absent."""
@@ -89,12 +98,6 @@ def _without_failures(density: np.ndarray) -> np.ndarray:
     return scaled
 
 
-def says_likelihood(distribution_type: np.ndarray) -> bool | None:
-    """Whether RAIL's codes call every row a likelihood, or every row a posterior; else None."""
-    codes = np.unique(distribution_type).tolist()
-    return codes == [RAIL_LIKELIHOOD] if codes in ([RAIL_POSTERIOR], [RAIL_LIKELIHOOD]) else None
-
-
 def to_ensemble(pdfs: PDFs, ancil: Mapping[str, np.ndarray]) -> Any:
     qp = import_extra("qp", "qp", "Conversion to qp")
     yvals = np.where(pdfs.present[:, None], pdfs.values.astype(np.float64), np.nan)
@@ -109,14 +112,14 @@ def from_ensemble(ensemble: Any) -> tuple[Densities, np.ndarray | None]:
     ids = as_ids(np.atleast_1d(ancil[id_name]), f"the ensemble's {id_name}") if id_name else None
     given = {**ensemble.metadata, **ensemble.objdata}
     name = np.ravel(given["pdf_name"]).astype(str)[0]
-    if name not in QP_ARRAYS:
+    if name not in QpForm.ARRAYS:
         return _on_a_grid(ensemble), ids
-    shared, columns = QP_ARRAYS[name]
+    shared, columns = QpForm.ARRAYS[name]
     given = {"loc": 0.0, "scale": 1.0} | given  # SciPy's defaults, which qp does not record
     form = QpForm(
         name,
         np.ravel(given[shared]) if shared else None,
-        likelihood=bool(says_likelihood(ancil.get("distribution_type", np.zeros(1)))),
+        likelihood=bool(QpForm.says_likelihood(ancil.get("distribution_type", np.zeros(1)))),
     )
     return form.densities(*(_table(given[key], ensemble.npdf) for key in columns)), ids
 

@@ -187,7 +187,12 @@ def _refuse_row_numbers(one: Labelled, other: Labelled, n_matched: int) -> None:
     if len(other[1]) != n_rows or n_matched in (0, n_rows) or n_rows < _LEAST_COUNTED:
         return
     for (label, ids), (their_label, theirs) in ((one, other), (other, one)):
-        if ids.dtype.kind == "i" and ids[0] in (0, 1) and (np.diff(ids) == 1).all():
+        if {ids.dtype.kind, theirs.dtype.kind} != {"i"} or ids[0] not in (0, 1):
+            continue
+        # Real ids with a few replaced are either in their places, or shuffled and nearly all there.
+        shifted = theirs.max() - theirs.min() == n_rows - 1 or (np.diff(theirs) > 0).all()
+        suspect = (ids == theirs).mean() < 0.9 and (shifted or n_matched < 0.9 * n_rows)
+        if suspect and (np.diff(ids) == 1).all():
             raise InputError(
                 f"the ids of {label} ({_some(ids)}) look like row numbers: {their_label} has as "
                 f"many rows, but other ids ({_some(theirs)}). Give both the same ids"

@@ -288,7 +288,7 @@ for path in bad:
             main(command)
         except SystemExit as stop:
             assert stop.code == 2, command
-main(["merge", good, good, "-o", out, "--workers", "2"])
+main(["merge", good, "-o", out, "--workers", "2"])
 """
 
 

@@ -104,7 +104,7 @@ def test_redshifts_that_training_lacks_stay_reachable_through_the_templates():
     low = world.z < 2
     blind = Gaussians(np.where(low, world.gaussians(0.05).mean, 1.5), np.full(1500, 0.05)).on(GRID)
     blind = replace(blind, z_range=(0.0, 2.15))
-    panel = complete(world.panel(("trained", blind), world.member("template", 0.08)))
+    panel = complete(world.panel(("trained", blind), world.member("template", 0.08)), 0.03)
     pool.fit(panel[low])
     far = panel[world.z > 2.5]
     errors = pool.combine(far).summarise()["z1_median"] - far.sources.z_spec

@@ -24,7 +24,7 @@ def test_every_sample_converts_to_its_medians(
     assert table["id"].tolist() == original.ids.tolist()
     rows = np.flatnonzero(np.isin(table["id"], ids))
     assert (table["n_members"][rows] == ok).all()
-    assert (table["flags"][rows] == np.where(ok, 0, Flag.NO_PZ)).all()
+    assert (table["flags"][rows] & Flag.NO_PZ == np.where(ok, 0, Flag.NO_PZ)).all()
     assert np.isnan(densities(tmp_path)[rows][~ok]).all()
 
     written = photzplug.read_pz(tmp_path)

@@ -69,8 +69,11 @@ def test_members_in_memory_are_joined_by_id_or_position(model, qp):
     density = np.nan_to_num(density)
     given = density.copy()
     ensemble = qp.interp.create_ensemble(z, density[::-1], ancil={"id": ids[::-1]}, warn=False)
-    for member in (InMemory((z, density[::-1]), ids[::-1]), ensemble):
-        assert_same(predict(model, fits=member), predict(model), 1e-4)
+    assert_same(predict(model, fits=InMemory((z, density[::-1]), ids[::-1])), predict(model), 1e-4)
+    failed = (
+        np.ptp(density, axis=1, keepdims=True) == 0
+    )  # as in a qp file, a constant row is absent
+    assert_same(predict(model, fits=ensemble), predict(model, fits=(z, density * ~failed)), 1e-4)
     np.testing.assert_array_equal(density, given)
 
 

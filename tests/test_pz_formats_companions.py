@@ -134,16 +134,10 @@ def test_lephare_passes_over_the_catalogue_of_an_earlier_run(tmp_path):
     assert open_pz(path).files == [path, tmp_path / "a.out"]
 
 
-def _eazy_py_hdf5(folder):
-    with h5py.File(path := EXAMPLES["eazy-py-hdf5"][1](folder), "r+") as file:
+def test_eazy_pys_fix_zspec_leaves_its_chi_square_honest(tmp_path):
+    with h5py.File(path := EXAMPLES["eazy-py-hdf5"][1](tmp_path), "r+") as file:
         file["fit"].attrs["FIX_ZSPEC"] = "y"
-    return path
-
-
-def _eazy_py_fits(folder):
-    path = EXAMPLES["eazy-py-fits"][1](folder)
-    fits.setval(folder / "a.zout.fits", "HIERARCH ZBEST_AT_ZSPEC", value=True, ext=1)
-    return path
+    assert len(open_pz(path)) == len(IDS)
 
 
 @pytest.mark.parametrize(
@@ -151,8 +145,6 @@ def _eazy_py_fits(folder):
     [
         (lambda f: eazy("eazy", f, FIX_ZSPEC=1), {}, "FIX_ZSPEC n"),
         (lambda f: eazy("eazy-text", f, FIX_ZSPEC="y"), {}, "FIX_ZSPEC n"),
-        (_eazy_py_hdf5, {}, "FIX_ZSPEC n"),
-        (_eazy_py_fits, {}, "FIX_ZSPEC n"),
         (lambda f: lephare(f, zfix="YES"), {}, "ZFIX NO"),
         (lambda f: lephare(f, zfix="YES"), {"likelihood": True}, "ZFIX NO"),
         (lambda f: bpz_text(f, only_type="yes"), {"likelihood": True}, "ONLY_TYPE no"),

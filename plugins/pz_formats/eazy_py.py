@@ -10,14 +10,12 @@ import numpy as np
 from photzplug import Grid, InputError, PzReader, limits
 from photzplug._ext import pzrows
 
-from .archives import Archive, Fits, archive_type, open_archive
+from .archives import Archive, Fits, open_archive
 from .companions import (
     ROUNDING,
     Listing,
     disagreement,
-    is_on,
     off_peak,
-    refuse_fixed_redshifts,
     require_same_run,
     sample_rows,
 )
@@ -51,8 +49,6 @@ class EazyPy(FileFormat):
                 instead = [path.with_name(f"{stem}.h5"), path.with_name(f"{stem}.data.fits")]
                 refuse_companion(path, "eazy-py's catalogue", instead, "its .h5 or .data.fits")
             if archive.has("fit/chi2_fit"):
-                if is_on(archive.attributes("fit").get("FIX_ZSPEC")):
-                    refuse_fixed_redshifts(path, "eazy-py", "FIX_ZSPEC", "n")
                 full = _WithVariance(archive)
                 ids = archive.ids("cat/id", full.shape[0])
                 what = "eazy-py chi-square with its variance term"
@@ -62,10 +58,6 @@ class EazyPy(FileFormat):
         stem = path.name.removesuffix(".fits").removesuffix(".data")
         zout = companion(path, self.zout or path.with_name(f"{stem}.zout.fits"), "the ids", "zout")
         listing = Listing(zout, path, chi2.shape[0])
-        if archive_type(zout) == "FITS":
-            with open_archive(zout) as archive:
-                if is_on(archive.attributes("1/id").get("ZBEST_AT_ZSPEC")):
-                    refuse_fixed_redshifts(zout, "eazy-py", "FIX_ZSPEC", "n")
         what = "eazy-py chi-square, without the variance term that only its .h5 file holds"
         reader = GridReader(chi2, grid, listing.ids, [path, zout], what, "chi2", likelihood=True)
         require_same_run(path, zout, _fault(reader, z_best, listing))

@@ -61,7 +61,11 @@ class GridReader(PzReader):
     def _convert(self, rows: np.ndarray, out: np.ndarray, present: np.ndarray) -> None:
         values = as_floats(self.files[0], self.values[rows])
         if self.quantity in ("density", "probability"):
-            scale_to_peak(self.files[0], rows, values, out, present, self.keep_flat)
+            if (wrong := pzrows.densities(values, self.keep_flat, out, present)) is not None:
+                raise InputError(
+                    f"{self.files[0]}: P(z) goes down to {values[wrong].min():g} in row "
+                    f"{rows[wrong] + 1}, but a density cannot be negative"
+                )
             if self.quantity == "probability":
                 widths = np.gradient(self.grid.z)
                 out /= widths.astype(np.float32)
@@ -73,23 +77,6 @@ class GridReader(PzReader):
                 np.log(np.maximum(values, 0, out=values), out=values)
         factor = -0.5 / self.chi2_scale if self.quantity == "chi2" else 1.0
         pzrows.ln_likelihoods(values, factor, out, present)
-
-
-def scale_to_peak(
-    path: Path,
-    rows: np.ndarray,
-    values: np.ndarray,
-    out: np.ndarray,
-    present: np.ndarray,
-    keep_flat: bool = False,
-) -> None:
-    """Fill `out` with densities that peak at 1, and with zeros for failed fits."""
-    wrong = pzrows.densities(values, keep_flat, out, present)
-    if wrong is not None:
-        raise InputError(
-            f"{path}: P(z) goes down to {values[wrong].min():g} in row {rows[wrong] + 1}, "
-            "but a density cannot be negative"
-        )
 
 
 def count_rows(path: Path, values: Stored, ids: np.ndarray | None) -> int:

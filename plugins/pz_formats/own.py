@@ -10,12 +10,12 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from photzplug import OUTPUT_FORMAT_VERSION, Grid, InputError, PzReader, load, open_table
+from photzplug import OUTPUT_FORMAT_VERSION, Grid, InputError, PzReader, QpForm, load, open_table
+from photzplug.plugins.files import reading
 
 from .archives import Archive, open_archive
 from .files import FileFormat, grid_of, refuse_companion
 from .gridded import GridReader, Quantity
-from .parametric import QuantileForm
 from .qp import VERSION_ATTRIBUTE, ensemble, quantile_form
 from .stored import Stored, as_floats
 
@@ -111,7 +111,7 @@ def _are_row_numbers(path: Path, attributes: Mapping[str, Any], ids: np.ndarray)
 class _Expanded(Stored):
     """Quantiles, as densities on the grid that they were taken from."""
 
-    def __init__(self, path: Path, redshifts: Stored, form: QuantileForm, grid: Grid) -> None:
+    def __init__(self, path: Path, redshifts: Stored, form: QpForm, grid: Grid) -> None:
         self.path, self.redshifts, self.form, self.grid = path, redshifts, form, grid
         self.shape = (redshifts.shape[0], len(grid))
 
@@ -120,7 +120,8 @@ class _Expanded(Stored):
         return min(self.redshifts.block_rows, 32 * super().block_rows)
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        quantiles = self.form(self.path, rows, as_floats(self.path, self.redshifts[rows]))
+        with reading(self.path):
+            quantiles = self.form.densities(as_floats(self.path, self.redshifts[rows]))
         return quantiles.on(self.grid).values
 
 

@@ -7,24 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import InputError, PzReader, Quantiles
+from photzplug import InputError, PzReader, QpForm, Quantiles
 from photzplug.plugins.files import reading
 
 from .archives import Archive, open_archive
 from .files import FileFormat, RedshiftRange
 from .gridded import GridReader, prior_note
-from .parametric import HistogramForm, MixtureForm, ParameterReader, QuantileForm, ZRange
+from .parametric import ParameterReader
 from .stored import Stored
 
 VERSION_ATTRIBUTE = "photzplug_format_version"  # marks our own output
-DATA = {
-    "interp": ["yvals"],
-    "hist": ["pdfs"],
-    "norm": ["loc", "scale"],
-    "mixmod": ["means", "stds", "weights"],
-    "quant": ["locs"],
-}
-RAIL_POSTERIOR, RAIL_LIKELIHOOD = 1, 2
 
 
 @dataclass(frozen=True)
@@ -65,10 +57,10 @@ class Qp(FileFormat):
                 )
             if self.likelihood:
                 raise InputError(f"{path} is qp {name}; only interp can be read as a likelihood")
-            form: HistogramForm | QuantileForm | MixtureForm = MixtureForm(self.z_range)
+            form = QpForm(name, z_range=self.z_range)
             if name == "hist":
-                form = HistogramForm(archive.grid("meta/bins"))
-                _require_width(path, arrays[0], len(form.edges) - 1)
+                form = QpForm(name, archive.grid("meta/bins").z)
+                _require_width(path, arrays[0], len(form.shared) - 1)
             elif name == "quant":
                 form = quantile_form(archive, arrays[0], self.z_range)
             elif name == "norm":
@@ -85,21 +77,22 @@ def ensemble(
         raise InputError(f"{archive.path} is not a qp file: it has no meta/pdf_name")
     label = archive.small("meta/pdf_name")[0]
     name = (label.decode("utf-8", "replace") if isinstance(label, bytes) else str(label)).strip()
-    if name not in DATA:
+    if name not in QpForm.ARRAYS:
         raise InputError(
-            f"{archive.path} is a qp file of type {name[:40]!r}, but only {', '.join(DATA)} are "
-            "read. Convert it with qp.convert(ensemble, 'interp', xvals=...)"
+            f"{archive.path} is a qp file of type {name[:40]!r}, but only "
+            f"{', '.join(QpForm.ARRAYS)} are read. "
+            "Convert it with qp.convert(ensemble, 'interp', xvals=...)"
         )
-    arrays = [archive.array(f"data/{column}") for column in DATA[name]]
+    arrays = [archive.array(f"data/{column}") for column in QpForm.ARRAYS[name][1]]
     id_name = f"ancil/{id_column}" if id_column else archive.id_name("ancil")
     return name, arrays, archive.ids(id_name, arrays[0].shape[0]) if id_name else None
 
 
-def quantile_form(archive: Archive, redshifts: Stored, z_range: ZRange) -> QuantileForm:
+def quantile_form(archive: Archive, redshifts: Stored, z_range: RedshiftRange | None) -> QpForm:
     levels = archive.small("meta/quants").astype(np.float64)
     with reading(archive.path):
         Quantiles(levels, np.empty((0, redshifts.row_values)))
-    return QuantileForm(levels, z_range)
+    return QpForm("quant", levels, z_range)
 
 
 def _require_width(path: Path, array: Stored, width: int) -> None:
@@ -112,5 +105,4 @@ def _require_width(path: Path, array: Stored, width: int) -> None:
 def _says_likelihood(archive: Archive) -> bool | None:
     if not archive.has("ancil/distribution_type"):
         return None
-    codes = np.unique(archive.array("ancil/distribution_type").whole()).tolist()
-    return codes == [RAIL_LIKELIHOOD] if codes in ([RAIL_POSTERIOR], [RAIL_LIKELIHOOD]) else None
+    return QpForm.says_likelihood(archive.array("ancil/distribution_type").whole())
