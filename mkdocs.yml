@@ -16,6 +16,7 @@ nav:
       - configuration.md
       - catalogues.md
       - tables.md
+      - zero-points.md
       - populations.md
       - formats.md
       - outputs.md

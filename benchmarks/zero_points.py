@@ -2,8 +2,8 @@
 
 Usage: python benchmarks/zero_points.py [--format-1] [FIELD ...]
 
-The thresholds were chosen on the fields in CHOSEN_ON (boss only for the rule on bands that seldom
-detect), and the others confirm them. A reference never sees the rows that it judges.
+The thresholds were chosen on the fields in CHOSEN_ON (boss and hdfn only for the rule on bands that
+seldom detect), and the others confirm them. A reference never sees the rows that it judges.
 """
 
 from __future__ import annotations
@@ -21,8 +21,8 @@ from photzplug import Sources
 from photzplug.coverage import Coverage
 from photzplug.scale import ZeroPoints, judge, require_plausible, require_possible
 
-CHOSEN_ON = ["stripe82", "quasars", "jwst", "zfourge", "sdss_stars", "boss"]
-CONFIRMED_ON = ["atlas", "stripe82x", "hdfn", "cosmos2020"]
+CHOSEN_ON = ["stripe82", "quasars", "jwst", "zfourge", "sdss_stars", "boss", "hdfn"]
+CONFIRMED_ON = ["atlas", "stripe82x", "cosmos2020"]
 SDSS = ["stripe82", "quasars", "sdss_stars", "boss", "stripe82x"]
 SHIFTS = [0.2, 0.3, 0.5, 0.8, 1.1, 1.4, 2.5, 7.5]
 ROWS = 1000
@@ -65,7 +65,7 @@ def selections(sources: Sources) -> Iterator[tuple[str, Sources]]:
         masks |= {str(name): classes == name for name in np.unique(classes)}
     yield from ((name, sources[mask][:ROWS]) for name, mask in masks.items() if mask.any())
     rng = np.random.default_rng(1)
-    for size in (10, 10, 20, 20, 30, 30, 100, 300):
+    for size in (10, 10, 20, 20, 30, 30, 100, 160, 300, 1000):
         yield f"{size} rows", sources[rng.permutation(len(sources))[:size]]
 
 

@@ -33,6 +33,7 @@ class ExtraTraining:
 class _Scalars:
     recipe: str = "default"
     seed: Annotated[int, Field(ge=0)] = 0
+    accept_zero_points: bool = False
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,7 @@ class Config:
     radio: Radio | None = None
     output: Output = field(default_factory=Output)
     file: str | None = None
+    accept_zero_points: bool = False
 
     def __post_init__(self) -> None:
         if shared := sorted(set(self.external) & set(self.method.estimators)):
@@ -73,6 +75,7 @@ class Config:
             **_catalog_settings(self.catalog, self.spec),
             "recipe": self.recipe,
             "seed": self.seed,
+            "accept_zero_points": self.accept_zero_points,
             "populations": {n: c.to_dict("selector") for n, c in self.populations.items()},
             **self.method.to_dict(),
             "external": {name: entry.to_dict() for name, entry in self.external.items()},
@@ -85,7 +88,8 @@ class Config:
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
 _TABLES = ("populations", "external", "extra_training", "grid", "radio", "output")
-KEYS = ["catalog", "recipe", "seed", *_TABLES, *CatalogSpec.KEYS, *Choices.KEYS]
+_SCALARS = ("recipe", "seed", "accept_zero_points")
+KEYS = ["catalog", *_SCALARS, *_TABLES, *CatalogSpec.KEYS, *Choices.KEYS]
 
 
 def load_config(source: ConfigLike, **overrides: Any) -> Config:
@@ -137,7 +141,7 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
     def entries(key: str) -> Iterable[tuple[str, Any]]:
         return options.table(given.get(key, {}), key).items()
 
-    scalars = options.parse(_Scalars, _pick(given, ("recipe", "seed")), "")
+    scalars = options.parse(_Scalars, _pick(given, _SCALARS), "")
     populations = {
         label: Choice.parse(Selector, entry, f"populations.{label}", folder, key="selector")
         for label, entry in entries("populations")
@@ -153,6 +157,7 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
         spec=spec,
         recipe=recipe.name,
         seed=scalars.seed,
+        accept_zero_points=scalars.accept_zero_points,
         populations=populations,
         method=Choices.parse(recipe.defaults(labels), _pick(given, Choices.KEYS), labels, folder),
         external={

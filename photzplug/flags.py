@@ -24,6 +24,7 @@ class Flag(IntFlag):
     PRIOR_DOMINATED = 16
     FEW_BANDS = 32
     EXCLUDED = 64
+    ZERO_POINT = 256
     OFF_GRID = 512
 
 

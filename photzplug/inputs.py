@@ -15,6 +15,8 @@ from photzplug.errors import CompanionError, ConfigError, InputError, suggest
 from photzplug.external import External
 from photzplug.formats import UnknownFormatError
 from photzplug.join import Joined, Union
+from photzplug.scale import Finding, ZeroPoints, judge, require_possible, sample_of
+from photzplug.scale.corrections import corrections_for
 from photzplug.sources import Sources
 
 
@@ -22,7 +24,8 @@ from photzplug.sources import Sources
 class Reading:
     """How to read a catalogue. `absent` names bands or `columns` that it is known to lack.
 
-    `units` are those that the training catalogue stated for its `columns`.
+    `units` are those that the training catalogue stated for its `columns`. `zero_points` are
+    magnitudes to add, by "BAND" or "PARTITION:BAND".
     """
 
     spec: CatalogSpec
@@ -30,6 +33,8 @@ class Reading:
     strict: bool = True
     absent: Sequence[str] = ()
     units: Mapping[str, str] = field(default_factory=dict)
+    zero_points: Mapping[str, float] = field(default_factory=dict)
+    accept_zero_points: bool = False
 
     def __post_init__(self) -> None:
         known = [*self.spec.bands, *self.columns]
@@ -47,6 +52,7 @@ class Reading:
             strict=self.strict,
             first_row=first_row,
             absent_bands=[name for name in self.absent if name in self.spec.bands],
+            zero_points=self.zero_points,
         )
         catalog.require_units(self.units)
         return catalog
@@ -61,11 +67,13 @@ class Reading:
 
 @dataclass(frozen=True)
 class Input:
-    """An open partition. Threads may share it."""
+    """An open partition. Threads may share it. `finding` is there once it has been `checked`."""
 
     catalog: Catalog
     reading: Reading
     joined: dict[str, Joined]
+    key: str = ""
+    finding: Finding | None = None
 
     def __len__(self) -> int:
         return self.catalog.n_rows
@@ -76,6 +84,17 @@ class Input:
 
     def read_rows(self, rows: np.ndarray) -> Sources:
         return self.reading.fill(self.catalog.read_rows(rows))
+
+    def checked(self, reference: ZeroPoints | None) -> Input:
+        """This input with the finding on its zero points, unless that must stop the run."""
+        if not self.reading.spec.bands or not len(self):
+            return self
+        sample, name = sample_of(self.catalog), self.catalog.name
+        finding = replace(judge(reference, sample), corrected=dict(self.reading.zero_points))
+        if finding.stops and not self.reading.accept_zero_points:
+            raise InputError(finding.refusal(name, self.key))
+        require_possible(sample, name)
+        return replace(self, finding=replace(finding, accepted=finding.stops))
 
     @property
     def files(self) -> list[Path]:
@@ -105,16 +124,18 @@ class Partition:
     def open(self, reading: Reading) -> Input:
         if self.catalog is None:
             return self._open_members(reading)
+        own = corrections_for(self.key, reading.zero_points, list(reading.spec.bands))
+        reading = replace(reading, zero_points=own)
         catalog = reading.open(self.catalog, self.first_row)
         ids = catalog.ids() if catalog.has_ids else None
         if self.key and not catalog.n_rows:
-            return Input(catalog, reading, {})
+            return Input(catalog, reading, {}, self.key)
         joined = {}
         for name, candidates in self.external.items():
             label, reader = open_first(candidates)
             joined[name] = Joined.of(reader, label, ids, catalog.n_rows, catalog.name)
             del reader  # with its ids, before the next file's are read
-        return Input(catalog, reading, joined)
+        return Input(catalog, reading, joined, self.key)
 
     def _open_members(self, reading: Reading) -> Input:
         union = Union()

@@ -19,7 +19,7 @@ from photzplug.external import External
 from photzplug.field_files import paths_in
 from photzplug.fitting import fit
 from photzplug.grid_choice import members_and_grid, reach_of_members
-from photzplug.inputs import Input, Partition, Reading
+from photzplug.inputs import Partition, Reading
 from photzplug.merging import Members, merge_config, merge_model
 from photzplug.model import Model, rows_per_chunk
 from photzplug.output import staging
@@ -36,6 +36,7 @@ from photzplug.output.streaming import Execution, Stream
 from photzplug.output.table import Counts, Layout
 from photzplug.parallel import Progress
 from photzplug.partitions import find_partitions
+from photzplug.scale.corrections import parse_corrections
 from photzplug.sections import Output
 
 
@@ -72,26 +73,29 @@ class Job:
         catalog: Any,
         external: Mapping[str, Any] | None = None,
         absent: Sequence[str] = (),
+        *,
+        zero_points: Mapping[str, Any] | None = None,
+        accept_zero_points: bool = False,
     ) -> None:
-        """As `Model.predict`, but the catalogue and members may also be folders or globs."""
-        plan = model.application(catalog, external or {}, absent)
+        """As `Model.predict`, but the catalogue and members may also be folders or globs.
+
+        A key of `zero_points` may then be "PARTITION:BAND", for that partition alone.
+        """
+        plan = model.application(catalog, external or {}, absent, None, accept_zero_points)
         partitions = find_partitions(catalog, plan.external, model.spec.id is None)
         output = self._output(model.settings["output"])
-        manifest = {"model": model_digest(model), "absent bands": list(absent)}
-        with self._stage(
-            output, partitions, manifest, [MODEL], plan.reading.spec.to_dict()
-        ) as stage:
+        manifest: dict[str, Any] = {"model": model_digest(model), "absent bands": list(absent)}
+        keys = [partition.key for partition in partitions]
+        corrections = parse_corrections(zero_points, list(model.spec.bands), keys)
+        reading = replace(plan.reading, zero_points=corrections)
+        manifest["correction of zero points"] = corrections
+        with self._stage(output, partitions, manifest, [MODEL], reading.spec.to_dict()) as stage:
             if stage.published:
                 return
             for note in plan.notes:
                 self.progress.note(note)
             if not (stage.folder / MODEL).exists():
                 modelfile.save(model, stage.folder / MODEL, folder=Path(self.out))
-
-            def check(opened: Input) -> None:
-                for doubt in model.doubts(opened):
-                    self.progress.note(doubt)
-
             # Remeasured and renamed, a training source can be told only by its position.
             has_positions = plan.reading.open(partitions[0].catalog).has_positions
             recognised = (
@@ -100,9 +104,10 @@ class Job:
                 or (has_positions and model.folds.known.sky is not None)
             )
             applied = model.reaching(reach_of_members(partitions))
-            stream = Stream(applied, plan.reading, self._layout(applied, output, recognised), stage)
-            counts = stream.write(partitions, self._execution, check)
-            self._sign(stage, catalog, plan.external, counts, absent)
+            layout = self._layout(applied, output, recognised)
+            stream = Stream(applied, reading, layout, stage, applied.check)
+            counts = stream.write(partitions, self._execution)
+            self._sign(stage, catalog, plan.external, counts, absent, corrections)
 
     def convert(self, member: Any, grid: Mapping[str, Any] | None = None) -> None:
         """Write one P(z) file in our form. `member` is a path, or a table as in `[external]`."""
@@ -147,7 +152,8 @@ class Job:
                 modelfile.save(model, stage.folder / MODEL, folder=Path(self.out))
             for note in model.notes:
                 self.progress.note(note)
-            stream = Stream(model, model.reading(), self._layout(model, output), stage)
+            reading = model.reading(accept_zero_points=config.accept_zero_points)
+            stream = Stream(model, reading, self._layout(model, output), stage, model.check)
             counts = stream.write(partitions, self._execution)
             self._sign(stage, config.catalog, config.external, counts)
         return model
@@ -191,16 +197,19 @@ class Job:
         external: Mapping[str, External],
         counts: Counts,
         absent: Sequence[str] = (),
+        corrections: Mapping[str, float] | None = None,
     ) -> None:
         for line in counts.lines():
             self.progress.note(line)
-        path = path_of(catalog)
+        path, counted = path_of(catalog), counts.to_dict()
         staging.sign(
             stage,
             catalog=str(path.absolute()) if path else None,
             external={name: entry.to_dict() for name, entry in external.items()},
             absent=list(absent),
-            counts=counts.to_dict(),
+            zero_point_corrections=corrections or {},
+            zero_points=counted.pop("findings"),
+            counts=counted,
             versions=modelfile.package_versions(),
         )
 

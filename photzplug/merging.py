@@ -37,7 +37,8 @@ def merge(
     config = merge_config(members, field, **overrides)
     model = merge_model(config, workers, Progress())
     candidates = {name: [entry] for name, entry in config.external.items()}
-    opened = Partition("", config.catalog, candidates).open(model.reading())
+    reading = model.reading(accept_zero_points=config.accept_zero_points)
+    opened = Partition("", config.catalog, candidates).open(reading)
     require_matches(opened.joined, [opened.joined])
     return model.predict_input(opened, workers, model.notes)
 

@@ -20,7 +20,7 @@ from photzplug.coverage import Coverage
 from photzplug.errors import InputError
 from photzplug.external import External
 from photzplug.field_files import FieldFiles, open_partitions, read_whole
-from photzplug.flags import FlagRules
+from photzplug.flags import Flag, FlagRules
 from photzplug.folds import UNSEEN, Folds
 from photzplug.grid import Grid
 from photzplug.grid_choice import reach_of_reader
@@ -31,10 +31,11 @@ from photzplug.panel import Panel
 from photzplug.parallel import map_on_threads
 from photzplug.pdfs import PDFs
 from photzplug.result import Result
+from photzplug.scale import ZeroPoints
+from photzplug.scale.corrections import parse_corrections
 from photzplug.scoring import Explanation, Validation
 from photzplug.sections import GridSettings
 from photzplug.sources import Sources
-from photzplug.zero_points import zero_point_doubts
 
 _BLOCK_CELLS = 3_000_000  # rows x nodes x members that go through the stages together, in cache
 _CHUNK_CELLS = 6_000_000  # rows x nodes that are read and written together
@@ -49,6 +50,7 @@ class Block:
     estimates: Estimates
     panel: Panel
     model: Model
+    off_scale: np.ndarray
 
     def completed(self) -> Panel:
         """The panel as combiners get it. This changes `panel`, so call it once."""
@@ -62,9 +64,11 @@ class Block:
             lost = estimate.off_grid() if estimate else None
             off_grid += 0 if lost is None else lost
             n_members += member.pdfs.present if lost is None else member.pdfs.present | (lost > 0)
-        return self.model.flag_rules.apply(
+        flags = self.model.flag_rules.apply(
             panel, pdfs, summary, off_grid / np.maximum(n_members, 1)
         )
+        flags[self.off_scale] |= Flag.ZERO_POINT.value
+        return flags
 
     def conclude(self, name: str) -> tuple[PDFs, dict[str, np.ndarray]]:
         """The named consensus, and its summary columns."""
@@ -102,7 +106,7 @@ class Model:
     selectors: dict[str, Selector]
     members: list[MemberInfo]
     coverage: Coverage
-    median_magnitudes: dict[str, float]
+    zero_points: ZeroPoints | None
     folds: Folds
     fold_chains: list[Chain]
     final_chain: Chain
@@ -122,14 +126,19 @@ class Model:
         external: Mapping[str, Any] | None = None,
         *,
         absent: Sequence[str] = (),
+        zero_points: Mapping[str, float] | None = None,
+        accept_zero_points: bool = False,
         workers: int | None = 1,
     ) -> Result:
         """P(z) for every row of a file, astropy Table, DataFrame, Arrow table or dict of arrays.
 
         `external` gives the external members for these rows, by name; any left out are absent.
-        `absent` names the bands or columns that the catalogue lacks.
+        `absent` names the bands or columns that the catalogue lacks. `zero_points` are magnitudes
+        to add to bands. A gross difference from the model's zero points is an `InputError`, unless
+        `accept_zero_points`.
         """
-        plan = self.application(catalog, external or {}, absent)
+        corrections = parse_corrections(zero_points, list(self.spec.bands))
+        plan = self.application(catalog, external or {}, absent, corrections, accept_zero_points)
         members = {name: [entry] for name, entry in plan.external.items()}
         opened = Partition("", catalog, members).open(plan.reading)
         reaches = (reach_of_reader(joined.reader) for joined in opened.joined.values())
@@ -138,7 +147,7 @@ class Model:
     def predict_input(
         self, opened: Input, workers: int | None, notes: Sequence[str] = ()
     ) -> Result:
-        size = rows_per_chunk(self.grid)
+        size, opened = rows_per_chunk(self.grid), self.check(opened)
 
         def work(start: int) -> Result:
             return self.apply(opened, start, start + size, [self.output])[self.output]
@@ -150,7 +159,8 @@ class Model:
             else f"{name}: read as {joined.describe()}: {joined.n_matched:,} rows matched"
             for name, joined in opened.joined.items()
         ]
-        return Result.concatenate(parts, len(opened), [*notes, *joins, *self.doubts(opened)])
+        doubts = opened.finding.notes(opened.catalog.name) if opened.finding else []
+        return Result.concatenate(parts, len(opened), [*notes, *joins, *doubts])
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
         """Write the model as one HDF5 file, whole or not at all."""
@@ -170,15 +180,28 @@ class Model:
         grid = options.parse(GridSettings, self.settings["grid"], "grid").extend(self.grid, z)
         return self if grid is self.grid else replace(self, grid=grid)
 
-    def reading(self, absent: Sequence[str] = ()) -> Reading:
+    def reading(self, absent: Sequence[str] = (), accept_zero_points: bool = False) -> Reading:
         """How to read the training catalogue."""
-        return Reading(self.spec, self.columns, strict=False, absent=absent, units=self.units)
+        return Reading(
+            self.spec,
+            self.columns,
+            strict=False,
+            absent=absent,
+            units=self.units,
+            accept_zero_points=accept_zero_points,
+        )
 
     def application(
-        self, catalog: Any, given: Mapping[str, Any], absent: Sequence[str] = ()
+        self,
+        catalog: Any,
+        given: Mapping[str, Any],
+        absent: Sequence[str] = (),
+        zero_points: Mapping[str, float] | None = None,
+        accept_zero_points: bool = False,
     ) -> Application:
         """The fit's own members, and its redshifts joined by id, serve only its own catalogue."""
-        path, reading, stored = path_of(catalog), self.reading(absent), self.settings["external"]
+        path, stored = path_of(catalog), self.settings["external"]
+        reading = replace(self.reading(absent, accept_zero_points), zero_points=zero_points or {})
         own = catalog is None or (path is not None and self._was_fitted_on(path, reading))
         spec = self.spec if own else self.spec.for_another_catalog()
         if path and spec.z_spec and (spectra := path_of(spec.z_spec.catalog)):
@@ -202,14 +225,9 @@ class Model:
         found = (np.isin(fingerprints(sources), prints[prints != 0]).any() for sources in chunks)
         return bool(reading.absent) or not prints.any() or any(found)
 
-    def doubts(self, opened: Input) -> list[str]:
-        """Sentences on signs that the catalogue is not on the training catalogue's scale."""
-        if not self.median_magnitudes or len(opened) < 200:
-            return []
-        starts = np.unique(np.linspace(0, max(len(opened) - 500, 0), 8).astype(int) // 500 * 500)
-        parts = [opened.catalog.read(start, start + 500, screened=False) for start in starts]
-        sample = Sources.concatenate(parts)
-        return zero_point_doubts(self.median_magnitudes, sample)
+    def check(self, opened: Input) -> Input:
+        """Judge the zero points. `apply` then flags the rows that show any shifts that remain."""
+        return opened.checked(self.zero_points)
 
     def apply(
         self, opened: Input, start: int, stop: int, names: Sequence[str]
@@ -220,7 +238,8 @@ class Model:
         n_rows, known = len(sources), self.folds.known.rows_of(sources, opened.catalog.has_ids)
         results = {name: Result.blank(self.grid, sources, self._kept(sources)) for name in names}
         counts = dict.fromkeys((member.name for member in self.members), 0)
-        for block in self.blocks(sources, known, opened.joined, start + np.arange(n_rows)):
+        rows, shifts = start + np.arange(n_rows), opened.finding.shifts if opened.finding else None
+        for block in self.blocks(sources, known, opened.joined, rows, shifts=shifts):
             block.completed()
             for member in block.panel.members:
                 counts[member.name] += int(np.count_nonzero(member.pdfs.present))
@@ -238,13 +257,18 @@ class Model:
         joined: Mapping[str, Joined],
         rows: np.ndarray,
         spare_last: bool = True,
+        shifts: Mapping[str, float] | None = None,
     ) -> Iterator[Block]:
         """The calibrated members, fold by fold.
 
         `known` are the sources' rows among the training sources, and `rows` those in the joins.
+        `shifts` are those that were found in their catalogue's zero points.
         """
         folds = self.folds.of_rows(known)
         magnitude, novelty = self.coverage.locate(sources)
+        off_scale = np.zeros(len(sources), bool)
+        if self.zero_points:
+            off_scale = self.zero_points.flag(sources, shifts or {})
         size = max(_BLOCK_CELLS // (len(self.grid) * (len(self.members) + 1)), 16)
 
         def block(fold: int, places: np.ndarray | slice) -> Block:
@@ -257,7 +281,7 @@ class Model:
                 ids = self.folds.training_ids(known[places], chosen.ids)
                 withhold(self.members, members, ids, spare_last)
             panel = Panel(chosen, members, prior, magnitude[places], novelty[places])
-            return Block(places, chain, estimates, panel, self)
+            return Block(places, chain, estimates, panel, self, off_scale[places])
 
         for fold in np.unique(folds).tolist():
             in_fold = np.flatnonzero(folds == fold)

@@ -24,6 +24,7 @@ from photzplug.kinds import KINDS, kind_of
 from photzplug.model import Model
 from photzplug.recalibration import Recalibration
 from photzplug.registry import registry
+from photzplug.scale import ZeroPoints
 
 P = TypeVar("P", bound=Plugin)
 
@@ -32,6 +33,7 @@ RECORDS: dict[str, type] = {
     "model": Model,
     "member": MemberInfo,
     "novelty": Coverage,
+    "zero_points": ZeroPoints,
     "folds": Folds,
     "known_sources": KnownSources,
     "field_files": FieldFiles,

@@ -12,6 +12,7 @@ import numpy as np
 
 from photzplug.field_files import FieldFiles
 from photzplug.model_encoding import decode, encode
+from photzplug.scale import ZeroPoints
 
 Node = dict[str, Any]
 
@@ -73,6 +74,10 @@ def _from_format_1(node: Any, arrays: list[np.ndarray]) -> None:
                     band.setdefault("vega_offset", _IRAC_VEGA_OFFSETS_OF_FORMAT_1[name.casefold()])
             files = FieldFiles.named_in(decode(fields["settings"], arrays))
             fields["files"] = encode(files, arrays)
+            del fields["median_magnitudes"]
+            bands = list(fields["spec"]["settings"].get("bands", {}))
+            zero_points = ZeroPoints.from_coverage(decode(fields["coverage"], arrays), bands)
+            fields["zero_points"] = encode(zero_points, arrays)
     elif isinstance(node, dict):
         _from_format_1(node.get("items"), arrays)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from photzplug.catalog import CatalogSpec, open_table
+from photzplug.catalog import open_table
 from photzplug.catalog.tables import first_present
 from photzplug.config import Config
 from photzplug.errors import ConfigError, InputError
@@ -17,7 +17,7 @@ from photzplug.ids import ID_NAMES
 from photzplug.inputs import open_first
 from photzplug.partitions import find_partitions
 from photzplug.result import OWN_COLUMNS
-from photzplug.sources import GALAXY, Sources
+from photzplug.sources import GALAXY
 
 _MOST_COMPARED = 2000
 
@@ -46,22 +46,6 @@ def check_inputs(config: Config) -> None:
                 raise ConfigError(f"{where}: trained_on lists ids, so set the catalogue's 'id'")
         _require_safe_pairing(config)
     _require_distinct_columns(config)
-
-
-def require_magnitudes(spec: CatalogSpec, sample: Sources, where: str) -> None:
-    """Refuse a band of "magnitudes" that are plainly errors or fluxes."""
-    for column, (name, band) in enumerate(spec.bands.items()):
-        rows = sample.detected[:, column]
-        if band.mag is None or rows.sum() < 30:
-            continue
-        magnitude = np.median(sample.magnitudes[rows, column])
-        error = np.median(sample.magnitude_errors[rows, column])
-        if not 3 < magnitude < 35 or error > 10:
-            raise InputError(
-                f"{where}: band {name!r} has a median magnitude of {magnitude:.3g} and a median "
-                f"error of {error:.3g}. Check that {band.mag!r} holds apparent magnitudes, and "
-                "not errors or fluxes"
-            )
 
 
 def _require_exists(path: Path, key: str) -> None:

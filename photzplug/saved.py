@@ -66,7 +66,8 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
     wanted = as_ids(np.array(list(dict.fromkeys(map(str, ids)))), "the ids")
     parts, missing = [], np.ones(len(wanted), bool)
     partitions = find_partitions(made["catalog"], external, model.spec.id is None)
-    reading = model.application(made["catalog"], made["external"], made["absent"]).reading
+    given = made["catalog"], made["external"], made["absent"]
+    reading = model.application(*given, made.get("zero_point_corrections")).reading
     model = model.reaching(reach_of_members(partitions))
     for partition in partitions:
         opened = partition.open(reading)

@@ -167,28 +167,6 @@ def test_predict_says_plainly_that_a_band_is_missing(cli, ran, copy):
     assert (summary(copy / "out")["n_members"] > 0).mean() > 0.95
 
 
-@pytest.mark.parametrize(
-    ("bands", "shift", "words"),
-    [
-        ("g", 0, None),
-        ("g", 1.1, "Band g is 1.1 mag fainter"),
-        ("ugriz1234", -5, "5.0 mag brighter"),
-    ],
-)
-def test_predict_notices_a_wrong_zero_point(cli, ran, copy, bands, shift, words):
-    def change(table):
-        for band in bands:
-            values = table[f"ch{band}_flux" if band.isdigit() else f"{band}_mag"]
-            if band.isdigit():
-                values[values != -99] *= 10 ** (-0.4 * shift)
-            else:
-                values[abs(values) < 90] += shift
-
-    edit_catalog(copy, change)
-    done = cli("predict", ran.folder, copy / "catalog.fits", "-o", copy / "out", "--pz", "none")
-    assert words in done.out if words else "zero point" not in done.out
-
-
 def test_a_members_options_serve_its_file_for_another_catalogue(tmp_path):
     files = [qp_file(tmp_path / f"{n}.hdf5", [n], n) for n in (1, 2)]
     entry = {"path": files[0], "format": "array", "values": "/data/yvals", "z_range": [0, 7]}

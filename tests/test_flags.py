@@ -9,7 +9,6 @@ from panels import GRID, World, make_sources
 from photzplug import Flag, Gaussians, Mixture, PDFs
 from photzplug.coverage import Coverage
 from photzplug.flags import FlagRules
-from photzplug.zero_points import median_magnitudes, zero_point_doubts
 
 
 def photometry(n_rows, seed):
@@ -43,15 +42,6 @@ def test_sources_of_another_brightness_or_colour_are_novel(coverage, shift):
 
 def test_a_source_with_no_photometry_has_a_finite_place(coverage):
     assert np.isfinite(coverage.locate(sources_of(np.full((1, 4), np.nan)))).all()
-
-
-def test_a_wrong_zero_point_is_named():
-    expected, magnitudes = median_magnitudes(sources_of(photometry(500, 0))), photometry(500, 1)
-    assert zero_point_doubts(expected, sources_of(magnitudes)) == []
-    (doubt,) = zero_point_doubts(expected, sources_of(magnitudes + np.array([0, 0, 1.4, 0])))
-    assert doubt.startswith("Band c is 1.4 mag fainter")
-    (doubt,) = zero_point_doubts(expected, sources_of(magnitudes - 7.5))
-    assert "brighter than those of the training catalogue" in doubt
 
 
 def test_each_bit_is_raised_for_its_own_reason_alone():

@@ -50,20 +50,22 @@ def test_a_missing_column_is_met_with_the_way_round_it(model, table):
         model.predict(table)
 
 
-def test_a_zero_point_of_25_taken_for_23_9_is_noticed(model, table):
+def test_a_zero_point_of_25_taken_for_23_9_is_refused(model, table):
     assert not model.predict(table).notes
     for band in MAGNITUDES:
         table[f"{band}_mag"] -= 1.1
-    assert "1.1 mag brighter" in " ".join(model.predict(table).notes)
+    with pytest.raises(InputError, match=r"u, g, r, i, z are 1\.1\d mag too bright"):
+        model.predict(table)
 
 
 def test_extra_spectra_are_checked_and_void_the_claim_to_be_out_of_fold(table, tmp_path):
     extra = table[250:].copy()
     extra["g_mag"] -= 2
-    model = photzplug.Job(tmp_path).run(
-        QUICK, catalog=table[:250], extra_training=with_extra(extra)
-    )
-    assert any(note.startswith("Extra training catalogue deep: Band g") for note in model.notes)
+    settings = QUICK | {"catalog": table[:250], "extra_training": with_extra(extra)}
+    with pytest.raises(InputError, match=r"extra_training\.deep: .* g is [12]\.\d+ mag too bright"):
+        photzplug.fit(settings)
+    model = photzplug.Job(tmp_path).run(settings, accept_zero_points=True)
+    assert any(note.endswith("too bright. Accepted.") for note in model.notes)
     assert not photzplug.read_pz(tmp_path).out_of_fold
 
 

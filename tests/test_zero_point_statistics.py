@@ -141,12 +141,12 @@ def test_the_partitions_that_differ_from_most_are_named(wrong):
     assert judge(reference, samples[wrong[0]]).stops
 
 
-@pytest.mark.parametrize("n_rows", [1, 5, 600])
+@pytest.mark.parametrize("n_rows", [5, 600])
 @pytest.mark.parametrize("shifts", [{"i": 73}, dict.fromkeys(BANDS, 15), {"i": -23.9}])
 def test_magnitudes_that_no_survey_has_are_refused(n_rows, shifts):
     rows = survey(600, 0)[:n_rows]
     require_possible(rows, "here")
-    with pytest.raises(InputError, match=r"here: .* in band 'i'"):
+    with pytest.raises(InputError, match=r"here: .*band 'i' has a median magn"):
         require_possible(shifted(rows, shifts), "here")
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -68,6 +68,9 @@ class Band:
     @property
     def columns(self) -> list[str]:
         return [column for column in (self.value, self.error, self.dust) if column]
+
+    def fainter_by(self, magnitudes: float) -> Band:
+        return replace(self, scale=self.scale * 10 ** (-0.4 * magnitudes)) if magnitudes else self
 
     def dust_correction(self, cells: Cells) -> np.ndarray:
         """The factor that undoes Galactic extinction, NaN where its column has no usable value."""

@@ -29,6 +29,7 @@ class Catalog:
     `columns` are wanted beyond the photometry. With `strict=False`, as when a model meets a new
     catalogue, only the bands and `columns` must be there (and a file's ids). `absent_bands` are
     taken as not observed. Without an id column, rows are numbered from `first_row`.
+    `zero_points` are magnitudes to add to bands, before cells are judged by their range.
     `name` is what errors call a table that is already open.
     """
 
@@ -41,6 +42,7 @@ class Catalog:
         strict: bool = True,
         first_row: int = 0,
         absent_bands: Sequence[str] = (),
+        zero_points: Mapping[str, float] | None = None,
         name: str | None = None,
     ) -> None:
         path = tables.path_of(source)
@@ -58,7 +60,9 @@ class Catalog:
         self._ranges = spec.ranges or Ranges()
         # Before a fit has learned the ranges, the unit itself may be wrong, which a fit must see.
         screen = None if strict and spec.ranges is None else self._ranges
-        self._photometry = Photometry(list(spec.bands), self._find_bands(absent_bands), screen)
+        found, added = self._find_bands(absent_bands), zero_points or {}
+        bands = {key: band.fainter_by(added.get(key, 0.0)) for key, band in found.items()}
+        self._photometry = Photometry(list(spec.bands), bands, screen)
         self._positions = None
         if self._wanted(spec.ra, spec.dec):
             self._positions = Positions.find(self._table, spec.ra, spec.dec, self.name)

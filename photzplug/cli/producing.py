@@ -39,6 +39,9 @@ Scheduler = Annotated[
 ChunkRows = Annotated[
     int | None, typer.Option("--chunk-size", min=1, metavar="N", help="Rows to a part.")
 ]
+AcceptZeroPoints = Annotated[
+    bool, typer.Option("--accept-zero-points", help="Go on though zero points seem to be wrong.")
+]
 ZMax = Annotated[float | None, typer.Option(help="The grid's last redshift.")]
 ZStep = Annotated[float | None, typer.Option(help="The grid's step. [default: 0.01]")]
 
@@ -59,6 +62,10 @@ def _job(
     print_outputs(out)
 
 
+def _overrides(recipe: str | None, seed: int | None, accept_zero_points: bool) -> dict[str, Any]:
+    return {"recipe": recipe, "seed": seed, "accept_zero_points": accept_zero_points or None}
+
+
 def _grid(z_max: float | None, step: float | None) -> dict[str, float] | None:
     return {k: v for k, v in {"z_max": z_max, "step": step}.items() if v is not None} or None
 
@@ -73,6 +80,7 @@ def run(
     summary: Summary = None,
     also: Also = None,
     report: Report = None,
+    accept_zero_points: AcceptZeroPoints = False,
     overwrite: Overwrite = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -82,7 +90,8 @@ def run(
     """Fit a model to a field, give every source a P(z), and report."""
     output = {"pz": pz, "summary": summary, "also": also or None, "report": report}
     with _job(out, overwrite, workers, scheduler, chunk_rows, **output) as job:
-        print_scores(job.run(field, recipe=recipe, seed=seed).metrics)
+        model = job.run(field, **_overrides(recipe, seed, accept_zero_points))
+        print_scores(model.metrics)
 
 
 @app.command()
@@ -91,6 +100,7 @@ def train(
     out: Annotated[Path, typer.Option("--out", "-o", help="The model file.")],
     recipe: Recipe = None,
     seed: Seed = None,
+    accept_zero_points: AcceptZeroPoints = False,
     overwrite: Overwrite = False,
     workers: Workers = None,
     plugin: Plugins = None,
@@ -100,7 +110,8 @@ def train(
 
     require_replaceable(out, overwrite)
     progress = TerminalProgress()
-    model = photzplug.fit(field, recipe=recipe, seed=seed, workers=workers, progress=progress)
+    overrides = _overrides(recipe, seed, accept_zero_points)
+    model = photzplug.fit(field, workers=workers, progress=progress, **overrides)
     model.save(out, overwrite)
     for note in model.notes:
         progress.note(note)
@@ -123,6 +134,15 @@ def predict(
         list[str] | None,
         typer.Option(metavar="NAME", help="A band or column that the catalogue lacks."),
     ] = None,
+    zero_point: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="BAND=MAG",
+            help="Add MAG to a band's magnitudes: +1 makes it fainter. "
+            "PARTITION:BAND=MAG is for one partition.",
+        ),
+    ] = None,
+    accept_zero_points: AcceptZeroPoints = False,
     pz: Pz = None,
     summary: Summary = None,
     also: Also = None,
@@ -135,7 +155,14 @@ def predict(
     """Give a catalogue's sources P(z) from a saved model."""
     output = {"pz": pz, "summary": summary, "also": also or None}
     with _job(out, overwrite, workers, scheduler, chunk_rows, **output) as job:
-        job.predict(photzplug.load(model), catalog, pairs(external, "--external"), absent or ())
+        job.predict(
+            photzplug.load(model),
+            catalog,
+            pairs(external, "--external"),
+            absent or (),
+            zero_points=pairs(zero_point, "--zero-point"),
+            accept_zero_points=accept_zero_points,
+        )
 
 
 @app.command()
@@ -155,6 +182,7 @@ def merge(
     summary: Summary = None,
     also: Also = None,
     report: Report = None,
+    accept_zero_points: AcceptZeroPoints = False,
     overwrite: Overwrite = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
@@ -164,7 +192,8 @@ def merge(
     """Merge other codes' P(z) files into one consensus."""
     output = {"pz": pz, "summary": summary, "also": also or None, "report": report}
     with _job(out, overwrite, workers, scheduler, chunk_rows, **output) as job:
-        model = job.merge(files or [], field, recipe=recipe, seed=seed, grid=_grid(z_max, z_step))
+        overrides = _overrides(recipe, seed, accept_zero_points)
+        model = job.merge(files or [], field, grid=_grid(z_max, z_step), **overrides)
         print_scores(model.metrics, ("consensus", "member"))
 
 

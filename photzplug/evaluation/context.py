@@ -54,7 +54,8 @@ class Field:
             return None
         try:
             model = modelfile.load(output.folder)
-            reading = model.application(made["catalog"], made["external"], made["absent"]).reading
+            given = made["catalog"], made["external"], made["absent"]
+            reading = model.application(*given, made.get("zero_point_corrections")).reading
             radio = _radio_in(made["catalog"], model.settings["radio"])
             if radio and radio.flux not in reading.columns:
                 reading = replace(reading, columns=[*reading.columns, radio.flux])

@@ -14,8 +14,8 @@ from photzplug.config import ExtraTraining
 from photzplug.errors import InputError
 from photzplug.identity import KnownSources, originals_of
 from photzplug.inputs import Reading
+from photzplug.scale import ZeroPoints, judge, require_possible, settle
 from photzplug.sources import Cell, Sources
-from photzplug.zero_points import median_magnitudes, zero_point_doubts
 
 
 def read_extra(
@@ -23,13 +23,14 @@ def read_extra(
     extra: ExtraTraining,
     earlier: Sequence[tuple[KnownSources, np.ndarray]],
     sample: Sources,
+    zero_points: ZeroPoints | None,
     reading: Reading,
     notes: list[str],
 ) -> tuple[Sources, KnownSources]:
     """Another catalogue's spectroscopic rows, in the bands and columns of the main one.
 
     `earlier` are the sources, with their redshifts, of the main catalogue and those read since.
-    `sample` has any of the main one's rows, and `reading` its columns.
+    `sample` has any of the main one's rows, `zero_points` its scale, and `reading` its columns.
     """
     spec = with_ranges(extra.spec, [extra.catalog])
     table = open_table(extra.catalog, spec.catalog_format, spec.catalog_options)
@@ -49,8 +50,9 @@ def read_extra(
         f"Extra training catalogue {name}: {len(sources):,} rows in {', '.join(spec.bands)}; "
         f"{repeated.sum():,} more are known already, and were left out."
     )
-    doubts = zero_point_doubts(median_magnitudes(sample), sources, "the main catalogue")
-    notes += [f"Extra training catalogue {name}: {doubt}" for doubt in doubts]
+    where, finding = f"extra_training.{name}", judge(zero_points, sources)
+    require_possible(sources, where)
+    settle(finding, where, "the main catalogue", reading.accept_zero_points, notes)
     numbered = replace(sources, ids=np.arange(len(sources)).astype(sample.ids.dtype))
     return numbered, KnownSources.of(sources, catalog.has_ids)
 

@@ -21,7 +21,6 @@ from photzplug.ids import NO_MATCH
 from photzplug.model import Block, Model
 from photzplug.parallel import Progress, map_on_threads
 from photzplug.sources import Sources
-from photzplug.zero_points import median_magnitudes
 
 T = TypeVar("T")
 
@@ -58,7 +57,7 @@ class Fit:
             data.selectors,
             data.members,
             Coverage.fit(self.labelled[self.counted], self.rng("coverage")),
-            median_magnitudes(data.sample),
+            data.zero_points,
             folds,
             [self.chains[fold] for fold in range(n_folds)],
             self.chains[UNSEEN],

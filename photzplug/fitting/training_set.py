@@ -34,7 +34,8 @@ from photzplug.ids import require_unique
 from photzplug.inputs import Input, Partition, Reading
 from photzplug.join import Joined, require_matches
 from photzplug.partitions import find_partitions
-from photzplug.preflight import check_inputs, require_magnitudes
+from photzplug.preflight import check_inputs
+from photzplug.scale import ZeroPoints, learn_zero_points, require_plausible, scale_sample
 from photzplug.sections import Radio
 from photzplug.sources import Sources
 
@@ -66,6 +67,7 @@ class TrainingSet:
     radio: Radio | None = None
     units: dict[str, str] = field(default_factory=dict)
     files: FieldFiles = field(default_factory=FieldFiles)
+    zero_points: ZeroPoints | None = None
 
     def split(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, dict[str, Joined], np.ndarray]]:
         """For each partition: which of `rows` are in it, its joins, and their places in those."""
@@ -81,14 +83,16 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     radio = [config.radio.flux] if config.radio else []
     partitions = find_partitions(config.catalog, config.external, config.spec.id is None)
     spec = with_ranges(config.spec, [partition.catalog for partition in partitions])
-    reading = Reading(spec, list(dict.fromkeys(columns + radio)))
+    accept = config.accept_zero_points
+    reading = Reading(spec, list(dict.fromkeys(columns + radio)), accept_zero_points=accept)
 
-    labelled, sampled, joins, unlabelled = [], [], [], []
+    labelled, sampled, joins, unlabelled, spread = [], [], [], [], {}
     n_labelled = n_rows = 0
     for partition, drawn in zip(partitions, _draw_sample(partitions, reading, rng), strict=True):
         opened = partition.open(reading)
         sample, drawn = _read_in_order_of_id(opened, drawn)
         sampled.append(sample)
+        spread[opened.catalog.name] = scale_sample(opened.catalog, sample, len(partitions))
         n_rows += len(opened)
         few = np.flatnonzero(np.isnan(sample.z_spec))
         few = few[:: len(few) // PROBED_ROWS + 1]
@@ -103,16 +107,18 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     units = catalog.units_of(columns)
     sources = guards.with_populations(selectors, Sources.concatenate(labelled))
     sample = guards.with_populations(selectors, Sources.concatenate(sampled))
-    require_magnitudes(config.spec, sample, catalog.name)
     whole = config.catalog if len(partitions) > 1 else "the catalogue"
     require_unique(sources.ids, f"the spectroscopic rows of {whole}")
 
     notes: list[str] = []
+    zero_points = learn_zero_points(spread, accept, notes)
+    if not accept:
+        require_plausible(sample, sources, str(whole))
     known = KnownSources.of(sources, catalog.has_ids)
     extras, earlier = [sources[:0]], [(known, sources.z_spec)]
     for name, entry in config.extra_training.items():
         added, theirs = read_extra(
-            name, entry, earlier, sample, replace(reading, units=units), notes
+            name, entry, earlier, sample, zero_points, replace(reading, units=units), notes
         )
         earlier.append((theirs, added.z_spec))
         extras.append(guards.with_populations(selectors, added))
@@ -147,6 +153,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         ),
         notes=notes,
         units=units,
+        zero_points=zero_points,
         radio=config.radio and config.radio.as_stated(catalog.unit_of(config.radio.flux)),
         files=FieldFiles.record(config.to_dict(), reading),
     )

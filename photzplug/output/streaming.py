@@ -30,18 +30,16 @@ class Execution:
 
 @dataclass(frozen=True)
 class Stream:
+    """`check` sees each partition before it is written, on the worker that opens it."""
+
     producer: Producer
     reading: Reading
     layout: Layout
     stage: Stage
+    check: Callable[[Input], Input] | None = None
 
-    def write(
-        self,
-        partitions: Sequence[Partition],
-        execution: Execution,
-        check: Callable[[Input], None] | None = None,
-    ) -> Counts:
-        """Write what is not yet written. `check` sees the first partition before that."""
+    def write(self, partitions: Sequence[Partition], execution: Execution) -> Counts:
+        """Write what is not yet written."""
         earlier = [TableOutput.finished(self._scratch(n)) for n in range(len(partitions))]
         counts = sum(filter(None, earlier), Counts())
         left = [(n, partition) for n, partition in enumerate(partitions) if earlier[n] is None]
@@ -52,12 +50,8 @@ class Stream:
         if not partitions[0].key:
             table = self._table(*left[0])
             require_matches(table.opened.joined, [table.opened.joined])
-            if check:
-                check(table.opened)
             return self._write_whole(table, execution)
         require_matches(partitions[0].external, (p.open(self.reading).joined for p in partitions))
-        if check:
-            check(left[0][1].open(self.reading))
         progress = execution.progress
         if len(left) < len(partitions):
             progress.note(f"Resuming: {len(left):,} of {len(partitions):,} partitions remain.")
@@ -118,6 +112,7 @@ class Stream:
 
     def _table(self, number: int, partition: Partition) -> TableOutput:
         opened, folder = partition.open(self.reading), self._folder(partition)
+        opened = self.check(opened) if self.check else opened
         return TableOutput(self.producer, opened, self.layout, folder, self._scratch(number))
 
     def _folder(self, partition: Partition) -> Path:

@@ -6,7 +6,7 @@ import json
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
@@ -20,6 +20,7 @@ from photzplug.grid import Grid
 from photzplug.inputs import Input
 from photzplug.output import summary_file
 from photzplug.output.names import (
+    PROVENANCE,
     pz_name,
     summary_name,
     table_names,
@@ -27,6 +28,9 @@ from photzplug.output.names import (
 from photzplug.output.pz_file import PzFile
 from photzplug.output.staging import read_json, record_files, replacing, write_json
 from photzplug.result import Result
+from photzplug.scale import Finding
+
+_MOST_NOTES = 10
 
 
 class Producer(Protocol):
@@ -56,13 +60,17 @@ class Layout:
 
 @dataclass(frozen=True)
 class Counts:
-    """How the rows of an output were read and who spoke for them. Those of parts add up."""
+    """How the rows of an output were read and who spoke for them. Those of parts add up.
+
+    `findings` are on the zero points, by partition.
+    """
 
     tally: Tally = field(default_factory=Tally)
     with_pz: int = 0
     spoke: dict[str, int] = field(default_factory=dict)
     matched: dict[str, int] = field(default_factory=dict)
     descriptions: dict[str, str] = field(default_factory=dict)
+    findings: dict[str, Finding] = field(default_factory=dict)
 
     def __add__(self, other: Counts) -> Counts:
         return Counts(
@@ -71,14 +79,17 @@ class Counts:
             _add(self.spoke, other.spoke),
             _add(self.matched, other.matched),
             other.descriptions | self.descriptions,
+            self.findings | other.findings,
         )
 
     def to_dict(self) -> dict[str, Any]:
-        return vars(self) | {"tally": self.tally.to_dict()}
+        findings = {key: asdict(self.findings[key]) for key in sorted(self.findings)}
+        return vars(self) | {"tally": self.tally.to_dict(), "findings": findings}
 
     @classmethod
     def from_dict(cls, counts: dict[str, Any]) -> Counts:
-        return replace(cls(**counts), tally=Tally.from_dict(counts["tally"]))
+        findings = {key: Finding(**found) for key, found in counts["findings"].items()}
+        return replace(cls(**counts), tally=Tally.from_dict(counts["tally"]), findings=findings)
 
     def lines(self) -> list[str]:
         lines = self.tally.lines()
@@ -89,6 +100,11 @@ class Counts:
                     f"{name}: read as {self.descriptions[name]}: {self.matched[name]:,} rows "
                     f"matched, {failed:,} of them failed or left out"
                 )
+        findings = sorted(self.findings.items())
+        doubts = [note for key, found in findings for note in found.notes(key or "The catalogue")]
+        lines += doubts[:_MOST_NOTES]
+        if len(doubts) > _MOST_NOTES:
+            lines.append(f"{PROVENANCE} has the shifts of all {len(doubts):,} such partitions.")
         return [*lines, f"{self.with_pz:,} of {self.tally.rows:,} sources have a P(z)."]
 
 
@@ -173,6 +189,7 @@ class TableOutput:
         counts = Counts(
             matched={name: join.n_matched for name, join in joins},
             descriptions={name: join.describe() for name, join in joins},
+            findings={self.opened.key: self.opened.finding} if self.opened.finding else {},
         )
         for start in self.starts:
             counts += Counts.from_dict(self._facts(start)["counts"])

@@ -30,6 +30,7 @@ def error_curve(magnitudes: np.ndarray, errors: np.ndarray) -> np.ndarray:
             kept.insert(0, knot)
     if len(kept) > 1:
         curve[:, : len(kept)] = knots[:, kept]
+        curve[0] += depth_shift(curve, magnitudes, errors)  # so that its own rows show no shift
     # Fields of unlike depth, or errors with a floor, can give a curve that fits none of its rows.
     quarters = np.array_split(np.flatnonzero(usable)[np.argsort(points[0])], 4)
     misses = [depth_shift(curve, magnitudes[rows], errors[rows]) for rows in quarters]

@@ -27,8 +27,7 @@ class Finding:
     def corrections(self) -> dict[str, float]:
         """The magnitudes to add to each band as the file has it, those already added included."""
         bands = self.corrected | self.shifts
-        total = {b: round(self.corrected.get(b, 0) - self.shifts.get(b, 0), 2) for b in bands}
-        return {band: offset for band, offset in total.items() if offset}
+        return {b: round(self.corrected.get(b, 0) - self.shifts.get(b, 0), 2) for b in bands}
 
     def describe(self) -> str:
         """Such as "ch1, ch2 are 1.10 mag too bright"."""
@@ -41,7 +40,24 @@ class Finding:
             for shift, names in bands.items()
         )
 
-    def options(self) -> str:
-        """The options of `photzplug predict` that would correct the shifts."""
-        pairs = (shlex.quote(f"{band}={offset:+g}") for band, offset in self.corrections.items())
-        return " ".join(f"--zero-point {pair}" for pair in pairs)
+    def notes(self, where: str) -> list[str]:
+        """What to say of shifts that did not stop the run."""
+        if not self.shifts:
+            return []
+        outcome = "Accepted" if self.accepted else "Check the zero points"
+        return [f"{where}: compared with the model's catalogue, {self.describe()}. {outcome}."]
+
+    def refusal(self, where: str, partition: str) -> str:
+        """The message that stops a prediction. `partition` is "" for a catalogue that is whole."""
+        prefix = f"{partition}:" if partition else ""
+        wanted = {prefix + band: offset for band, offset in self.corrections.items()}
+        options = " ".join(f"--zero-point {shlex.quote(f'{k}={v:+g}')}" for k, v in wanted.items())
+        scope = f' Without "{prefix}" they apply to every partition.' if partition else ""
+        given = " with the corrections given" if self.corrected else ""
+        return (
+            f"{where} is not on the model's zero points:{given} {self.describe()}.\n"
+            f"To correct that, add these magnitudes in `predict`: {options}\n"
+            f"(in Python, zero_points={wanted}). They are estimates: use the true values if you "
+            f"know them.{scope}\n"
+            "If the magnitudes are right, pass --accept-zero-points (accept_zero_points=True)"
+        )

@@ -6,13 +6,33 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from photzplug.catalog import Catalog
 from photzplug.errors import InputError
 from photzplug.scale.finding import Finding
 from photzplug.scale.judging import judge
+from photzplug.scale.plausible import require_possible
 from photzplug.scale.reference import ZeroPoints
+from photzplug.scale.sampling import sample_of
 from photzplug.sources import Sources
 
 _LEAST_ANCHOR_ROWS = 100
+_MOST_ROWS = 200_000  # of all partitions together
+
+
+def scale_sample(catalog: Catalog, drawn: Sources, n_partitions: int) -> Sources:
+    """The rows that stand for one partition's scale, once that is seen to be possible.
+
+    Args:
+        catalog: The partition.
+        drawn: Its rows in the fit's random sample, which serve if it is the only one.
+        n_partitions: How many there are.
+    """
+    sample = sample_of(catalog)
+    require_possible(sample, catalog.name)
+    if n_partitions == 1:
+        return drawn
+    n_rows = min(len(sample), max(_MOST_ROWS // n_partitions, _LEAST_ANCHOR_ROWS))
+    return sample[np.arange(n_rows) * len(sample) // max(n_rows, 1)]
 
 
 def learn_zero_points(

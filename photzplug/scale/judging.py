@@ -49,7 +49,14 @@ class _Comparison:
         self.fainter = self.quartiles[1] - reference.quartiles[1]
         bands = zip(reference.error_curves, magnitudes.T, errors.T, strict=True)
         self.deeper = np.array([depth_shift(*band) for band in bands])
-        self.deeper[self.counts < 3] = np.nan
+        # Of a band that seldom detects, the reference knows only the brightest sources and some
+        # flukes. Those speak only for a catalogue in which it detects as seldom.
+        ratios = self.counts / max(len(self.magnitudes), 1) / reference.shares
+        alike = (ratios > 2 / 3) & (ratios < 3 / 2)
+        self.sure = alike | (reference.completeness > reference.least_completeness)
+        self.sure &= self.counts > 0
+        flukes = ~alike & (reference.completeness < reference.least_completeness / 2)
+        self.deeper[flukes | (self.counts < 3)] = np.nan
         self.none = np.zeros(len(reference.bands))
         coloured = np.flatnonzero(np.isfinite(self.magnitudes).sum(axis=1) >= 2)
         n_rows = min(len(coloured), _MOST_COLOUR_ROWS)
@@ -123,7 +130,7 @@ class _Comparison:
                 # Both drift where the reference has few sources as bright or as faint.
                 drift = limits.drift * abs(np.nanmedian(self.fainter - shifts))
                 size = np.median(np.abs(shifts[shifts != 0])) - drift
-                if size > limits.least_shift:
+                if size > limits.tolerance:
                     return "differs" if size > limits.gross_shift else "suspect", shifts
         return "agrees", self.none
 
@@ -141,8 +148,8 @@ class _Comparison:
 
     def _by_colours_alone(self) -> tuple[Verdict, np.ndarray]:
         """One step in colour that explains nearly all, or a jump that no source has."""
-        limits = self.reference
-        if not self._steps:
+        limits, sure = self.reference, self.sure
+        if sure.sum() < 2 or not self._steps:
             return "agrees", self.none
         first, every = self._steps[0], self._steps[-1]
         if len(self._steps) > 1:  # The bands that are off need not be neighbours.
@@ -154,10 +161,6 @@ class _Comparison:
             if self._gain(free).mean() > self._gain(every).mean() + limits.firm_gain:
                 every = free
         shifts, every = self._anchored(first), self._anchored(every)
-        # Of a band that seldom detects them, the reference knows only the brightest sources.
-        sure = (self.counts > 0) & (limits.completeness > limits.least_completeness)
-        if sure.sum() < 2:
-            return "agrees", self.none
         jump = np.abs(np.diff(every[sure])).max()
         missed = self._gain(every).mean() - self._gain(shifts).mean()
         if jump > limits.gross_jump and self._stands(every):
@@ -167,7 +170,7 @@ class _Comparison:
         # A band out of line with those on both sides of it is less like a spectrum than a step.
         around = shifts[sure & (self.counts >= self.counts[shifts != 0].max() / 2)]
         alone = np.count_nonzero(around) == 1 and not around[[0, -1]].any()
-        gross = np.ptp(shifts[sure]) > (limits.gross_shift if alone else limits.gross_step)
+        gross = np.ptp(shifts[sure]) > (limits.gross_spike if alone else limits.gross_step)
         return "differs" if gross else "suspect", shifts
 
     def _stands(self, shifts: np.ndarray) -> bool:

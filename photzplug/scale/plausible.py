@@ -27,23 +27,27 @@ def require_possible(sample: Sources, where: str) -> None:
     """
     # A flux far below its error says nothing of the unit, so the error then stands in for it.
     levels = np.where(sample.detected, np.fmax(sample.flux, sample.error), np.nan)
-    medians = AB_ZERO_POINT - 2.5 * np.log10(quartiles(levels)[1])
+    medians = quartiles(sample.magnitudes)[1]
+    noisy = AB_ZERO_POINT - 2.5 * np.log10(quartiles(levels)[1])
     counts = sample.detected.sum(axis=0)
     judged = counts >= np.clip(len(sample), 1, 3)
-    off = judged & ((medians < BRIGHTEST) | (medians > FAINTEST))
+    off = judged & ((medians < BRIGHTEST) | (noisy > FAINTEST))
     if judged.any() and len(sample) >= 3 and medians[judged].max() < BRIGHTEST_IN_ALL_BANDS:
         off = judged
+    if len(sample) < 3 and (judged & ~off).any():  # One wild cell is no wrong unit.
+        return
     errors = quartiles(sample.magnitude_errors)[1]
     swapped = (counts >= 3 * _LEAST_ROWS) & (errors > 10)
     if off.any() or swapped.any():
         listed = ", ".join(
-            f"{medians[i]:.3g} in band {sample.bands[i]!r}"
-            if off[i]
-            else f"uncertain by {errors[i]:.3g} in band {sample.bands[i]!r}"
-            for i in np.flatnonzero(off | swapped)
+            f"band {sample.bands[i]!r} has a median "
+            + (f"magnitude of {medians[i]:.3g}" if off[i] else f"error of {errors[i]:.3g} mag")
+            for i in np.flatnonzero(off | swapped)[:4]
         )
+        if (n_more := (off | swapped).sum() - 4) > 0:
+            listed += f" (and {n_more} more bands likewise)"
         raise InputError(
-            f"{where}: the median AB magnitude is {listed}, as in no survey. Check the `unit` or "
+            f"{where}: {listed}, which no survey has. Check the `unit` or "
             "`zero_point` of fluxes, and that `mag` columns hold apparent magnitudes, and not "
             "errors or fluxes"
         )

@@ -46,15 +46,16 @@ class ZeroPoints:
     row_limit: float
     most_error: float = _MOST_ERROR
     least_rows: int = 20
-    least_rows_for_all: int = 100  # to judge a shift that all bands share
+    least_rows_for_all: int = 150  # to judge a shift that all bands share
     least_shift: float = 0.2  # is suspect
-    gross_shift: float = 0.45  # stops a run, if the errors or the bands either side show it too
+    gross_spike: float = 0.45  # stops a run, in one band that is out of line with both neighbours
+    gross_shift: float = 0.55  # stops it if the errors have moved as far
     gross_step: float = 0.75  # stops it on colours alone, if some bands share it, or all
     gross_jump: float = 2.3  # between neighbouring bands, whatever the others do
     unit_shift: float = 5.0  # is another unit, however few the rows
     tolerance: float = 0.3  # between two measures of one shift
     likeness: float = 0.08  # between the quartiles of two samples of one survey
-    drift: float = 0.15  # of colours and errors, for each magnitude away from the reference
+    drift: float = 0.25  # of colours and errors, for each magnitude away from the reference
     least_completeness: float = 0.4  # for a band to be judged on colours alone
     least_gain: float = 0.15
     firm_gain: float = 1.5
@@ -92,6 +93,7 @@ class ZeroPoints:
             found,
             row_limit=0.0,
             least_shift=0.45,
+            gross_spike=0.75,
             gross_shift=0.75,
             gross_step=0.95,
             least_share=0.85,
@@ -133,8 +135,6 @@ class ZeroPoints:
             np.zeros(len(contrasts)),
             0.0,
         )
-        # The few firm detections of a band that misses most sources are largely flukes.
-        found.error_curves[found.completeness < found.least_completeness / 2] = np.nan
         gaps, _ = found._residuals(magnitudes, errors)
         lower, _, upper = quartiles(np.where(gaps == 0, np.nan, gaps))
         found.variances = np.square(np.fmax((upper - lower) / 1.35, 0.03))
