@@ -98,6 +98,7 @@ class ZeroPoints:
             gross_step=0.95,
             least_share=0.85,
             likeness=0.0,
+            unit_shift=6.0,
         )
 
     @classmethod
