@@ -15,9 +15,11 @@ from astropy.table import Table
 from flexzboost import FlexZBoost
 
 import photzplug
-from photzplug import Sources, guards, metrics
-from photzplug.inputs import Partition, Reading
-from photzplug.scoring import Method
+from photzplug import Sources
+from photzplug.inputs.joined_catalog import Partition, ReadSettings
+from photzplug.metrics import figures as metrics
+from photzplug.metrics import validation
+from photzplug.plugin_host import calls
 
 FIELDS = Path(__file__).resolve().parents[2] / "shared" / "fields"
 N_FOLDS = 5
@@ -58,8 +60,8 @@ class Field:
         config = photzplug.load_config(self.settings)
         selectors = {name: choice.create() for name, choice in config.populations.items()}
         columns = [name for selector in selectors.values() for name in selector.required_columns()]
-        opened = Partition("", self.table).open(Reading(config.spec, columns))
-        return guards.with_populations(selectors, opened.read(0, len(opened))[0])
+        opened = Partition("", self.table).open(ReadSettings(config.spec, columns))
+        return calls.with_populations(selectors, opened.read(0, len(opened))[0])
 
     @property
     def known(self) -> np.ndarray:
@@ -98,7 +100,7 @@ class Field:
         opened = Partition("", table, {name: [e] for name, e in entries.items()}).open(
             model.reading()
         )
-        sources = guards.with_populations(model.selectors, opened.read_rows(rows))
+        sources = calls.with_populations(model.selectors, opened.read_rows(rows))
         known = model.folds.known.rows_of(sources, True)
         parts: dict[str, list[Scores]] = {}
         for block in model.blocks(sources, known, opened.joined, rows):
@@ -131,7 +133,7 @@ def concatenate(parts: list[Scores]) -> Scores:
 
 def _score(pdfs: photzplug.PDFs, z: np.ndarray) -> Scores:
     sources = replace(Sources.from_ids(np.arange(len(z))), z_spec=z)
-    rows = Method.score("", "member", None, pdfs, sources).rows
+    rows = validation.Scores.score("", "member", None, pdfs, sources).rows
     return {
         "error": metrics.scaled_errors(rows["z1_median"], z),
         "log_score": metrics.log_scores(rows["density"]),

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 import numpy as np
 from accuracy_fields import Scores
 
-from photzplug import metrics
+from photzplug.metrics import figures as metrics
 
 N_RESAMPLES = 500
 

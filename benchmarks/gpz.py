@@ -15,7 +15,7 @@ from scipy.linalg.blas import sgemm
 from threadpoolctl import threadpool_limits
 from timing import cost_of, row
 
-from photzplug import metrics
+from photzplug.metrics import figures as metrics
 from photzplug.plugins.gpz import GPzRegressor
 from photzplug.plugins.gpz.objective import Objective
 from photzplug.plugins.gpz.parameters import Layout, Parameters

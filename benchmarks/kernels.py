@@ -73,7 +73,7 @@ def run(quick: bool) -> list[dict]:
         "Copying a row, the limit for any step": partial(np.copyto, room, pdfs.values),
         "NumPy's exp of a row, for scale": partial(np.exp, pdfs.values, out=room),
         "Likelihood on 209 nodes to posterior": partial(
-            likelihoods.carried, GRID, 0.5, panel.prior
+            likelihoods.resampled, GRID, 0.5, panel.prior
         ),
         "Ten Gaussians to the grid": partial(mixtures(1000, 10, rng).on, GRID),
         "Tempering": partial(pdfs.temper, 0.5),

@@ -23,10 +23,11 @@ from astropy.table import Table
 from scipy.special import ndtri
 from timing import cost_of, row
 
-from photzplug import OUTPUT_FORMAT_VERSION, Grid, PzFormat
+from photzplug import Grid, PzFormat
 from photzplug.demo import write_eazy
-from photzplug.formats import identify
-from photzplug.registry import registry
+from photzplug.plugin_host.detect import identify
+from photzplug.plugin_host.registry import registry
+from photzplug.toolkit import OUTPUT_FORMAT_VERSION
 
 CHUNK_ROWS = 4096
 DISTINCT_ROWS = 500

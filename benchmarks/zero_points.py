@@ -18,8 +18,9 @@ import numpy as np
 from accuracy_fields import Field
 
 from photzplug import Sources
-from photzplug.coverage import Coverage
-from photzplug.scale import ZeroPoints, judge, require_plausible, require_possible
+from photzplug.model.migrations import zero_points_of_format_1
+from photzplug.model.novelty import Novelty
+from photzplug.zero_points import ZeroPoints, judge, require_plausible, require_possible
 
 CHOSEN_ON = ["stripe82", "quasars", "jwst", "zfourge", "sdss_stars", "boss", "hdfn"]
 CONFIRMED_ON = ["atlas", "stripe82x", "cosmos2020"]
@@ -43,8 +44,8 @@ def learn(sources: Sources, format_1: bool) -> ZeroPoints | None:
     rng = np.random.default_rng(0)
     if not format_1:
         return ZeroPoints.fit(sources, rng)
-    coverage = Coverage.fit(sources[np.isfinite(sources.z_spec)], rng)
-    return ZeroPoints.from_coverage(coverage, sources.bands)
+    coverage = Novelty.fit(sources[np.isfinite(sources.z_spec)], rng)
+    return zero_points_of_format_1(coverage, sources.bands)
 
 
 def selections(sources: Sources) -> Iterator[tuple[str, Sources]]:

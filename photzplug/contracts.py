@@ -15,12 +15,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from photzplug.densities import Densities
+from photzplug.data.forms import Densities
+from photzplug.data.grid import Grid
+from photzplug.data.panel import MemberKind, Panel
+from photzplug.data.pdfs import PDFs
+from photzplug.data.sources import Sources
 from photzplug.errors import ModelError
-from photzplug.grid import Grid
-from photzplug.panel import MemberKind, Panel
-from photzplug.pdfs import PDFs
-from photzplug.sources import Sources
 
 
 class Plugin:

@@ -12,9 +12,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-from photzplug import InputError, PhotzplugError, limits
+from photzplug import InputError, PhotzplugError
+from photzplug.toolkit import limits
 
 _UNZIPPING = threading.Lock()
 
@@ -52,19 +52,6 @@ def reading(path: Path, format: str = "readable") -> Iterator[None]:
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:300] or type(error).__name__
         raise InputError(f"{path} is damaged, cut short or not {format}: {cause}") from error
-
-
-def open_hdf5(path: Path) -> Any:
-    """An h5py file to read, with no lock, since flock fails on many cluster file systems."""
-    import h5py
-
-    try:
-        return h5py.File(path, "r", locking=False)
-    except OSError as error:
-        # HDF5 refuses if the user's program has the file open with a lock. Locks then work.
-        if "locking" not in str(error):
-            raise
-        return h5py.File(path, "r")
 
 
 def whole_content(path: Path, what: str) -> bytes:

@@ -8,16 +8,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from photzplug import (
-    Grid,
-    Prior,
-    Sources,
-    Training,
-    band_offsets,
-    comoving_volume,
-    estimate_magnitude,
-    hookimpl,
-)
+from photzplug import Grid, Prior, Sources, Training, hookimpl
+from photzplug.toolkit import band_offsets, comoving_volume, estimate_magnitude
 
 LEAST_ROWS = 20
 ROWS_PER_MAGNITUDE = 1000  # more would let the commonest magnitudes decide the rest

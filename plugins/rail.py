@@ -10,7 +10,7 @@ import numpy as np
 
 import photzplug
 
-photzplug.import_extra("rail.estimation.estimator", "rail", "A RAIL stage")
+photzplug.toolkit.import_extra("rail.estimation.estimator", "rail", "A RAIL stage")
 
 import pandas as pd
 from ceci.config import StageParameter as Param
@@ -170,7 +170,7 @@ class PhotzplugEstimator(_Stage, CatEstimator):
     def _process_chunk(self, start: int, end: int, data: Any, first: bool) -> None:
         names = photzplug.open_table(data).columns
         id_column = next((n for n in (self.model.spec.id, self.config.id_col) if n in names), None)
-        ids = None if id_column is None else photzplug.as_ids(data[id_column], id_column)
+        ids = None if id_column is None else photzplug.toolkit.as_ids(data[id_column], id_column)
         by_id = ids is not None and id_column == self.model.spec.id
         external = {
             name: member.for_chunk(start, end, ids, by_id) for name, member in self._members.items()
@@ -262,7 +262,7 @@ def _storable(ids: Any, chunked: bool) -> np.ndarray:
     values = np.asarray(ids)
     if values.dtype.kind in "iufS":
         return values
-    text = np.strings.encode(photzplug.as_ids(values, "the input").astype(str), "utf-8")
+    text = np.strings.encode(photzplug.toolkit.as_ids(values, "the input").astype(str), "utf-8")
     if chunked and text.itemsize > _CHUNKED_ID_BYTES:
         raise photzplug.InputError(f"an id of the input is longer than {_CHUNKED_ID_BYTES} bytes")
     return text.astype(f"S{_CHUNKED_ID_BYTES}") if chunked else text

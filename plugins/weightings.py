@@ -8,7 +8,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from photzplug import Sources, Weighting, find_filter, hookimpl
+from photzplug import Sources, Weighting, hookimpl
+from photzplug.toolkit import find_filter
 
 _COVERAGE = 0.8  # a band serves for a colour if this share of rows have it at _MIN_SNR
 _MIN_SNR = 3.0

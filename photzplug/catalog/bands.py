@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from photzplug.astro.band_names import VEGA_OFFSETS
 from photzplug.catalog import units
 from photzplug.catalog.cells import Cells
-from photzplug.catalog.filters import VEGA_OFFSETS
 from photzplug.catalog.spec import BandSpec
 from photzplug.catalog.tables import find_column
 from photzplug.contracts import TableReader
+from photzplug.data.sources import AB_ZERO_POINT, MAGS_PER_LN_FLUX
 from photzplug.errors import ConfigError, InputError
-from photzplug.sources import AB_ZERO_POINT, MAGS_PER_LN_FLUX
 
 SDSS_SOFTENING = {"u": 1.4e-10, "g": 0.9e-10, "r": 1.2e-10, "i": 1.8e-10, "z": 7.4e-10}
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from photzplug import guards
 from photzplug.catalog.cuts import Cut
-from photzplug.catalog.values import as_numbers
 from photzplug.contracts import TableReader
+from photzplug.data.markers import as_numbers
 from photzplug.errors import InputError
+from photzplug.plugin_host import calls
 
 
 class Cells:
@@ -19,7 +19,7 @@ class Cells:
     def __init__(
         self, table: TableReader, name: str, columns: Iterable[str], start: int, stop: int
     ) -> None:
-        self.raw = guards.read_cells(table, list(dict.fromkeys(columns)), start, stop)
+        self.raw = calls.read_cells(table, list(dict.fromkeys(columns)), start, stop)
         self.n_rows = stop - start
         self._name, self._start = name, start
 

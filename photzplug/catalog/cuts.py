@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator
 
-from photzplug.catalog.values import TRUTH_WORDS, as_numbers, as_words, is_marker
+from photzplug.data.markers import TRUTH_WORDS, as_numbers, as_words, is_marker
 
 
 def as_list(value: Any) -> Any:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from photzplug.catalog import markers
+from photzplug.catalog import cell_states
 from photzplug.catalog.bands import Band
+from photzplug.catalog.cell_states import CellReading
 from photzplug.catalog.cells import Cells
-from photzplug.catalog.markers import CellReading
 from photzplug.catalog.ranges import Ranges, Screen
 from photzplug.catalog.tally import Tally
-from photzplug.catalog.values import among, is_marker
-from photzplug.sources import MAGS_PER_LN_FLUX, Cell
+from photzplug.data.markers import among, is_marker
+from photzplug.data.sources import MAGS_PER_LN_FLUX, Cell
 
 # How many sigma a limit stands for. One in the value column is usually a 95% limit, as in WISE;
 # one in the error column follows BPZ and Rubin's DC2.
@@ -90,7 +90,7 @@ class _Converted(NamedTuple):
     def counted(self, wild: np.ndarray) -> dict[tuple[Cell, str], int]:
         kept = self.corrected & ~wild
         rows = slice(None) if kept.all() else kept
-        counts = markers.count_markers(
+        counts = cell_states.count_markers(
             self.values[rows], self.errors[rows], self.readings[rows], self.band.spec
         )
         counts[Cell.NOT_OBSERVED, "no extinction"] = int(np.count_nonzero(~self.corrected))
@@ -114,7 +114,7 @@ def _convert(
         error = np.multiply(slope, errors, out=slope)
     else:
         flux, error = values.copy(), errors.copy()
-    state = markers.STATE_OF[readings]
+    state = cell_states.STATE_OF[readings]
     if len(odd := np.flatnonzero(readings)):
         reading = readings.ravel()[odd]
         error.ravel()[odd] = _noise(bands, odd, reading, flux, errors)
@@ -148,7 +148,7 @@ def _classify(
         usable = (errors[inverse] > 0) & (errors[inverse] < np.inf)
         given = given.copy()
         given[inverse] = np.where(usable, errors[inverse], 0)
-    return markers.classify(values, given, [band.spec for band in bands]), errors
+    return cell_states.classify(values, given, [band.spec for band in bands]), errors
 
 
 def _from_magnitudes(
@@ -182,7 +182,9 @@ def _noise(
     if len(undetected):
         limit, of_band = errors.ravel()[odd[undetected]], of_band[undetected]
         if bands[0].spec.mag:
-            limit[~((limit > markers.BRIGHTEST_LIMIT) & (limit < markers.FAINTEST))] = np.nan
+            limit[~((limit > cell_states.BRIGHTEST_LIMIT) & (limit < cell_states.FAINTEST))] = (
+                np.nan
+            )
             limit = np.exp(-limit / MAGS_PER_LN_FLUX)
             limit -= np.array([band.softening**2 for band in bands])[of_band] / limit
         sigmas = np.array([band.spec.limit_sigma or _SIGMA_OF_ERROR for band in bands])

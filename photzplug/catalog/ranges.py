@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from photzplug.catalog.values import among
+from photzplug.data.markers import among
 
 LEAST_ROWS = 10
 # These are in units of a band's usual error, and leave room for much shallower or deeper surveys.

@@ -18,9 +18,9 @@ from photzplug.catalog.redshifts import OUTCOMES, JoinedRedshifts, RedshiftColum
 from photzplug.catalog.spec import CatalogSpec, RedshiftSpec
 from photzplug.catalog.tables import find_column, has_column
 from photzplug.catalog.tally import Tally
+from photzplug.data.ids import as_ids, require_unique
+from photzplug.data.sources import Cell, Sources
 from photzplug.errors import ConfigError, InputError
-from photzplug.ids import as_ids, require_unique
-from photzplug.sources import Cell, Sources
 
 
 class Catalog:

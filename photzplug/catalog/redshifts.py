@@ -8,16 +8,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from photzplug.astro.match import SkyIndex
 from photzplug.catalog.cells import Cells
 from photzplug.catalog.positions import read_positions
 from photzplug.catalog.ranges import Ranges
 from photzplug.catalog.spec import RedshiftSpec
 from photzplug.catalog.tables import find_column, name_of, open_table
-from photzplug.catalog.values import BLANK_WORDS, SHORT_NINES, among, as_words, is_marker
 from photzplug.contracts import TableReader
+from photzplug.data.ids import NO_MATCH, IdIndex, as_ids
+from photzplug.data.markers import BLANK_WORDS, SHORT_NINES, among, as_words, is_marker
 from photzplug.errors import InputError
-from photzplug.ids import NO_MATCH, IdIndex, as_ids
-from photzplug.sky import SkyIndex
 
 LOWEST = 0.002  # nearer to 0 than this are stars
 HIGHEST = 20.0  # above any spectrum yet taken, and below markers such as 99

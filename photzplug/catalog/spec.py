@@ -11,14 +11,15 @@ from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import BeforeValidator, Field
 
-from photzplug import limits, options
+from photzplug import limits
 from photzplug.catalog.cuts import Cut, as_list
 from photzplug.catalog.ranges import Ranges
 from photzplug.catalog.tables import TableSource
 from photzplug.catalog.units import microjansky
 from photzplug.contracts import TableReader
 from photzplug.errors import ConfigError, suggest
-from photzplug.options import Positive
+from photzplug.plugin_host import options
+from photzplug.plugin_host.options import Positive
 
 
 def _lower(value: Any) -> Any:

@@ -10,12 +10,12 @@ from typing import Annotated, Any
 import numpy as np
 from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 
-from photzplug import formats
 from photzplug.catalog.masks import with_masks
 from photzplug.catalog.memory import IN_MEMORY, MemoryTable
 from photzplug.contracts import CatalogFormat, TableReader
+from photzplug.data.sources import concatenate_column
 from photzplug.errors import InputError, suggest
-from photzplug.sources import concatenate_column
+from photzplug.plugin_host import detect
 
 SCAN_ROWS = 1 << 16  # rows read at a time by a pass over a whole table
 
@@ -29,10 +29,10 @@ def open_table(
     path = path_of(source)
     if path is None:
         return MemoryTable(source)
-    with formats.as_input_error(path):
+    with detect.as_input_error(path):
         if format is None or path.is_dir():
-            format = formats.identify(CatalogFormat, path)
-        return with_masks(formats.open_as(CatalogFormat, path, format, options or {}))
+            format = detect.identify(CatalogFormat, path)
+        return with_masks(detect.open_as(CatalogFormat, path, format, options or {}))
 
 
 def find_column(table: TableReader, name: str, where: str = "") -> str:

@@ -8,7 +8,7 @@ from copy import deepcopy
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from photzplug.sources import Cell
+from photzplug.data.sources import Cell
 
 
 @dataclass

@@ -6,7 +6,7 @@ import math
 import re
 from functools import lru_cache
 
-from photzplug.sources import AB_ZERO_POINT
+from photzplug.data.sources import AB_ZERO_POINT
 
 _NANOMAGGY = 10 ** (0.4 * (AB_ZERO_POINT - 22.5))
 # Spellings that astropy does not know, or does not tie to a flux.

@@ -47,7 +47,7 @@ def main(args: list[str] | None = None) -> None:
 
 def _load_plugins(paths: list[Path] | None) -> None:
     for path in paths or ():
-        from photzplug.registry import registry
+        from photzplug.plugin_host.registry import registry
 
         registry.load_file(path)
 

@@ -83,8 +83,8 @@ def print_scores(
 
 
 def print_outputs(out: Path) -> None:
-    from photzplug.output.names import PROVENANCE
-    from photzplug.output.staging import read_json
+    from photzplug.storage.names import PROVENANCE
+    from photzplug.storage.staging import read_json
 
     names = read_json(out.expanduser() / PROVENANCE)["files"]
     typer.echo(f"\nWrote {out}: {', '.join(names)}")

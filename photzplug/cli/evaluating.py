@@ -27,11 +27,11 @@ def evaluate(
     plugin: Plugins = None,
 ) -> None:
     """Score P(z) against true redshifts, several files side by side."""
-    from photzplug import evaluation
-    from photzplug.metrics import tabulate
+    from photzplug.commands import evaluate
+    from photzplug.metrics.figures import tabulate
 
-    validation = evaluation.evaluate(files, truth, z_column, id_column, field)
-    out = evaluation.write_evaluation(validation, out, overwrite, report)
+    validation = evaluate.evaluate(files, truth, z_column, id_column, field)
+    out = evaluate.write_evaluation(validation, out, overwrite, report)
     typer.echo("\n".join(validation.notes))
     print_scores(tabulate(validation), ("member",), "Scores against the truth")
     print_outputs(out)

@@ -17,7 +17,7 @@ def inspect(
     plugin: Plugins = None,
 ) -> None:
     """Say what a catalogue, P(z) file or model holds."""
-    from photzplug.describing.files import describe_file
+    from photzplug.commands.inspect.files import describe_file
 
     lines, metrics = describe_file(file, format, pairs(option, "--option"))
     print_table(["", ""], lines)
@@ -36,7 +36,7 @@ def plot(
     plugin: Plugins = None,
 ) -> None:
     """Draw some sources' members, prior and consensus."""
-    from photzplug.saved import write_plot
+    from photzplug.commands.read_back import write_plot
 
     typer.echo(f"Wrote {write_plot(folder, ids, out, overwrite)}")
 
@@ -47,7 +47,7 @@ def plugins(
     plugin: Plugins = None,
 ) -> None:
     """List the plugins, or describe one."""
-    from photzplug.describing.plugins import broken_plugins, describe_plugin, list_plugins
+    from photzplug.commands.inspect.plugins import broken_plugins, describe_plugin, list_plugins
 
     if name is None:
         print_table(["kind", "name", "package", "what it does"], list_plugins())

@@ -24,7 +24,7 @@ from photzplug.cli.app import (
 from photzplug.cli.console import TerminalProgress, print_outputs, print_scores
 
 if TYPE_CHECKING:
-    from photzplug.jobs import Job
+    from photzplug.commands.job import Job
 
 Field = Annotated[Path, typer.Argument(metavar="FIELD.toml", help="The field's configuration.")]
 Pz = Annotated[str | None, typer.Option(help="How to store P(z): grid, compact or none.")]
@@ -106,7 +106,7 @@ def train(
     plugin: Plugins = None,
 ) -> None:
     """Fit a model to a field, and save it."""
-    from photzplug.modelfile import require_replaceable
+    from photzplug.model.saving import require_replaceable
 
     require_replaceable(out, overwrite)
     progress = TerminalProgress()

@@ -19,9 +19,9 @@ def init(
     plugin: Plugins = None,
 ) -> None:
     """Write a configuration from a catalogue's columns."""
-    from photzplug.drafting import draft_config
-    from photzplug.output.publishing import require_apart
-    from photzplug.output.staging import staged_file
+    from photzplug.commands.init import draft_config
+    from photzplug.storage.publishing import require_apart
+    from photzplug.storage.staging import staged_file
 
     require_apart(out.parent, [out.name], [catalog])
     with staged_file(out, overwrite) as temporary:
@@ -48,7 +48,7 @@ def demo(
 ) -> None:
     """Simulate a field of galaxies and AGN, and run on it."""
     from photzplug.demo.field import N_ROWS, write_field
-    from photzplug.output.staging import sign, staged_folder
+    from photzplug.storage.staging import sign, staged_folder
 
     inputs = out / "inputs"
     with staged_folder(inputs, ["field.toml", "catalog.fits"], {}, overwrite) as stage:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug.grid import Grid
+from photzplug.data.grid import Grid
 
 HEADER = (
     "# id z_spec z_a z_m1 chi_a l68 u68 l95 u95 l99 u99 nfilt q_z z_peak peak_prob z_mc\n"

@@ -6,8 +6,8 @@ from functools import cache
 
 import numpy as np
 
+from photzplug.data.grid import Grid
 from photzplug.demo.spectra import COMPONENTS, band_fluxes
-from photzplug.grid import Grid
 
 FIT_GRID = Grid(1.005 * 1.01 ** np.arange(209) - 1)
 ERROR_FLOOR = 0.05

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from photzplug.data.sources import AB_ZERO_POINT, MAGS_PER_LN_FLUX
 from photzplug.demo.spectra import BANDS, COMPONENTS, band_fluxes
-from photzplug.sources import AB_ZERO_POINT, MAGS_PER_LN_FLUX
 
 QUASAR_SHARE, OBSCURED_SHARE = 0.2, 0.12
 # 1-sigma noise in microjansky, and the share of the field that a band misses.

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
-from photzplug.config import Config, ConfigLike, load_config
+from photzplug.config.field import Config, ConfigLike, load_config
+from photzplug.config.sections import GridSettings
 from photzplug.errors import naming
 from photzplug.fitting.consensuses import calibrate_members, fit_consensuses
 from photzplug.fitting.estimators import fit_estimators
+from photzplug.fitting.held_out import validate
 from photzplug.fitting.state import Fit
 from photzplug.fitting.training_set import TrainingSet, gather, gather_nothing
-from photzplug.fitting.validation import validate
-from photzplug.grid_choice import reach_of_densities, resolved
-from photzplug.metrics import tabulate
-from photzplug.model import Model
+from photzplug.metrics.figures import tabulate
+from photzplug.model.grid_choice import reach_of_densities, resolved
+from photzplug.model.model import Model
 from photzplug.parallel import Progress, one_blas_thread
-from photzplug.sections import GridSettings
 
 
 def fit(

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from photzplug import guards, trials
-from photzplug.calibration import LN_FACTORS, Calibration, tabulate_scores
-from photzplug.chain import Consensus
-from photzplug.choices import Choice
+from photzplug.config.method import PluginSpec
 from photzplug.contracts import Combiner
+from photzplug.data.panel import Panel
 from photzplug.errors import PluginError
+from photzplug.fitting import plugin_checks
 from photzplug.fitting.state import Fit
-from photzplug.folds import UNSEEN
-from photzplug.panel import Panel
-from photzplug.recalibration import Recalibration
-from photzplug.scoring import CONSENSUSES
+from photzplug.metrics.validation import CONSENSUSES
+from photzplug.model.chain import Consensus
+from photzplug.model.consensus_calibration import ConsensusCalibration
+from photzplug.model.folds import UNSEEN
+from photzplug.model.member_calibration import LN_FACTORS, MemberCalibration, tabulate_scores
+from photzplug.plugin_host import calls
 
 LEAST_HELD_OUT = 30  # rows on which a member must speak to be given fitted trust
 
@@ -44,7 +45,7 @@ def calibrate_members(fit: Fit, rows: np.ndarray) -> None:
     for fold, chain in fit.chains.items():
         kept = folds != fold
         for name, table in tables.items():
-            found = Calibration.fit(
+            found = MemberCalibration.fit(
                 table[kept], magnitude[kept], groups[kept], n_groups, gaussian[name]
             )
             if found:
@@ -94,7 +95,7 @@ def _fitted_members(fit: Fit, panel: Panel | None) -> list[str]:
         estimator = fit.model.final_chain.estimators.get(member.name)
         if count >= LEAST_HELD_OUT:
             fitted.append(member.name)
-        elif member.unvouched:
+        elif member.may_have_seen_any:
             fit.note(
                 f"{member.name} comes from a trained code that may have seen these spectra, so it "
                 "gets no fitted trust. It joins uncalibrated, and the scores leave it out. "
@@ -111,7 +112,7 @@ def _fitted_members(fit: Fit, panel: Panel | None) -> list[str]:
 
 def _fit_consensus(
     fit: Fit,
-    choice: Choice[Combiner],
+    choice: PluginSpec[Combiner],
     names: list[str],
     fitted: list[str],
     panel: Panel | None,
@@ -122,9 +123,9 @@ def _fit_consensus(
     consensus = Consensus(own, rest, choice.create(), fit.method.cautious_combiner.create())
     if own and panel:
         panel = panel.only(own)
-        with trials.learning(consensus.combiner):
+        with plugin_checks.learning(consensus.combiner):
             consensus.combiner.fit(panel)
         if calibrated:
-            pdfs = guards.combine(consensus.combiner, panel)
-            consensus.recalibration = Recalibration.fit(panel, pdfs)
+            pdfs = calls.combine(consensus.combiner, panel)
+            consensus.recalibration = ConsensusCalibration.fit(panel, pdfs)
     return consensus

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import numpy as np
 
-from photzplug import guards, trials
 from photzplug.contracts import Estimator, Training
 from photzplug.errors import TooFewRowsError
+from photzplug.fitting import plugin_checks
 from photzplug.fitting.state import Fit
-from photzplug.folds import UNSEEN
+from photzplug.model.folds import UNSEEN
+from photzplug.plugin_host import calls
 
 
 def fit_estimators(fit: Fit) -> np.ndarray:
@@ -31,7 +32,7 @@ def fit_estimators(fit: Fit) -> np.ndarray:
             rows = np.zeros_like(rows)
         training = _training(fit, rows, population, weights.get(population), fit.rng(name, fold))
         try:
-            trials.fit_estimator(estimator, training, fit.model.grid)
+            plugin_checks.fit_estimator(estimator, training, fit.model.grid)
         except TooFewRowsError as error:
             return error
         return estimator
@@ -55,7 +56,7 @@ def fit_estimators(fit: Fit) -> np.ndarray:
 def _fit_priors(fit: Fit, fold: int, rows: np.ndarray) -> None:
     for population, choice in fit.method.priors.items():
         fit.chains[fold].priors[population] = prior = choice.create()
-        with trials.learning(prior):
+        with plugin_checks.learning(prior):
             prior.fit(_training(fit, rows, population or None, None, fit.rng("prior", fold)))
 
 
@@ -78,7 +79,7 @@ def _training(
 def _weigh(fit: Fit, population: str | None) -> np.ndarray:
     rows, wanted = _within(fit, fit.counted, population)
     weights, weighting = np.ones(len(rows)), fit.method.weighting.create()
-    weights[rows] = guards.weigh(weighting, fit.labelled[rows], fit.data.sample[wanted])
+    weights[rows] = calls.weigh(weighting, fit.labelled[rows], fit.data.sample[wanted])
     return weights
 
 

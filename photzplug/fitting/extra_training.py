@@ -10,12 +10,12 @@ import numpy as np
 
 from photzplug.catalog import Catalog, open_table, with_ranges
 from photzplug.catalog.tables import has_column
-from photzplug.config import ExtraTraining
+from photzplug.config.field import ExtraTraining
+from photzplug.data.sources import Cell, Sources
 from photzplug.errors import InputError
-from photzplug.identity import KnownSources, originals_of
-from photzplug.inputs import Reading
-from photzplug.scale import ZeroPoints, judge, require_possible, settle
-from photzplug.sources import Cell, Sources
+from photzplug.inputs.identity import KnownSources, originals_of
+from photzplug.inputs.joined_catalog import ReadSettings
+from photzplug.zero_points import ZeroPoints, judge, require_possible, settle
 
 
 def read_extra(
@@ -24,7 +24,7 @@ def read_extra(
     earlier: Sequence[tuple[KnownSources, np.ndarray]],
     sample: Sources,
     zero_points: ZeroPoints | None,
-    reading: Reading,
+    reading: ReadSettings,
     notes: list[str],
 ) -> tuple[Sources, KnownSources]:
     """Another catalogue's spectroscopic rows, in the bands and columns of the main one.

@@ -7,13 +7,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from photzplug.catalog.values import as_numbers, as_words
 from photzplug.contracts import TableReader
-from photzplug.densities import Densities, Gaussians, Histograms, Mixture, Quantiles, Samples
+from photzplug.data.forms import Densities, Gaussians, Histograms, Mixture, Quantiles, Samples
+from photzplug.data.grid import Grid
+from photzplug.data.markers import as_numbers, as_words
+from photzplug.data.pdfs import PDFs
+from photzplug.data.sources import Sources
 from photzplug.errors import InputError
-from photzplug.grid import Grid
-from photzplug.pdfs import PDFs
-from photzplug.sources import Sources
 
 LEAST_ROWS = 10
 _BANDS_TO_PIN = 15  # so many can truly put every source on the nearest node of a coarse grid

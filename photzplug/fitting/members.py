@@ -10,22 +10,22 @@ from itertools import combinations
 
 import numpy as np
 
-from photzplug.chain import MemberInfo
-from photzplug.config import Config
+from photzplug.config.field import Config
 from photzplug.contracts import PzReader
+from photzplug.data.ids import NO_MATCH, IdIndex
+from photzplug.data.sources import Sources
 from photzplug.errors import InputError
-from photzplug.external import External
-from photzplug.ids import NO_MATCH, IdIndex
-from photzplug.origin import Origin
-from photzplug.sources import Sources
+from photzplug.inputs.external import External
+from photzplug.inputs.seen_spectra import SeenSpectra
+from photzplug.model.chain import MemberInfo
 
 
 def describe_members(
     config: Config, readers: Mapping[str, PzReader], training: Sources, originals: np.ndarray
 ) -> list[MemberInfo]:
-    def with_origin(member: MemberInfo, origin: Origin, vouched: bool) -> MemberInfo:
+    def with_origin(member: MemberInfo, origin: SeenSpectra, vouched: bool) -> MemberInfo:
         if (seen := origin.seen_ids(config.spec.id)) is None:
-            return replace(member, unvouched=not (vouched or origin.out_of_fold))
+            return replace(member, may_have_seen_any=not (vouched or origin.out_of_fold))
         known = IdIndex(np.unique(seen), member.name).rows_of(training.ids) != NO_MATCH
         if len(seen) and len(training) and not known.any():
             # Ids of the wrong kind would otherwise vouch for every row.

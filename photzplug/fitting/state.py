@@ -9,18 +9,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from photzplug.chain import Chain
-from photzplug.config import Config
-from photzplug.coverage import Coverage
-from photzplug.estimate import Estimate
+from photzplug.config.field import Config
+from photzplug.data.grid import Grid
+from photzplug.data.ids import NO_MATCH
+from photzplug.data.raw import RawPz
+from photzplug.data.sources import Sources
 from photzplug.fitting.training_set import TrainingSet
-from photzplug.folds import UNSEEN, Folds
-from photzplug.grid import Grid
-from photzplug.grid_choice import PROBED_ROWS
-from photzplug.ids import NO_MATCH
-from photzplug.model import Block, Model
+from photzplug.model.chain import Chain
+from photzplug.model.folds import UNSEEN, Folds
+from photzplug.model.grid_choice import PROBED_ROWS
+from photzplug.model.model import Block, Model
+from photzplug.model.novelty import Novelty
 from photzplug.parallel import Progress, map_on_threads
-from photzplug.sources import Sources
 
 T = TypeVar("T")
 
@@ -56,7 +56,7 @@ class Fit:
             data.grid,
             data.selectors,
             data.members,
-            Coverage.fit(self.labelled[self.counted], self.rng("coverage")),
+            Novelty.fit(self.labelled[self.counted], self.rng("coverage")),
             data.zero_points,
             folds,
             [self.chains[fold] for fold in range(n_folds)],
@@ -92,7 +92,7 @@ class Fit:
             for block in self.model.blocks(sources, rows[inside], joined, places, False):
                 yield inside[block.places], block
 
-    def probe(self, grid: Grid) -> Iterator[tuple[str, Estimate, np.ndarray]]:
+    def probe(self, grid: Grid) -> Iterator[tuple[str, RawPz, np.ndarray]]:
         """Each member's P(z) for a few sources, held out if they have spectra."""
         model, data = replace(self.model, grid=grid), self.data
         rows = np.sort(self.rng("probe").permutation(self.usable_rows)[:PROBED_ROWS])

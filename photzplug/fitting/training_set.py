@@ -10,34 +10,34 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import guards, trials
 from photzplug.catalog import Catalog, CatalogSpec, open_table, with_ranges
 from photzplug.catalog.redshifts import HIGHEST, LOWEST
-from photzplug.chain import MemberInfo
-from photzplug.choices import Choice
-from photzplug.config import Config
+from photzplug.config.field import Config
+from photzplug.config.method import PluginSpec
+from photzplug.config.sections import Radio
 from photzplug.contracts import PzReader, Selector
+from photzplug.data.grid import Grid
+from photzplug.data.ids import require_unique
+from photzplug.data.sources import Sources
 from photzplug.errors import ConfigError, TooFewRowsError
-from photzplug.field_files import FieldFiles
-from photzplug.fitting import leaks
+from photzplug.fitting import leaks, plugin_checks
 from photzplug.fitting.extra_training import read_extra
+from photzplug.fitting.input_checks import check_inputs
 from photzplug.fitting.members import describe_members
-from photzplug.grid import Grid
-from photzplug.grid_choice import (
+from photzplug.inputs.field_files import FieldFiles
+from photzplug.inputs.identity import KnownSources, originals_of
+from photzplug.inputs.join import Joined, require_matches
+from photzplug.inputs.joined_catalog import JoinedCatalog, Partition, ReadSettings
+from photzplug.inputs.partitions import find_partitions
+from photzplug.model.chain import MemberInfo
+from photzplug.model.grid_choice import (
     PROBED_ROWS,
     members_and_grid,
     reach_of_partitions,
     reach_of_spectra,
 )
-from photzplug.identity import KnownSources, originals_of
-from photzplug.ids import require_unique
-from photzplug.inputs import Input, Partition, Reading
-from photzplug.join import Joined, require_matches
-from photzplug.partitions import find_partitions
-from photzplug.preflight import check_inputs
-from photzplug.scale import ZeroPoints, learn_zero_points, require_plausible, scale_sample
-from photzplug.sections import Radio
-from photzplug.sources import Sources
+from photzplug.plugin_host import calls
+from photzplug.zero_points import ZeroPoints, learn_zero_points, require_plausible, scale_sample
 
 SAMPLE_ROWS = 100_000
 
@@ -78,13 +78,13 @@ class TrainingSet:
 
 def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     check_inputs(config)
-    selectors = trials.prepare_selectors(config.populations)
+    selectors = plugin_checks.prepare_selectors(config.populations)
     columns = _required_columns(config, selectors)
     radio = [config.radio.flux] if config.radio else []
     partitions = find_partitions(config.catalog, config.external, config.spec.id is None)
     spec = with_ranges(config.spec, [partition.catalog for partition in partitions])
     accept = config.accept_zero_points
-    reading = Reading(spec, list(dict.fromkeys(columns + radio)), accept_zero_points=accept)
+    reading = ReadSettings(spec, list(dict.fromkeys(columns + radio)), accept_zero_points=accept)
 
     labelled, sampled, joins, unlabelled, spread = [], [], [], [], {}
     n_labelled = n_rows = 0
@@ -105,8 +105,8 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     require_matches(config.external, (joined for *_, joined in joins))
     catalog = opened.catalog
     units = catalog.units_of(columns)
-    sources = guards.with_populations(selectors, Sources.concatenate(labelled))
-    sample = guards.with_populations(selectors, Sources.concatenate(sampled))
+    sources = calls.with_populations(selectors, Sources.concatenate(labelled))
+    sample = calls.with_populations(selectors, Sources.concatenate(sampled))
     whole = config.catalog if len(partitions) > 1 else "the catalogue"
     require_unique(sources.ids, f"the spectroscopic rows of {whole}")
 
@@ -121,7 +121,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
             name, entry, earlier, sample, zero_points, replace(reading, units=units), notes
         )
         earlier.append((theirs, added.z_spec))
-        extras.append(guards.with_populations(selectors, added))
+        extras.append(calls.with_populations(selectors, added))
     extra = Sources.concatenate(extras)
     if not len(sources) + len(extra):
         raise TooFewRowsError(
@@ -143,7 +143,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         sample=sample,
         known=known,
         originals=originals,
-        unlabelled=(guards.with_populations(selectors, few_sources), few_joins),
+        unlabelled=(calls.with_populations(selectors, few_sources), few_joins),
         joins=joins,
         members=describe_members(config, readers, sources, originals),
         selectors=selectors,
@@ -165,7 +165,7 @@ def gather_nothing(config: Config) -> TrainingSet:
     """For a merge with no catalogue: the members, and no rows to fit on."""
     partitions = find_partitions(None, config.external, False)
     readers, grid = members_and_grid(partitions, config.grid)
-    empty = guards.with_populations({}, Sources.from_ids(np.zeros(0, np.int64)))
+    empty = calls.with_populations({}, Sources.from_ids(np.zeros(0, np.int64)))
     no_rows = np.zeros(0, int)
     return TrainingSet(
         spec=config.spec,
@@ -215,7 +215,7 @@ def _require_no_answers(config: Config, data: TrainingSet, source: Any, n_rows: 
 
 
 def _draw_sample(
-    partitions: Sequence[Partition], reading: Reading, rng: np.random.Generator
+    partitions: Sequence[Partition], reading: ReadSettings, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Each partition's rows in one random sample of the whole catalogue."""
     starts = np.cumsum([0, *(reading.open(partition.catalog).n_rows for partition in partitions)])
@@ -223,7 +223,7 @@ def _draw_sample(
     return [drawn[(drawn >= start) & (drawn < stop)] - start for start, stop in pairwise(starts)]
 
 
-def _read_in_order_of_id(opened: Input, rows: np.ndarray) -> tuple[Sources, np.ndarray]:
+def _read_in_order_of_id(opened: JoinedCatalog, rows: np.ndarray) -> tuple[Sources, np.ndarray]:
     """The sources and their rows, sorted so that the fit does not rest on the catalogue's order."""
     sources = opened.read_rows(rows)
     order = np.argsort(sources.ids)
@@ -233,7 +233,7 @@ def _read_in_order_of_id(opened: Input, rows: np.ndarray) -> tuple[Sources, np.n
 def _learned_columns(config: Config) -> list[str]:
     """The columns that any plugin but a selector asks for."""
     method = config.method
-    choices: list[Choice[Any]] = [
+    choices: list[PluginSpec[Any]] = [
         method.weighting,
         method.combiner,
         method.cautious_combiner,

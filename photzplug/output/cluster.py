@@ -15,7 +15,7 @@ from typing import Any
 
 from photzplug.errors import ConfigError, OutputError, PluginError, import_extra
 from photzplug.parallel import Progress, one_blas_thread
-from photzplug.registry import registry
+from photzplug.plugin_host.registry import registry
 
 CONNECT_SECONDS = 15
 

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import modelfile, options
-from photzplug.inputs import Partition
-from photzplug.model import Model
-from photzplug.model_encoding import encode
-from photzplug.output.stamps import stamps
-from photzplug.registry import registry
-from photzplug.sections import Output
+from photzplug.config.sections import Output
+from photzplug.inputs.joined_catalog import Partition
+from photzplug.model import saving
+from photzplug.model.encoding import encode
+from photzplug.model.model import Model
+from photzplug.plugin_host import options
+from photzplug.plugin_host.registry import registry
+from photzplug.storage.stamps import stamps
 
 
 def describe_run(
@@ -25,7 +26,7 @@ def describe_run(
 ) -> dict[str, Any]:
     """Each key completes the sentence "it cannot be resumed because the ... changed"."""
     return {
-        "version of photzplug": modelfile.package_versions()["photzplug"],
+        "version of photzplug": saving.package_versions()["photzplug"],
         "choice of outputs": options.dump(output),
         "plugin file": stamps(registry.files),
         "chunk size": chunk_rows,

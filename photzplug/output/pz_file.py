@@ -10,12 +10,12 @@ from typing import Any
 import h5py
 import numpy as np
 
-from photzplug.grid import Grid
-from photzplug.ids import to_utf8
-from photzplug.output.hdf5 import new_hdf5
-from photzplug.output.staging import replacing
-from photzplug.pdfs import PDFs
-from photzplug.versions import OUTPUT_FORMAT_VERSION
+from photzplug.data.grid import Grid
+from photzplug.data.ids import to_utf8
+from photzplug.data.pdfs import PDFs
+from photzplug.storage.hdf5 import new_hdf5
+from photzplug.storage.names import OUTPUT_FORMAT_VERSION
+from photzplug.storage.staging import replacing
 
 _TAIL = np.array([0, 1e-4, 3e-4, 1e-3, 2.5e-3, 5e-3, 0.009, 0.014, 0.02, 0.028, 0.038])
 # The tails are sampled finely so that a minor peak at either end keeps its place.

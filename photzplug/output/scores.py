@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from photzplug.metrics import tabulate
-from photzplug.output.names import METRICS, REPORT
-from photzplug.output.staging import write_json
-from photzplug.scoring import Validation
+from photzplug.metrics.figures import tabulate
+from photzplug.metrics.validation import Validation
+from photzplug.storage.names import METRICS, REPORT
+from photzplug.storage.staging import write_json
 
 
 def score_names(report: bool) -> list[str]:

@@ -8,15 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from photzplug.inputs import Input, Partition, Reading
-from photzplug.join import require_matches
+from photzplug.inputs.join import require_matches
+from photzplug.inputs.joined_catalog import JoinedCatalog, Partition, ReadSettings
 from photzplug.output.cluster import map_on_cluster
-from photzplug.output.names import (
-    PARTS,
-)
-from photzplug.output.staging import Stage
 from photzplug.output.table import Counts, Layout, Producer, TableOutput
 from photzplug.parallel import Progress, map_on_threads
+from photzplug.storage.names import PARTS
+from photzplug.storage.staging import Stage
 
 
 @dataclass(frozen=True)
@@ -33,10 +31,10 @@ class Stream:
     """`check` sees each partition before it is written, on the worker that opens it."""
 
     producer: Producer
-    reading: Reading
+    reading: ReadSettings
     layout: Layout
     stage: Stage
-    check: Callable[[Input], Input] | None = None
+    check: Callable[[JoinedCatalog], JoinedCatalog] | None = None
 
     def write(self, partitions: Sequence[Partition], execution: Execution) -> Counts:
         """Write what is not yet written."""

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from photzplug.data.ids import to_utf8
 from photzplug.errors import ConfigError
-from photzplug.ids import to_utf8
-from photzplug.versions import OUTPUT_FORMAT_VERSION
+from photzplug.storage.names import OUTPUT_FORMAT_VERSION
 
 Columns = dict[str, np.ndarray]
 Parts = Callable[[], Iterator[Columns]]

@@ -15,20 +15,15 @@ from zipfile import BadZipFile
 import numpy as np
 
 from photzplug.catalog import Tally
+from photzplug.data.grid import Grid
 from photzplug.errors import InputError, OutputError
-from photzplug.grid import Grid
-from photzplug.inputs import Input
+from photzplug.inputs.joined_catalog import JoinedCatalog
+from photzplug.model.result import Result
 from photzplug.output import summary_file
-from photzplug.output.names import (
-    PROVENANCE,
-    pz_name,
-    summary_name,
-    table_names,
-)
 from photzplug.output.pz_file import PzFile
-from photzplug.output.staging import read_json, record_files, replacing, write_json
-from photzplug.result import Result
-from photzplug.scale import Finding
+from photzplug.storage.names import PROVENANCE, pz_name, summary_name, table_names
+from photzplug.storage.staging import read_json, record_files, replacing, write_json
+from photzplug.zero_points import Finding
 
 _MOST_NOTES = 10
 
@@ -37,7 +32,7 @@ class Producer(Protocol):
     grid: Grid
 
     def apply(
-        self, opened: Input, start: int, stop: int, names: Sequence[str]
+        self, opened: JoinedCatalog, start: int, stop: int, names: Sequence[str]
     ) -> dict[str, Result]: ...
 
 
@@ -113,7 +108,7 @@ class TableOutput:
     """P(z) go straight to their place in `folder`. A part's file in `scratch` marks it as done."""
 
     producer: Producer
-    opened: Input
+    opened: JoinedCatalog
     layout: Layout
     folder: Path
     scratch: Path

@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 from matplotlib.axes import Axes
 
-from photzplug.metrics import cumulative_shares
+from photzplug.metrics.figures import cumulative_shares
 from photzplug.report import drawing
 from photzplug.report.drawing import GUIDE, Legend, Style, sheet, start_at_zero, title
-from photzplug.report.exhibit import Exhibit, Lacking, Numbers
-from photzplug.report.study import Study, thin
+from photzplug.report.report_data import ReportData, thin
+from photzplug.report.section import MissingData, Numbers, Section
 
 LEVELS = np.linspace(0, 1, 51)
 MOST_MEMBERS = 12
@@ -22,11 +22,13 @@ _BEFORE: Style = {"linestyle": "-.", "linewidth": 0.9}
 _AFTER: Style = {"linestyle": "-", "linewidth": 1.3}
 
 
-def qq_members(study: Study) -> Exhibit:
+def qq_members(study: ReportData) -> Section:
     raw = {one.name: one for one in study.validation.methods if one.role == "uncalibrated"}
     members = [s for s in study.members if s.method.name in raw and s.method.present.any()]
     if not (members := members[:MOST_MEMBERS]):
-        raise Lacking("It needs members that were calibrated, as in a run or a merge with a field.")
+        raise MissingData(
+            "It needs members that were calibrated, as in a run or a merge with a field."
+        )
     stages = {"before calibration": _BEFORE, "after": _AFTER}
     legend = [(stage, {**style, "color": drawing.GREY}) for stage, style in stages.items()]
     n_columns = 3 if len(members) in (5, 6, 9) else 4
@@ -40,10 +42,10 @@ def qq_members(study: Study) -> Exhibit:
             axes.plot(LEVELS, shares, color=series.style["color"], **style)
             numbers.add(method=series.name, stage=stage, n=len(rows), level=LEVELS, share=shares)
         _qq_frame(axes, series.name, len(rows))
-    return Exhibit(_QQ_READING, numbers, figure)
+    return Section(_QQ_READING, numbers, figure)
 
 
-def qq_populations(study: Study) -> Exhibit:
+def qq_populations(study: ReportData) -> Section:
     groups = study.populations
     figure, panels = sheet(len(groups), _columns(study), *_QQ_LABELS, study.legend(), square=True)
     numbers = Numbers()
@@ -56,10 +58,10 @@ def qq_populations(study: Study) -> Exhibit:
                     population=name, method=series.name, n=len(rows), level=LEVELS, share=shares
                 )
         _qq_frame(axes, name, len(group))
-    return Exhibit(_QQ_READING, numbers, figure)
+    return Section(_QQ_READING, numbers, figure)
 
 
-def pit(study: Study) -> Exhibit:
+def pit(study: ReportData) -> Section:
     groups = study.populations
     figure, panels = sheet(len(groups), _columns(study), "PIT", "Density", study.legend())
     numbers = Numbers()
@@ -83,10 +85,10 @@ def pit(study: Study) -> Exhibit:
         "redshift. It should be flat, within the grey band of two standard deviations. Peaks at "
         "the ends mean outliers or overconfidence, a hump too much caution, and a slope a bias."
     )
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)
 
 
-def distributions(study: Study) -> Exhibit:
+def distributions(study: ReportData) -> Section:
     groups, grid = study.populations, study.validation.grid
     legend: Legend = [("true", {"color": "0.82", "linewidth": 6}), *study.legend()]
     figure, panels = sheet(len(groups), _columns(study), "$z$", "$n(z)$, unit area", legend)
@@ -109,10 +111,10 @@ def distributions(study: Study) -> Exhibit:
         axes.set_xlim(0, edges[-1])
         start_at_zero(axes, 0.1)
     caption = "The sum of the sources' P(z) beside their true redshifts, in the same bins."
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)
 
 
-def _columns(study: Study) -> int:
+def _columns(study: ReportData) -> int:
     return 4 if len(study.populations) == 4 else 3
 
 

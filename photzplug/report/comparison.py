@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, Normalize, PowerNorm, to_rgb
 
-from photzplug import metrics
-from photzplug.pdfs import PDFs
+from photzplug.data.pdfs import PDFs
+from photzplug.metrics import figures as metrics
 from photzplug.report.drawing import (
     GUIDE,
     Z_PHOT,
@@ -19,15 +19,15 @@ from photzplug.report.drawing import (
     sheet,
     title,
 )
-from photzplug.report.exhibit import SIGMA, Exhibit, Lacking, Numbers
-from photzplug.report.study import LEAST_ROWS, Series, Study, thin
+from photzplug.report.report_data import LEAST_ROWS, ReportData, Series, thin
+from photzplug.report.section import SIGMA, MissingData, Numbers, Section
 
 MOST_POINTS, N_CELLS = 2000, 60
 MOST_STACKED, MOST_STACKS, N_STACK_CELLS, LEAST_STACKED = 1500, 8, 48, 6
 _GUIDES = "The dashed line is equality, and the dotted lines are the limits for an outlier."
 
 
-def point_estimates(study: Study) -> Exhibit:
+def point_estimates(study: ReportData) -> Section:
     cells = list(product(study.populations.items(), study.featured))
     n_columns = len(study.featured) if len(study.featured) > 1 else 3
     figure, panels = sheet(
@@ -57,12 +57,12 @@ def point_estimates(study: Study) -> Exhibit:
         "ln(1 + z), and sources beyond them are drawn at the edge. Panels of over "
         f"{MOST_POINTS:,} sources are shaded by the logarithm of the count."
     )
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)
 
 
-def stacked(study: Study) -> Exhibit:
+def stacked(study: ReportData) -> Section:
     if study.validation.explain is None:
-        raise Lacking("It needs the P(z) themselves, which were not kept with these scores.")
+        raise MissingData("It needs the P(z) themselves, which were not kept with these scores.")
     name, group = next(iter(study.broad_groups.items()))
     rows, z_max = thin(group, MOST_STACKED), study.z_limit(group)
     explanation = study.validation.explain(rows)
@@ -72,7 +72,7 @@ def stacked(study: Study) -> Exhibit:
         shown += [(one, by_name[one.method.name]) for one in study.members]
     shown = [pair for pair in shown if pair[1].present.sum() >= LEAST_ROWS][:MOST_STACKS]
     if not shown:
-        raise Lacking(f"It needs {LEAST_ROWS} or more sources with a P(z).")
+        raise MissingData(f"It needs {LEAST_ROWS} or more sources with a P(z).")
 
     n_columns = 3 if len(shown) in (5, 6) else 4
     figure, panels = sheet(len(shown), n_columns, Z_SPEC, "$z$", square=True)
@@ -97,7 +97,7 @@ def stacked(study: Study) -> Exhibit:
         f"hold {LEAST_STACKED} sources. The shade deepens with the probability in a cell, on one "
         f"scale that ends at 0.25. {_GUIDES}"
     )
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)
 
 
 def _widened_bins(x: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
-from photzplug.report.exhibit import printable
+from photzplug.report.section import printable
 
 Style = Mapping[str, Any]
 Legend = Sequence[tuple[str, Style]]

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 import jinja2
 
+from photzplug.metrics.validation import Validation
 from photzplug.report import (
     calibration,
     comparison,
@@ -23,9 +24,8 @@ from photzplug.report import (
     trends,
     verdict,
 )
-from photzplug.report.exhibit import Exhibit, Lacking
-from photzplug.report.study import MOST_ROWS, Study
-from photzplug.scoring import Validation
+from photzplug.report.report_data import MOST_ROWS, ReportData
+from photzplug.report.section import MissingData, Section
 
 PIXELS_PER_INCH = 128
 
@@ -35,7 +35,7 @@ class Entry(NamedTuple):
 
     stem: str
     heading: str
-    make: Callable[[Study], Exhibit]
+    make: Callable[[ReportData], Section]
     paper: str = ""
 
 
@@ -79,7 +79,7 @@ CONTENTS = {
 
 def write_report(validation: Validation, folder: Path, title: str) -> None:
     """Write report.html, and in figures/ a PDF of each figure and an ECSV of all numbers."""
-    study = Study(validation)
+    study = ReportData(validation)
     folder.mkdir(parents=True, exist_ok=True)
     content: dict[str, Any] = {"title": title, "notes": validation.notes}
     if study.output.method.present.any():
@@ -106,12 +106,12 @@ def write_report(validation: Validation, folder: Path, title: str) -> None:
     (folder / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def _publish(entry: Entry, study: Study, folder: Path, counts: Counter[str]) -> dict[str, Any]:
+def _publish(entry: Entry, study: ReportData, folder: Path, counts: Counter[str]) -> dict[str, Any]:
     try:
         exhibit = entry.make(study)
         if not len(exhibit.numbers):
-            raise Lacking("It needs more sources with both a P(z) and a true redshift.")
-    except Lacking as lack:
+            raise MissingData("It needs more sources with both a P(z) and a true redshift.")
+    except MissingData as lack:
         return {"entry": entry, "lacking": str(lack)}
     kind = "Table" if exhibit.figure is None else "Figure"
     counts[kind] += 1

@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import numpy as np
 
-from photzplug import metrics
-from photzplug.catalog.values import is_marker
-from photzplug.cosmology import luminosity_distance
+from photzplug.astro.cosmology import luminosity_distance
+from photzplug.data.markers import is_marker
+from photzplug.data.sources import ALL
+from photzplug.metrics import figures as metrics
 from photzplug.report.drawing import OUTLIERS, SCATTER, plain, sheet, start_at_zero, title
-from photzplug.report.exhibit import Exhibit, Lacking, Numbers
+from photzplug.report.report_data import LEAST_ROWS, ReportData, thin
+from photzplug.report.section import MissingData, Numbers, Section
 from photzplug.report.statistics import binomial_interval, split
-from photzplug.report.study import LEAST_ROWS, Study, thin
 from photzplug.report.trends import binned_scores, filled_bins, medians
-from photzplug.scoring import ALL
 
 MEGAPARSEC = 3.085_677_581e22  # m
 MILLIJANSKY = 1e-29  # W / m^2 / Hz
 N_BINS = 7
 
 
-def radio_flux(study: Study) -> np.ndarray:
+def radio_flux(study: ReportData) -> np.ndarray:
     """In mJy, with NaN where there is no detection."""
     radio = study.validation.radio
     if radio is None:
-        raise Lacking("It needs a [radio] table in the field configuration.")
+        raise MissingData("It needs a [radio] table in the field configuration.")
     flux = study.sources.numbers(radio.flux)
     return np.where((flux > 0) & ~is_marker(flux), flux * radio.mjy, np.nan)
 
@@ -34,7 +34,7 @@ def luminosity(flux_mjy: np.ndarray, z: np.ndarray, spectral_index: float) -> np
     return 4 * np.pi * distance**2 * MILLIJANSKY * flux_mjy * (1 + z) ** -(1 + spectral_index)
 
 
-def subsamples(study: Study) -> Exhibit:
+def subsamples(study: ReportData) -> Section:
     detected = np.isfinite(_enough(radio_flux(study)))
     groups = {
         name: thin(np.flatnonzero(detected & study.masks[name]))
@@ -65,10 +65,10 @@ def subsamples(study: Study) -> Exhibit:
         axes.set(xlim=(0, 1.1 * max(axes.dataLim.x1, 0.01)), ylim=(len(groups) - 0.5, -0.5))
         axes.hlines(np.arange(1, len(groups)) - 0.5, *axes.get_xlim(), "0.85", linewidth=0.6)
     caption = "The radio-detected sources of each population. Smaller is better in every panel."
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)
 
 
-def against_luminosity(study: Study) -> Exhibit:
+def against_luminosity(study: ReportData) -> Section:
     flux, radio = _enough(radio_flux(study)), study.validation.radio
     assert radio is not None
     rows, power = thin(np.flatnonzero(np.isfinite(flux))), np.full(len(flux), np.nan)
@@ -81,7 +81,7 @@ def against_luminosity(study: Study) -> Exhibit:
     return _binned(study, power, "log_luminosity_w_hz", label, caption)
 
 
-def against_flux(study: Study) -> Exhibit:
+def against_flux(study: ReportData) -> Section:
     flux, radio = _enough(radio_flux(study)), study.validation.radio
     assert radio is not None
     label = rf"$\log_{{10}}(S_\mathrm{{{radio.frequency_mhz:g}\,MHz}}$ / mJy$)$"
@@ -91,16 +91,18 @@ def against_flux(study: Study) -> Exhibit:
 
 def _enough(flux: np.ndarray) -> np.ndarray:
     if np.isfinite(flux).sum() < LEAST_ROWS:
-        raise Lacking(f"It needs {LEAST_ROWS} or more sources with a redshift and a radio flux.")
+        raise MissingData(
+            f"It needs {LEAST_ROWS} or more sources with a redshift and a radio flux."
+        )
     return flux
 
 
-def _shifts(study: Study) -> np.ndarray:
+def _shifts(study: ReportData) -> np.ndarray:
     """Offsets within -0.5 to 0.5 that keep the methods' markers apart."""
     return (np.arange(len(study.featured)) + 0.5) / len(study.featured) - 0.5
 
 
-def _binned(study: Study, x: np.ndarray, key: str, x_label: str, caption: str) -> Exhibit:
+def _binned(study: ReportData, x: np.ndarray, key: str, x_label: str, caption: str) -> Section:
     detected = thin(np.flatnonzero(np.isfinite(x)))
     bins = split(detected, x, N_BINS)
     spread = 0.35 * np.ptp(medians(x, bins)) / len(bins)
@@ -126,4 +128,4 @@ def _binned(study: Study, x: np.ndarray, key: str, x_label: str, caption: str) -
         " Bars are 68% intervals: from the bootstrap for the scatter, and binomial for outliers. "
         "Markers are moved apart for clarity."
     )
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from photzplug import metrics
-from photzplug.flags import Flag
+from photzplug.metrics import figures as metrics
+from photzplug.model.flags import Flag
 from photzplug.report import drawing
 from photzplug.report.drawing import OUTLIERS, Style, plain, sheet, start_at_zero, title
-from photzplug.report.exhibit import Exhibit, Lacking, Numbers
+from photzplug.report.report_data import LEAST_ROWS, ReportData
+from photzplug.report.section import MissingData, Numbers, Section
 from photzplug.report.single import draw_sources
 from photzplug.report.statistics import split
-from photzplug.report.study import LEAST_ROWS, Study
 from photzplug.report.trends import medians
 
 N_WORST = 6
@@ -25,14 +25,14 @@ _CUT_STYLES: dict[str, Style] = {
 _UNFLAGGED: Style = {"marker": "o", "linestyle": "", "color": drawing.BLACK, "mfc": "white"}
 
 
-def trust(study: Study) -> Exhibit:
+def trust(study: ReportData) -> Section:
     shares = study.validation.trust
     members = [series for series in study.members if series.method.name in shares]
     if len(members) < 2:
-        raise Lacking("It needs a consensus of two or more members, fitted on spectra.")
+        raise MissingData("It needs a consensus of two or more members, fitted on spectra.")
     try:
         x, key, x_label = study.magnitude, "magnitude", study.magnitude_label
-    except Lacking:
+    except MissingData:
         x, key, x_label = study.z, "z_spec", drawing.Z_SPEC
     legend = [(plain(s.name), {"color": s.style["color"], "linewidth": 6}) for s in members]
     figure, panels = sheet(len(study.broad_groups), 2, x_label, "Mean share", legend)
@@ -55,10 +55,10 @@ def trust(study: Study) -> Exhibit:
         title(axes, name, len(group))
         axes.set_ylim(0, 1)
     caption = "Each member's share in the output. It counts as 0 where the member has no P(z)."
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)
 
 
-def cuts(study: Study) -> Exhibit:
+def cuts(study: ReportData) -> Section:
     flags, groups = study.validation.flags, study.broad_groups
     styles = {name: {**study.output.style, **style} for name, style in _CUT_STYLES.items()}
     legend = [*styles.items(), *([] if flags is None else [("flags = 0", _UNFLAGGED)])]
@@ -86,10 +86,10 @@ def cuts(study: Study) -> Exhibit:
         f"Outliers of {study.subject} among the sources that pass a cut, which tightens from "
         "right to left. Widths are divided by 1 + z. The lowest curve is the best cut."
     )
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)
 
 
-def cut_table(study: Study) -> Exhibit:
+def cut_table(study: ReportData) -> Section:
     numbers = Numbers()
     for name, group in study.broad_groups.items():
         if len(rows := study.output.among(group)):
@@ -101,13 +101,13 @@ def cut_table(study: Study) -> Exhibit:
         f"Keep the sources with {WIDTH_68} up to the limit. Fainter sources than these have wider "
         "P(z), so a cut will usually keep less of the whole catalogue."
     )
-    return Exhibit(caption, numbers)
+    return Section(caption, numbers)
 
 
-def flag_table(study: Study) -> Exhibit:
+def flag_table(study: ReportData) -> Section:
     flags = study.validation.flags
     if flags is None:
-        raise Lacking("It needs the flags of a photzplug output.")
+        raise MissingData("It needs the flags of a photzplug output.")
     numbers = Numbers()
     names = {flag: f"{flag}: {flag.name}".lower().replace("_", " ") for flag in Flag}
     for bit, label in [(0, "none"), *names.items()]:
@@ -120,16 +120,16 @@ def flag_table(study: Study) -> Exhibit:
             outliers=_wrong(study, rows).mean() if len(rows) >= LEAST_ROWS else np.nan,
         )
     caption = "How many of the scored sources have each flag, and how often those are outliers."
-    return Exhibit(caption, numbers)
+    return Section(caption, numbers)
 
 
-def worst_outliers(study: Study) -> Exhibit:
+def worst_outliers(study: ReportData) -> Section:
     if study.validation.explain is None:
-        raise Lacking("It needs the P(z) themselves, which were not kept with these scores.")
+        raise MissingData("It needs the P(z) themselves, which were not kept with these scores.")
     sizes = np.nan_to_num(np.abs(study.output.errors))
     wrong = np.flatnonzero(sizes > metrics.OUTLIER_LIMIT)
     if not len(wrong):
-        raise Lacking("There are no outliers to show.")
+        raise MissingData("There are no outliers to show.")
     rows = np.sort(wrong[np.argsort(-sizes[wrong])[:N_WORST]])
     styles = {series.method.name: series.style for series in study.members}
     figure, numbers = draw_sources(study.validation.explain(rows), study.output.name, styles)
@@ -138,18 +138,18 @@ def worst_outliers(study: Study) -> Exhibit:
         "its own peak. Where all members agree on another redshift, check the spectrum and the "
         "match to it."
     )
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)
 
 
 def _has(flags: np.ndarray, bit: int) -> np.ndarray:
     return (flags & int(bit)) > 0 if bit else flags == 0
 
 
-def _wrong(study: Study, rows: np.ndarray) -> np.ndarray:
+def _wrong(study: ReportData, rows: np.ndarray) -> np.ndarray:
     return np.abs(study.output.errors[rows]) > metrics.OUTLIER_LIMIT
 
 
-def _doubts(study: Study, rows: np.ndarray) -> list[np.ndarray]:
+def _doubts(study: ReportData, rows: np.ndarray) -> list[np.ndarray]:
     """What each of `_CUT_STYLES` cuts on. Larger is worse."""
     summary = study.output.method.rows
     stretch = 1 + summary["z1_median"][rows]

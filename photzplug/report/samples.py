@@ -6,22 +6,23 @@ from itertools import product
 
 import numpy as np
 
+from photzplug.data.sources import ALL
+from photzplug.metrics.validation import subsets
 from photzplug.report import drawing
 from photzplug.report.drawing import FONT_SIZE, Style, plain, sheet, title
-from photzplug.report.exhibit import Exhibit, Lacking, Numbers
 from photzplug.report.radio import radio_flux
-from photzplug.report.study import Study, thin
-from photzplug.scoring import ALL, subsets
+from photzplug.report.report_data import ReportData, thin
+from photzplug.report.section import MissingData, Numbers, Section
 
 MOST_OVERLAPS = 14
 MOST_POINTS = 900
 _THIRDS = {"brightest third": "#D8B400", "middle third": "#21918C", "faintest third": "#440154"}
 
 
-def overlap(study: Study) -> Exhibit:
+def overlap(study: ReportData) -> Section:
     sets = [(name, mask) for name, mask in study.masks.items() if name != ALL]
     if not sets:
-        raise Lacking("It needs sources in two or more [populations].")
+        raise MissingData("It needs sources in two or more [populations].")
     if study.validation.radio is not None and not (loud := np.isfinite(radio_flux(study))).all():
         sets.append(("radio", loud))
     packed = np.packbits(np.column_stack([mask for _, mask in sets]), axis=1)
@@ -42,10 +43,10 @@ def overlap(study: Study) -> Exhibit:
     caption = f"Each of the {len(study.z):,} sources is counted once, under all that it belongs to."
     if len(labels) > len(shown):
         caption += f" The {len(shown)} commonest combinations are drawn."
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)
 
 
-def weighting(study: Study) -> Exhibit:
+def weighting(study: ReportData) -> Section:
     sample, weights = study.validation.sample, study.validation.weights
     caption = "Magnitudes of the catalogue, and of the sources with spectra. "
     if sample is None or weights is None or not np.ptp(weights):
@@ -89,15 +90,15 @@ def weighting(study: Study) -> Exhibit:
                 population=name, band=band, curve=curve, low=edges[:-1], high=edges[1:],
                 share_per_mag=density,
             )  # fmt: skip
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)
 
 
-def colours(study: Study) -> Exhibit:
+def colours(study: ReportData) -> Section:
     good, reference = study.good_bands, study.sources.reference_band
     candidates = (good[0], reference), (reference, good[-1]), (good[-2:][0], good[-1])
     pairs = [pair for pair in dict.fromkeys(candidates) if pair[0] != pair[1] and all(pair)]
     if not pairs:
-        raise Lacking("It needs two or more [bands].")
+        raise MissingData("It needs two or more [bands].")
     cells = list(product(study.broad_groups.items(), pairs))
     names = [f"{blue} \N{MINUS SIGN} {red}" for _, (blue, red) in cells]
     dots: Style = {"marker": "o", "linestyle": "", "markeredgewidth": 0}
@@ -127,4 +128,4 @@ def colours(study: Study) -> Exhibit:
         f"redshift, a trained estimator has something to learn. At most {MOST_POINTS} sources, "
         "chosen at random, are drawn in a panel."
     )
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)

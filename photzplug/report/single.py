@@ -9,11 +9,11 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from photzplug.errors import InputError, OutputError
+from photzplug.metrics.validation import Explanation
 from photzplug.report import drawing
 from photzplug.report.drawing import Style, plain, redshift_ticks, sheet, title
-from photzplug.report.exhibit import Numbers
-from photzplug.report.study import OUTPUT_STYLE
-from photzplug.scoring import Explanation
+from photzplug.report.report_data import OUTPUT_STYLE
+from photzplug.report.section import Numbers
 
 FORMATS = ("png", "pdf", "svg", "eps", "jpg", "jpeg")
 MOST_SOURCES = 48

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from photzplug import metrics
+from photzplug.metrics import figures as metrics
 
 N_RESAMPLES, MOST_RESAMPLED = 100, 500
 LEAST_PER_BIN, MOST_BINS = 20, 12

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import metrics
-from photzplug.report.exhibit import SIGMA, Exhibit, Lacking, Numbers
+from photzplug.metrics import figures as metrics
+from photzplug.report.report_data import ReportData, Series
+from photzplug.report.section import SIGMA, MissingData, Numbers, Section
 from photzplug.report.statistics import weighted_median
-from photzplug.report.study import Series, Study
-from photzplug.report.verdict import duels
+from photzplug.report.verdict import comparisons
 
 # Each column's heading, and the format of its numbers if it has any.
 COLUMNS = {
@@ -63,39 +63,39 @@ def _cell(value: Any, spec: str) -> str:
     return format(value, spec).replace("-", "\N{MINUS SIGN}") if np.isfinite(value) else "\u2013"
 
 
-def scores(study: Study) -> Exhibit:
+def scores(study: ReportData) -> Section:
     numbers = _by_population(study, study.series, (*_SCORES, "qq_distance", "ks_pit"))
     caption = "Each method is scored on the sources that it has a P(z) for, so compare n first."
-    return Exhibit(caption, numbers)
+    return Section(caption, numbers)
 
 
-def against_members(study: Study) -> Exhibit:
+def against_members(study: ReportData) -> Section:
     numbers = Numbers()
     for name, mask in study.masks.items():
-        for duel in duels(study, mask):
+        for duel in comparisons(study, mask):
             numbers.add(population=name, **duel._asdict())
     if not len(numbers):
-        raise Lacking("It needs two or more members, or files, that share sources.")
+        raise MissingData("It needs two or more members, or files, that share sources.")
     caption = (
         f"The mean CRPS of {study.subject} and of each rival, on the sources that both have. "
         "A gain within twice its standard error counts as level."
     )
-    return Exhibit(caption, numbers)
+    return Section(caption, numbers)
 
 
-def switch(study: Study) -> Exhibit:
+def switch(study: ReportData) -> Section:
     rivals = [series for series in study.series if series.method.role in ("consensus", "baseline")]
     if not any(series.method.role == "baseline" for series in rivals):
-        raise Lacking("It needs a run with both template fits and trained estimators.")
+        raise MissingData("It needs a run with both template fits and trained estimators.")
     numbers = _by_population(study, rivals, ("n", "clipped_scatter", "outliers"))
     caption = (
         "The switch takes the trained estimate for AGN and the template estimate for galaxies, "
         "after Brodwin et al. (2006), whose measure is the 95%-clipped scatter."
     )
-    return Exhibit(caption, numbers)
+    return Section(caption, numbers)
 
 
-def reweighted(study: Study) -> Exhibit:
+def reweighted(study: ReportData) -> Section:
     numbers = Numbers()
     for name, mask in study.masks.items():
         group = np.flatnonzero(mask & (study.lima_weights > 0))
@@ -118,10 +118,10 @@ def reweighted(study: Study) -> Exhibit:
         "whole catalogue (Lima et al. 2008). No weight can speak for sources that are unlike all "
         "of those with spectra, so the catalogue may do worse still."
     )
-    return Exhibit(caption, numbers)
+    return Section(caption, numbers)
 
 
-def _by_population(study: Study, compared: Sequence[Series], keys: Sequence[str]) -> Numbers:
+def _by_population(study: ReportData, compared: Sequence[Series], keys: Sequence[str]) -> Numbers:
     numbers = Numbers()
     for name in study.masks:
         for series in compared:

@@ -4,28 +4,28 @@ from __future__ import annotations
 
 import numpy as np
 
-from photzplug import metrics
+from photzplug.metrics import figures as metrics
 from photzplug.report import drawing
 from photzplug.report.drawing import OUTLIERS, SCATTER, log_ticks, sheet, start_at_zero, title
-from photzplug.report.exhibit import Exhibit, Numbers
+from photzplug.report.report_data import LEAST_ROWS, ReportData, Series
+from photzplug.report.section import Numbers, Section
 from photzplug.report.statistics import bootstrap, split
-from photzplug.report.study import LEAST_ROWS, Series, Study
 
 _BANDS = "Bands are one standard deviation under bootstrap resampling."
 _LEAST_SCATTER = 1e-4  # keeps a logarithmic axis finite
 
 
-def against_redshift(study: Study) -> Exhibit:
+def against_redshift(study: ReportData) -> Section:
     caption = f"Scatter and outliers in bins of true redshift. {_BANDS}"
     return _trend(study, study.z, "z_spec", drawing.Z_SPEC, caption)
 
 
-def against_magnitude(study: Study) -> Exhibit:
+def against_magnitude(study: ReportData) -> Section:
     caption = f"Scatter and outliers in bins of the reference magnitude. {_BANDS}"
     return _trend(study, study.magnitude, "magnitude", study.magnitude_label, caption)
 
 
-def peak_widths(study: Study) -> Exhibit:
+def peak_widths(study: ReportData) -> Section:
     groups, magnitude = study.broad_groups, study.magnitude
     y_label = r"$z_{1,\mathrm{max}} - z_{1,\mathrm{median}}$"
     figure, panels = sheet(len(groups), 2, study.magnitude_label, y_label, study.legend())
@@ -46,7 +46,7 @@ def peak_widths(study: Study) -> Exhibit:
         "The median distance from the middle of the primary peak to its upper 80% limit. "
         "Where it grows to the width of the prior, the photometry has little to say."
     )
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)
 
 
 def filled_bins(series: Series, bins: list[np.ndarray]) -> list[np.ndarray]:
@@ -74,7 +74,7 @@ def _sizes(bins: list[np.ndarray]) -> np.ndarray:
     return np.array([len(rows) for rows in bins], int)
 
 
-def _trend(study: Study, x: np.ndarray, key: str, x_label: str, caption: str) -> Exhibit:
+def _trend(study: ReportData, x: np.ndarray, key: str, x_label: str, caption: str) -> Section:
     groups = study.broad_groups
     labels = [SCATTER, OUTLIERS] * len(groups)
     figure, panels = sheet(len(labels), 2, [x_label] * len(labels), labels, study.legend())
@@ -95,4 +95,4 @@ def _trend(study: Study, x: np.ndarray, key: str, x_label: str, caption: str) ->
         for axes, least in ((left, 0.01), (right, 1)):
             title(axes, name, len(group))
             start_at_zero(axes, least)
-    return Exhibit(caption, numbers, figure)
+    return Section(caption, numbers, figure)

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from photzplug import metrics
-from photzplug.flags import Flag
-from photzplug.report.exhibit import Numbers
-from photzplug.report.study import Study
-from photzplug.scoring import ALL
+from photzplug.data.sources import ALL
+from photzplug.metrics import figures as metrics
+from photzplug.model.flags import Flag
+from photzplug.report.report_data import ReportData
+from photzplug.report.section import Numbers
 
 LEAST_TO_JUDGE = 30
 QQ_TOLERANCE = 0.03
@@ -31,7 +31,7 @@ class Duel(NamedTuple):
     result: str
 
 
-def duels(study: Study, mask: np.ndarray) -> list[Duel]:
+def comparisons(study: ReportData, mask: np.ndarray) -> list[Duel]:
     if not study.has_rivals:
         return []
     found = []
@@ -60,7 +60,7 @@ def judge_calibration(levels: np.ndarray) -> str:
     return "overconfident" if area < metrics.QQ_RANGE**2 / 2 else "too cautious"
 
 
-def headline_scores(study: Study) -> Numbers:
+def headline_scores(study: ReportData) -> Numbers:
     numbers = Numbers()
     for name in study.masks:
         if (found := study.scores[study.output, name])["n"]:
@@ -74,7 +74,7 @@ def headline_scores(study: Study) -> Numbers:
     return numbers
 
 
-def statements(study: Study) -> dict[str, str]:
+def statements(study: ReportData) -> dict[str, str]:
     return {
         "Accuracy": _accuracy(study),
         "Against its members" if study.combined else "Against the others": _contest(study),
@@ -83,11 +83,11 @@ def statements(study: Study) -> dict[str, str]:
     }
 
 
-def _levels(study: Study, name: str) -> np.ndarray:
+def _levels(study: ReportData, name: str) -> np.ndarray:
     return study.output.method.rows["level"][study.masks[name] & study.output.method.present]
 
 
-def _accuracy(study: Study) -> str:
+def _accuracy(study: ReportData) -> str:
     found = study.scores[study.output, ALL]
     kind = "held-out sources" if study.combined else "sources with a true redshift"
     text = (
@@ -99,10 +99,10 @@ def _accuracy(study: Study) -> str:
     return text
 
 
-def _contest(study: Study) -> str:
+def _contest(study: ReportData) -> str:
     if not study.has_rivals:
         return "There is only one source of P(z), so there is nothing to compare."
-    if not (overall := duels(study, study.masks[ALL])):
+    if not (overall := comparisons(study, study.masks[ALL])):
         return f"Fewer than {LEAST_TO_JUDGE} sources are shared, which is too few to judge."
     phrases = {"better": "better than", "level": "level with", "worse": "worse than"}
     parts = [
@@ -114,12 +114,12 @@ def _contest(study: Study) -> str:
         parts = ["better than both" if len(overall) == 2 else f"better than all {len(overall)}"]
     text = f"By mean CRPS on the same sources, {study.subject} is {'; '.join(parts)}."
     for name, mask in list(study.masks.items())[1:]:
-        if winners := [duel.method for duel in duels(study, mask) if duel.result == "worse"]:
+        if winners := [duel.method for duel in comparisons(study, mask) if duel.result == "worse"]:
             text += f" For {name} it is worse than {_listed(winners)}."
     return text
 
 
-def _calibration(study: Study) -> str:
+def _calibration(study: ReportData) -> str:
     levels = _levels(study, ALL)
     overall = judge_calibration(levels)
     if overall == UNJUDGED:
@@ -134,7 +134,7 @@ def _calibration(study: Study) -> str:
     return text
 
 
-def _coverage(study: Study) -> str:
+def _coverage(study: ReportData) -> str:
     flags = study.validation.sample_flags
     if flags is None or not len(flags):
         return "How much of the catalogue lies outside the training data is not known here."

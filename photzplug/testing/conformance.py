@@ -13,12 +13,12 @@ from typing import Any
 import numpy as np
 
 from photzplug import contracts
-from photzplug.choices import Choice
+from photzplug.config.method import PluginSpec
 from photzplug.contracts import Plugin
+from photzplug.data.sources import Sources
 from photzplug.errors import ConfigError
-from photzplug.kinds import kind_of
-from photzplug.registry import register
-from photzplug.sources import Sources
+from photzplug.plugin_host.kinds import kind_of
+from photzplug.plugin_host.registry import register
 from photzplug.testing import formats, methods, samples
 from photzplug.testing.promises import require
 
@@ -47,7 +47,9 @@ def check_plugin(
     """
     kind, printed = kind_of(plugin), StringIO()
     with register(plugin), redirect_stdout(printed), redirect_stderr(printed):
-        choice = Choice.parse(kind, {**(options or {}), "plugin": plugin.name}, "options", Path())
+        choice = PluginSpec.parse(
+            kind, {**(options or {}), "plugin": plugin.name}, "options", Path()
+        )
         created = choice.create()
         if kind in _CHECKS:
             sources = _with_columns(sources or samples.example_sources(), created)

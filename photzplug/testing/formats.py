@@ -9,10 +9,10 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from photzplug import guards
 from photzplug.contracts import CatalogFormat, PzFormat, PzReader, TableReader
 from photzplug.errors import InputError
-from photzplug.formats import recognising
+from photzplug.plugin_host import calls
+from photzplug.plugin_host.detect import recognising
 from photzplug.testing.promises import close, require
 from photzplug.testing.samples import GRID
 
@@ -20,17 +20,17 @@ MOST_ROWS = 1000
 
 
 def check_format(format: PzFormat | CatalogFormat, example: Path) -> None:
-    with guards.blaming(format, "identify its example"):
+    with calls.blaming(format, "identify its example"):
         recognised = format.identify(example)
     # A format may recognise nothing, and be chosen only by name.
     claims = recognising(PzFormat if isinstance(format, PzFormat) else CatalogFormat, example)
     require(not recognised or len(claims) == 1, format, f"not share its files: {claims} claim it")
     _check_other_files(format, example.suffix)
-    with guards.blaming(format, "open its example"):
+    with calls.blaming(format, "open its example"):
         reader = format.open(example.absolute())
-    with guards.blaming(format, "give a reader that can be pickled, and so holds no open file"):
+    with calls.blaming(format, "give a reader that can be pickled, and so holds no open file"):
         reader = pickle.loads(pickle.dumps(reader))
-    with guards.blaming(format, "read its example"):
+    with calls.blaming(format, "read its example"):
         if isinstance(format, PzFormat) and isinstance(reader, PzReader):
             _check_pz_reader(format, reader)
         elif isinstance(format, CatalogFormat) and isinstance(reader, TableReader):
@@ -44,10 +44,10 @@ def _check_other_files(format: PzFormat | CatalogFormat, suffix: str) -> None:
         folder, foreign, damaged = Path(name), Path(name, "a.foreign"), Path(name, f"b{suffix}")
         for path in (foreign, damaged):
             path.write_bytes(bytes(range(256)) * 8)
-        with guards.blaming(format, "say whether a file or folder is its own", Exception):
+        with calls.blaming(format, "say whether a file or folder is its own", Exception):
             claimed = [format.identify(path) for path in (folder, foreign, damaged)]
         require(not any(claimed[:2]), format, "recognise only its own files")
-        with guards.blaming(format, "refuse a damaged file with InputError"), suppress(InputError):
+        with calls.blaming(format, "refuse a damaged file with InputError"), suppress(InputError):
             format.open(damaged)
 
 
@@ -59,10 +59,10 @@ def _check_pz_reader(format: PzFormat, reader: PzReader) -> None:
     require(reader.files and reader.description, format, "list its files, and describe them")
     rows = np.arange(min(reader.n_rows, MOST_ROWS))
     require(len(rows) > 2, format, "be given an example of three or more rows")
-    whole = guards.read_rows(reader, rows).on(GRID)
+    whole = calls.read_rows(reader, rows).on(GRID)
     require(whole.present.any(), format, "find some P(z) in its example")
     for chosen in (rows[1::2], rows[-1:]):
-        part = guards.read_rows(reader, chosen).on(GRID)
+        part = calls.read_rows(reader, chosen).on(GRID)
         require(close(part.values, whole.values[chosen]), format, "read the rows asked for")
 
 
@@ -70,9 +70,9 @@ def _check_table_reader(format: CatalogFormat, table: TableReader) -> None:
     require(set(table.units) <= set(table.columns), format, "give units only for its columns")
     stop = min(table.n_rows, MOST_ROWS)
     require(stop > 2, format, "be given an example of three or more rows")
-    whole = guards.read_cells(table, table.columns, 0, stop)
+    whole = calls.read_cells(table, table.columns, 0, stop)
     for name in table.columns:
         require(whole[name].dtype.isnative, format, "give arrays in native byte order")
-        part = guards.read_cells(table, [name], 1, stop - 1)[name]
+        part = calls.read_cells(table, [name], 1, stop - 1)[name]
         same = repr(part.tolist()) == repr(whole[name][1:-1].tolist())  # NaN equals NaN here
         require(same, format, "read the rows asked for")

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import guards, trials
-from photzplug.choices import Choices
+from photzplug.config.method import MethodSpec
 from photzplug.contracts import Combiner, Estimator, Prior, Recipe, Selector, Weighting
+from photzplug.data.sources import GALAXY, Sources
 from photzplug.errors import TooFewRowsError
-from photzplug.sources import GALAXY, Sources
+from photzplug.fitting import plugin_checks
+from photzplug.plugin_host import calls
 from photzplug.testing import samples
 from photzplug.testing.promises import check_rowwise, close, require
 from photzplug.testing.samples import GRID
@@ -24,10 +25,10 @@ def check_estimator(create: Callable[[], Estimator], known: Sources, new: Source
     def fitted(sources: Sources = known, unlabelled: Sources = new) -> Estimator:
         estimator = create()
         sources = sources[:0] if estimator.pretrained else sources
-        trials.fit_estimator(estimator, samples.training(sources, unlabelled), GRID)
+        plugin_checks.fit_estimator(estimator, samples.training(sources, unlabelled), GRID)
         return estimator
 
-    predict = partial(trials.predict, grid=GRID)
+    predict = partial(plugin_checks.predict, grid=GRID)
     check_rowwise(fitted, predict, new)
     predict(fitted(unlabelled=new[:0]), new)
     for few in (known[:0], known[-3:]):
@@ -37,12 +38,12 @@ def check_estimator(create: Callable[[], Estimator], known: Sources, new: Source
 
 def check_prior(create: Callable[[], Prior], known: Sources, new: Sources) -> None:
     def fitted(sources: Sources = known) -> Prior:
-        with trials.learning(prior := create()):
+        with plugin_checks.learning(prior := create()):
             prior.fit(samples.training(sources, new[: len(sources)]))
         return prior
 
     def evaluate(prior: Prior, sources: Sources) -> np.ndarray:
-        return guards.prior_density(prior, sources, GRID).values
+        return calls.prior_density(prior, sources, GRID).values
 
     check_rowwise(fitted, evaluate, new)
     evaluate(fitted(known[:0]), new)
@@ -50,12 +51,12 @@ def check_prior(create: Callable[[], Prior], known: Sources, new: Sources) -> No
 
 def check_selector(create: Callable[[], Selector], known: Sources, new: Sources) -> None:
     def prepared() -> Selector:
-        with trials.learning(selector := create(), "prepare"):
+        with plugin_checks.learning(selector := create(), "prepare"):
             selector.prepare()
         return selector
 
     def select(selector: Selector, sources: Sources) -> np.ndarray:
-        return guards.with_populations({"chosen": selector}, sources).populations["chosen"]
+        return calls.with_populations({"chosen": selector}, sources).populations["chosen"]
 
     check_rowwise(prepared, select, new)
     select(prepared(), new[:0])
@@ -66,29 +67,31 @@ def check_combiner(create: Callable[[], Combiner], known: Sources, new: Sources)
     held_out = held_out[np.flatnonzero(held_out.any_present)]
 
     def fitted(n_rows: int = len(held_out), names: Any = samples.MEMBERS) -> Combiner:
-        with trials.learning(combiner := create()):
+        with plugin_checks.learning(combiner := create()):
             combiner.fit(held_out[:n_rows].only(names))
         return combiner
 
-    check_rowwise(fitted, lambda combiner, rows: guards.combine(combiner, rows).values, panel)
-    guards.combine(fitted(0), panel)
-    guards.combine(fitted(names=["a"]), panel.only(["a"]))
-    with guards.blaming(combiner := fitted(), "state its trust"):
+    check_rowwise(fitted, lambda combiner, rows: calls.combine(combiner, rows).values, panel)
+    calls.combine(fitted(0), panel)
+    calls.combine(fitted(names=["a"]), panel.only(["a"]))
+    with calls.blaming(combiner := fitted(), "state its trust"):
         trust = np.asarray(combiner.trust(panel))
     sound = trust.shape == panel.present.shape and np.isfinite(trust).all()
     require(sound, combiner, "give a finite trust for each source and member")
 
 
 def check_weighting(create: Callable[[], Weighting], known: Sources, new: Sources) -> None:
-    first, second = (guards.weigh(create(), known, samples.without_spectra(new)) for _ in range(2))
+    first, second = (calls.weigh(create(), known, samples.without_spectra(new)) for _ in range(2))
     require(close(first, second), create(), "give the same weights each time")
-    guards.weigh(create(), known[-3:], samples.without_spectra(new))
-    guards.weigh(create(), known, new[:0])
+    calls.weigh(create(), known[-3:], samples.without_spectra(new))
+    calls.weigh(create(), known, new[:0])
 
 
 def check_recipe(create: Callable[[], Recipe], known: Sources, new: Sources) -> None:
     for populations in ([GALAXY], list(known.populations)):
-        with guards.blaming(recipe := create(), "give usable defaults", Exception):
+        with calls.blaming(recipe := create(), "give usable defaults", Exception):
             defaults = recipe.defaults(populations)
-            Choices.parse(defaults, {}, populations, Path.cwd())
-        require(set(defaults) <= set(Choices.KEYS), recipe, f"set only {', '.join(Choices.KEYS)}")
+            MethodSpec.parse(defaults, {}, populations, Path.cwd())
+        require(
+            set(defaults) <= set(MethodSpec.KEYS), recipe, f"set only {', '.join(MethodSpec.KEYS)}"
+        )

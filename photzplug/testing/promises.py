@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import model_encoding
 from photzplug.contracts import Plugin
+from photzplug.data.panel import Panel
+from photzplug.data.sources import Sources
 from photzplug.errors import PluginError
-from photzplug.panel import Panel
-from photzplug.sources import Sources
+from photzplug.model import encoding
 from photzplug.testing.samples import without_spectra
 
 
@@ -43,7 +43,7 @@ def check_rowwise(
 
     same("each time")
     same("whether or not a source has a z_spec", given=_blinded(rows))
-    same("once saved and loaded", model_encoding.reloaded(plugin))
+    same("once saved and loaded", encoding.reloaded(plugin))
     same("when fitted again: draw random numbers from training.rng, or a fixed seed", make())
     try:
         copy = pickle.loads(pickle.dumps(plugin))
@@ -78,4 +78,4 @@ def _content(rows: Sources | Panel) -> list[bytes]:
 
 def _saved_form(plugin: Plugin) -> tuple[str, list[bytes]]:
     arrays: list[np.ndarray] = []
-    return repr(model_encoding.encode(plugin, arrays)), [array.tobytes() for array in arrays]
+    return repr(encoding.encode(plugin, arrays)), [array.tobytes() for array in arrays]

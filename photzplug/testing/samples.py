@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from photzplug.contracts import Training
+from photzplug.data.forms import Gaussians
+from photzplug.data.grid import Grid
+from photzplug.data.panel import Member, MemberKind, Panel
+from photzplug.data.pdfs import PDFs
+from photzplug.data.sources import GALAXY, Cell, Sources
 from photzplug.demo.spectra import BANDS
 from photzplug.demo.survey import simulate
-from photzplug.densities import Gaussians
-from photzplug.grid import Grid
-from photzplug.panel import Member, MemberKind, Panel
-from photzplug.pdfs import PDFs
-from photzplug.sources import GALAXY, Cell, Sources
 
 GRID = Grid.uniform(0, 7, 0.02)
 MEMBERS: dict[str, MemberKind] = {"a": "template", "b": "template", "c": "trained"}

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import CatalogFormat, InputError, TableReader, open_table, suggest
-from photzplug.plugins.files import open_hdf5, reading, starts_with
+from photzplug import CatalogFormat, InputError, TableReader, open_table
+from photzplug.plugins.files import reading, starts_with
+from photzplug.toolkit import open_hdf5, suggest
 
 from .astropy_header import parse_header, units_in
 

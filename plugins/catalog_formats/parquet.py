@@ -8,8 +8,9 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from photzplug import CatalogFormat, InputError, TableReader, limits, open_table
+from photzplug import CatalogFormat, InputError, TableReader, open_table
 from photzplug.plugins.files import reading, starts_with
+from photzplug.toolkit import limits
 
 from .astropy_header import parse_header, units_in
 from .blocks import Block, BlockTable

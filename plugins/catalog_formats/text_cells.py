@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import BLANK_WORDS, InputError
+from photzplug import InputError
+from photzplug.toolkit import BLANK_WORDS
 
 from .text_layout import Layout
 

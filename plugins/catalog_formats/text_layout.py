@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from photzplug import BLANK_WORDS, InputError, limits
+from photzplug import InputError
 from photzplug.plugins.files import Content
+from photzplug.toolkit import BLANK_WORDS, limits
 
 _DELIMITERS = (",", "\t", ";", "|", " ")
 _HEAD_BYTES, _HEAD_LINES = 1 << 20, 25_000

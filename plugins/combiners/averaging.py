@@ -9,7 +9,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from photzplug import GALAXY, Combiner, ConfigError, Panel, PDFs, suggest
+from photzplug import GALAXY, Combiner, ConfigError, Panel, PDFs
+from photzplug.toolkit import suggest
 
 LEAST_ROWS = 30
 LEAST_DENSITY = 1e-3  # one wild miss must not rule a member out

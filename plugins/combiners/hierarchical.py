@@ -9,8 +9,9 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from photzplug import GALAXY, Combiner, Panel, PDFs, comoving_volume, qq_distance
+from photzplug import GALAXY, Combiner, Panel, PDFs
 from photzplug._ext import hierarchical
+from photzplug.toolkit import comoving_volume, qq_distance
 
 Share = Annotated[float, Field(ge=0, le=1)]
 

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import Combiner, Panel, PDFs, loglinear
+from photzplug import Combiner, Panel, PDFs
 from photzplug._ext.loglinear import EvidenceTerms
+from photzplug.toolkit import loglinear
 
 LEAST_ROWS = 30
 

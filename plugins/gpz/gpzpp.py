@@ -8,17 +8,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from photzplug import (
-    AB_ZERO_POINT,
-    MAGS_PER_LN_FLUX,
-    ConfigError,
-    Sources,
-    Training,
-    is_marker,
-    suggest,
-)
+from photzplug import ConfigError, Sources, Training
 from photzplug.plugins.gpz.gpzpp_file import is_model, read_model
 from photzplug.plugins.gpz.member import GPzMember, Missing
+from photzplug.toolkit import AB_ZERO_POINT, MAGS_PER_LN_FLUX, is_marker, suggest
 
 QUANTITIES = ("mag", "error", "ln_error", "log10_error", "column")
 MARKER_SIGMAS = 10  # nearer the feature's mean, a marker is a value that the model was trained on

@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import InputError, limits
+from photzplug import InputError
 from photzplug.plugins.gpz import forms
 from photzplug.plugins.gpz.model import GPzModel
+from photzplug.toolkit import limits
 
 
 def is_model(path: Path) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photzplug import BLANK_WORDS, InputError, Sources, as_numbers, as_words, is_marker
+from photzplug import InputError, Sources
+from photzplug.toolkit import BLANK_WORDS, as_numbers, as_words, is_marker
 
 MAX_CLASSES = 16
 MIN_CLASS_ROWS = 5

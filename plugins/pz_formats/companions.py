@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from photzplug import ID_NAMES, InputError, as_ids, as_numbers, first_present, open_table
+from photzplug import InputError, open_table
+from photzplug.toolkit import ID_NAMES, as_ids, as_numbers, first_present
 
 from .files import require_rows
 from .gridded import GridReader

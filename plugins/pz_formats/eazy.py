@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import Grid, InputError, PzReader, limits
+from photzplug import Grid, InputError, PzReader
 from photzplug.plugins.files import first_bytes
+from photzplug.toolkit import limits
 
 from .eazy_run import Param, Zout
 from .files import (

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import Grid, InputError, PzReader, limits
+from photzplug import Grid, InputError, PzReader
 from photzplug._ext import pzrows
+from photzplug.toolkit import limits
 
 from .archives import Archive, Fits, open_archive
 from .companions import (

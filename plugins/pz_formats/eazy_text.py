@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import Grid, InputError, PzReader, as_ids
+from photzplug import Grid, InputError, PzReader
 from photzplug._ext import textrows
 from photzplug.plugins.files import reading
+from photzplug.toolkit import as_ids
 
 from . import text
 from .companions import require_same_run

@@ -11,9 +11,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import AfterValidator, BeforeValidator
 
-from photzplug import CompanionError, Grid, InputError, PhotzplugError, PzFormat, PzReader, limits
+from photzplug import CompanionError, Grid, InputError, PhotzplugError, PzFormat, PzReader
 from photzplug._ext import pzrows
 from photzplug.plugins.files import reading
+from photzplug.toolkit import limits
 
 
 def _two_numbers(given: Any) -> Any:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import InputError, PzReader, as_ids
+from photzplug import InputError, PzReader
+from photzplug.toolkit import as_ids
 
 from . import text
 from .files import FileFormat

@@ -10,8 +10,9 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from photzplug import OUTPUT_FORMAT_VERSION, Grid, InputError, PzReader, QpForm, load, open_table
+from photzplug import Grid, InputError, PzReader, load, open_table
 from photzplug.plugins.files import reading
+from photzplug.toolkit import OUTPUT_FORMAT_VERSION, QpForm
 
 from .archives import Archive, open_archive
 from .files import FileFormat, grid_of, refuse_companion

@@ -8,16 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import (
-    Densities,
-    InputError,
-    MemberKind,
-    PzReader,
-    QpForm,
-    is_marker,
-    limits,
-)
+from photzplug import Densities, InputError, MemberKind, PzReader
 from photzplug.plugins.files import reading
+from photzplug.toolkit import QpForm, is_marker, limits
 
 from .gridded import count_rows
 from .stored import LoadedArray, Stored, as_floats

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import InputError, PzReader, QpForm, Quantiles
+from photzplug import InputError, PzReader, Quantiles
 from photzplug.plugins.files import reading
+from photzplug.toolkit import QpForm
 
 from .archives import Archive, open_archive
 from .files import FileFormat, RedshiftRange

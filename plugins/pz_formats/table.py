@@ -7,17 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from photzplug import (
-    ID_NAMES,
-    InputError,
-    PzReader,
-    TableReader,
-    as_ids,
-    as_numbers,
-    find_column,
-    first_present,
-    open_table,
-)
+from photzplug import InputError, PzReader, TableReader, open_table
+from photzplug.toolkit import ID_NAMES, as_ids, as_numbers, find_column, first_present
 
 from . import photzplug_pz_formats, text
 from .files import FileFormat

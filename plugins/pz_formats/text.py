@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import InputError, as_ids
+from photzplug import InputError
 from photzplug._ext import textrows
 from photzplug.plugins.files import first_bytes, reading
+from photzplug.toolkit import as_ids
 
 from .files import is_gzipped, read_spans
 from .stored import Stored

@@ -9,7 +9,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from photzplug import ConfigError, Selector, Sources, find_filter
+from photzplug import ConfigError, Selector, Sources
+from photzplug.toolkit import find_filter
 
 IRAC = ("ch1", "ch2", "ch3", "ch4")
 

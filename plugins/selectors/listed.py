@@ -10,16 +10,8 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from photzplug import (
-    Cut,
-    InputError,
-    Selector,
-    SkyIndex,
-    Sources,
-    TableSource,
-    open_table,
-    read_positions,
-)
+from photzplug import Cut, InputError, Selector, Sources, TableSource, open_table
+from photzplug.toolkit import SkyIndex, read_positions
 
 
 @dataclass(frozen=True)

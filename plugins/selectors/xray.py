@@ -9,7 +9,8 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from photzplug import Cell, ConfigError, InputError, Selector, Sources, find_filter, is_marker
+from photzplug import Cell, ConfigError, InputError, Selector, Sources
+from photzplug.toolkit import find_filter, is_marker
 
 _LIGHT_SPEED = 2.998e14  # microns a second
 _AB_FLUX = 3.631e-20  # erg/s/cm²/Hz at magnitude 0

@@ -9,7 +9,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from photzplug import InputError
-from photzplug.plugins.files import first_bytes, open_hdf5, reading
+from photzplug.plugins.files import first_bytes, reading
+from photzplug.toolkit import open_hdf5
 
 from ..files import is_gzipped
 from .base import Archive

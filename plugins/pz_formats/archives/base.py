@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import ID_NAMES, Grid, InputError, as_ids, limits, suggest
+from photzplug import Grid, InputError
+from photzplug.toolkit import ID_NAMES, as_ids, limits, suggest
 
 from ..files import grid_of, require_nodes
 from ..stored import Stored, as_floats

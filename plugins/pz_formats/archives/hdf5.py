@@ -11,8 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import InputError, limits
-from photzplug.plugins.files import open_hdf5
+from photzplug import InputError
+from photzplug.toolkit import limits, open_hdf5
 
 from ..stored import LoadedArray, RawArray, Sliced, Stored
 from .base import MAX_NAMES, Archive

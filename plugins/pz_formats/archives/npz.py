@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import InputError, limits
+from photzplug import InputError
+from photzplug.toolkit import limits
 
 from ..stored import LoadedArray, RawArray, Stored
 from .base import MAX_NAMES, Archive

@@ -1,0 +1,137 @@
+"""What is known of the scored sources besides P(z): populations, photometry and flags."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from photzplug.catalog import Catalog, open_table
+from photzplug.catalog.tables import read_column
+from photzplug.catalog.units import microjansky
+from photzplug.commands.evaluate.files import Candidate
+from photzplug.config.field import Config
+from photzplug.config.sections import Radio
+from photzplug.contracts import Selector
+from photzplug.data.ids import NO_MATCH, IdIndex
+from photzplug.data.sources import Sources
+from photzplug.errors import InputError, PhotzplugError
+from photzplug.fitting import plugin_checks
+from photzplug.inputs.joined_catalog import ReadSettings
+from photzplug.model import saving
+from photzplug.plugin_host import calls, options
+from photzplug.storage.names import PROVENANCE
+from photzplug.storage.staging import read_json
+
+SAMPLE_ROWS = 20_000
+
+
+@dataclass(frozen=True)
+class Field:
+    """An open catalogue, and the selectors of its populations."""
+
+    catalog: Catalog
+    reading: ReadSettings
+    selectors: Mapping[str, Selector]
+    radio: Radio | None
+
+    @classmethod
+    def configured(cls, config: Config) -> Field:
+        selectors = plugin_checks.prepare_selectors(config.populations)
+        columns = [name for selector in selectors.values() for name in selector.required_columns()]
+        columns += [config.radio.flux] if config.radio else []
+        reading = ReadSettings(config.spec, list(dict.fromkeys(columns)))
+        catalog = reading.open(config.catalog)
+        radio = config.radio and config.radio.as_stated(catalog.unit_of(config.radio.flux))
+        return cls(catalog, reading, selectors, radio)
+
+    @classmethod
+    def behind(cls, output: Candidate, notes: list[str]) -> Field | None:
+        """The catalogue that an output was made from, if it is still there with the same rows."""
+        assert output.folder is not None
+        made = read_json(output.folder / PROVENANCE)
+        if not made.get("catalog"):
+            return None
+        try:
+            model = saving.load(output.folder)
+            given = made["catalog"], made["external"], made["absent"]
+            reading = model.application(*given, made.get("zero_point_corrections")).reading
+            radio = _radio_in(made["catalog"], model.settings["radio"])
+            if radio and radio.flux not in reading.columns:
+                reading = replace(reading, columns=[*reading.columns, radio.flux])
+            catalog = reading.open(made["catalog"])
+            ids = np.arange(len(output.joined.reader)) if output.ids is None else output.ids
+            if not np.array_equal(catalog.ids(), ids):
+                raise InputError(f"the rows of {catalog.name} have changed")
+        except PhotzplugError as error:
+            notes.append(f"The photometry behind {output.name} was not used: {error}")
+            return None
+        return cls(catalog, reading, model.selectors, radio)
+
+    def rows_of(self, ids: np.ndarray | None, n_rows: int) -> np.ndarray:
+        """The catalogue's row for each row of the truth, or `NO_MATCH`."""
+        if ids is not None and self.catalog.has_ids:
+            return IdIndex(self.catalog.ids(), self.catalog.name).rows_of(ids)
+        if self.catalog.n_rows != n_rows:
+            raise InputError(
+                f"{self.catalog.name} has {self.catalog.n_rows:,} rows and the truth {n_rows:,}, "
+                "so both need ids. Set the field's `id`, and give --id-column"
+            )
+        return np.arange(n_rows)
+
+    def read(self, rows: np.ndarray) -> Sources:
+        """Rows in any order."""
+        wanted, places = np.unique(rows, return_inverse=True)
+        assert wanted[0] != NO_MATCH
+        sources = self.reading.fill(self.catalog.read_rows(wanted))
+        return calls.with_populations(self.selectors, sources)[places]
+
+    def sample(self) -> Sources:
+        return self.read(_draw(self.catalog.n_rows))
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The flags and populations in an output's photoz table."""
+
+    flags: np.ndarray
+    populations: dict[str, np.ndarray]
+
+    @classmethod
+    def read(cls, output: Candidate) -> Summary | None:
+        folders = [path.parent for path in output.joined.reader.files]
+        paths = [next(folder.glob("photoz.[fp]*"), None) for folder in folders]
+        if None in paths:
+            return None
+        tables = [open_table(path) for path in paths]
+        names = list(tables[0].columns)
+        n_rows = sum(table.n_rows for table in tables)
+        if n_rows != len(output.joined.reader) or "flags" not in names or "z_spec" not in names:
+            return None
+        # The populations' columns are those between these two.
+        columns = {
+            name: np.concatenate([read_column(table, name) for table in tables])
+            for name in names[names.index("flags") : names.index("z_spec")]
+        }
+        flags = np.asarray(columns.pop("flags"))
+        return cls(flags, {name: np.asarray(mask, bool) for name, mask in columns.items()})
+
+    def sample_flags(self) -> np.ndarray:
+        return self.flags[_draw(len(self.flags))]
+
+
+def _radio_in(catalog: str, settings: Mapping[str, Any] | None) -> Radio | None:
+    """A model's radio column, if this catalogue has it. Its unit may differ from training's."""
+    if not settings:
+        return None
+    radio, table = options.parse(Radio, settings, "radio"), open_table(catalog)
+    if radio.flux not in table.columns:
+        return None
+    stated = table.units.get(radio.flux, "")
+    return replace(radio, unit=stated) if microjansky(stated) else radio
+
+
+def _draw(n_rows: int) -> np.ndarray:
+    return np.sort(np.random.default_rng(0).choice(n_rows, min(n_rows, SAMPLE_ROWS), replace=False))

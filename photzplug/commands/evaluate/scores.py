@@ -1,0 +1,153 @@
+"""Scoring files side by side, on the sources that all of them list."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from photzplug.commands.evaluate.context import Field, Summary
+from photzplug.commands.evaluate.files import FINE_STEP, Candidate
+from photzplug.commands.evaluate.truth import Truth
+from photzplug.commands.merge import Members, merge_config
+from photzplug.config.field import ConfigLike
+from photzplug.data.grid import Grid
+from photzplug.data.ids import NO_MATCH
+from photzplug.data.panel import Member, Panel
+from photzplug.data.pdfs import PDFs
+from photzplug.data.sources import Sources
+from photzplug.errors import ConfigError, InputError, OutputError
+from photzplug.metrics.validation import Explanation, Scores, Validation
+from photzplug.model.model import rows_per_chunk
+from photzplug.output.scores import score_names, write_scores
+from photzplug.storage import staging
+from photzplug.storage.names import PROVENANCE
+
+DEFAULT_FOLDER = "evaluation"
+
+
+def evaluate(
+    files: Members,
+    truth: Any,
+    z_column: str | None = None,
+    id_column: str | None = None,
+    field: ConfigLike | None = None,
+) -> Validation:
+    """Score output folders or other codes' P(z) files against a table of true redshifts.
+
+    Each file becomes a method with the role "member". A `field` gives the sources' populations and
+    photometry; without one they come from the first of the files that is a photzplug output.
+    """
+    if not files:
+        raise ConfigError("there is nothing to evaluate: give P(z) files")
+    config = merge_config(files, field)
+    known = Truth.read(truth, z_column, id_column, config.spec.id)
+    candidates = [
+        Candidate.open(name, entry, known, config.spec.id)
+        for name, entry in config.external.items()
+    ]
+    first, notes = candidates[0], [note for candidate in candidates for note in candidate.notes]
+    output = next((candidate for candidate in candidates if candidate.folder), None)
+    usable = np.isfinite(known.z)
+    chosen = np.all([usable, *((one.rows != NO_MATCH) & one.unseen for one in candidates)], axis=0)
+
+    context = None
+    if field is not None:
+        context = Field.configured(config)
+        places = context.rows_of(known.ids, len(known.z))
+        chosen &= places != NO_MATCH
+    elif output is not None:
+        context, places = Field.behind(output, notes), output.rows
+    if not chosen.any():
+        raise InputError(
+            f"none of the {usable.sum():,} sources with a redshift in {known.name} is in every "
+            f"file{'' if field is None else ' and in the field'}, and held out"
+        )
+    rows = np.flatnonzero(chosen)
+    rows = rows[np.argsort(first.rows[rows])]  # so that a chunk lies together in the file
+    notes.append(
+        f"{len(rows):,} sources were scored: of the {len(known.z):,} rows of {known.name}, those "
+        f"that have a redshift in {known.column!r} ({usable.sum():,}) and are in every file."
+    )
+
+    sources = context.read(places[rows]) if context else Sources.from_ids(rows)
+    sources = replace(sources, ids=_ids(known, first, rows), z_spec=known.z[rows])
+    summary = Summary.read(output) if output else None
+    if output and summary and context is None:
+        masks = {name: mask[output.rows[rows]] for name, mask in summary.populations.items()}
+        sources = replace(sources, populations=masks)
+    flagged = summary if output is first else None
+    grid = _common_grid(candidates)
+    return Validation(
+        grid,
+        sources,
+        [_score(candidate, rows, sources, grid) for candidate in candidates],
+        magnitude=sources.magnitude() if sources.bands else None,
+        flags=flagged.flags[first.rows[rows]] if flagged else None,
+        sample=context.sample() if context else None,
+        sample_flags=flagged.sample_flags() if flagged and context else None,
+        radio=context.radio if context else None,
+        explain=lambda some: _explain(candidates, rows[some], sources[some], grid),
+        notes=notes,
+    )
+
+
+def write_evaluation(
+    validation: Validation, out: Path | None, overwrite: bool, report: bool
+) -> Path:
+    """Write metrics.json and the report, by default to a new folder, and return the folder."""
+    if out is None:
+        names = (f"{DEFAULT_FOLDER}-{n}" if n > 1 else DEFAULT_FOLDER for n in count(1))
+        out = Path(next(name for name in names if not os.path.lexists(name)))
+    signature = out.expanduser() / PROVENANCE
+    # Overwriting replaces all of an earlier output, which here would be the P(z) themselves.
+    if signature.is_file() and "evaluated" not in staging.read_json(signature):
+        raise OutputError(f"{out} holds another command's output; give -o a folder of its own")
+    scored = [method.name for method in validation.methods]
+    entries = [*score_names(report), PROVENANCE]
+    with staging.staged_folder(out, entries, {}, overwrite) as stage:
+        write_scores(validation, stage.folder, ", ".join(scored), report)
+        staging.sign(stage, evaluated=scored)
+    return out
+
+
+def _ids(truth: Truth, first: Candidate, rows: np.ndarray) -> np.ndarray:
+    if truth.ids is not None:
+        return truth.ids[rows]
+    return rows if first.ids is None else first.ids[first.rows[rows]]
+
+
+def _common_grid(candidates: Sequence[Candidate]) -> Grid:
+    if len({candidate.grid for candidate in candidates}) == 1:
+        return candidates[0].grid
+    return Grid.uniform(0, max(candidate.grid.z[-1] for candidate in candidates), FINE_STEP)
+
+
+def _score(candidate: Candidate, rows: np.ndarray, sources: Sources, grid: Grid) -> Scores:
+    size = rows_per_chunk(candidate.grid)
+    parts = [
+        Scores.score(
+            candidate.name, "member", candidate.kind, candidate.read(rows[chunk]), sources[chunk]
+        )
+        for chunk in (slice(start, start + size) for start in range(0, len(rows), size))
+    ]
+    method = Scores.concatenate(parts)
+    stacks = {
+        name: np.interp(grid.z, candidate.grid.z, stack, left=0, right=0)
+        for name, stack in method.stacks.items()
+    }
+    return replace(method, stacks=stacks)
+
+
+def _explain(
+    candidates: Sequence[Candidate], rows: np.ndarray, sources: Sources, grid: Grid
+) -> Explanation:
+    first, *others = (Member(one.name, one.kind, one.read(rows).on(grid)) for one in candidates)
+    nothing = np.zeros(len(rows))
+    panel = Panel(sources, others, PDFs.absent(grid, len(rows)), nothing, nothing)
+    return Explanation(panel, first.pdfs)

@@ -1,0 +1,72 @@
+"""The table of true redshifts."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from photzplug.catalog import Catalog, CatalogSpec, find_column, open_table, with_ranges
+from photzplug.catalog.tables import first_present, name_of, spans
+from photzplug.contracts import TableReader
+from photzplug.data.ids import ID_NAMES, as_ids, require_unique
+from photzplug.errors import InputError
+
+_REDSHIFTS = re.compile(
+    r"(z|redshift)[ _-]?(true|spec)|(true|spec)[ _-]?(z|redshift)|redshift|z_?sp?", re.IGNORECASE
+)
+_Z_BAND_NEIGHBOURS = ("g", "r", "i", "y")
+
+
+@dataclass(frozen=True)
+class Truth:
+    """`z` is NaN where unusable. Without `ids`, `possible_ids` are columns that look like some."""
+
+    name: str
+    column: str
+    z: np.ndarray
+    ids: np.ndarray | None
+    possible_ids: list[str]
+
+    @classmethod
+    def read(
+        cls, source: Any, z_column: str | None, id_column: str | None, usual_id: str | None
+    ) -> Truth:
+        """`usual_id` is the field's id column, which the table need not have."""
+        table, name = open_table(source), name_of(source)
+        column = find_column(table, z_column, name) if z_column else _redshift_column(table, name)
+        if id_column is None:
+            id_column = first_present(
+                table, [usual_id.casefold(), *ID_NAMES] if usual_id else ID_NAMES
+            )
+        spec = CatalogSpec.parse({"id": id_column, "z_spec": column})
+        catalog = Catalog(table, with_ranges(spec, [table]), name=name)
+        z = np.concatenate([catalog.z_spec(*span) for span in spans(catalog.n_rows)])
+        if np.isnan(z).all():
+            raise InputError(f"{name}: column {column!r} has no redshift from 0.002 to 20")
+        if catalog.has_ids:
+            return cls(name, column, z, catalog.ids(), [])
+        return cls(name, column, z, None, [c for c in table.columns if _could_be_ids(table, c)])
+
+
+def _could_be_ids(table: TableReader, column: str) -> bool:
+    try:
+        ids = as_ids(table.read([column], 0, min(table.n_rows, 1000))[column], column)
+        require_unique(ids, column)
+    except InputError:
+        return False
+    return True
+
+
+def _redshift_column(table: TableReader, name: str) -> str:
+    found = [column for column in table.columns if _REDSHIFTS.fullmatch(column)]
+    if not found and not first_present(table, _Z_BAND_NEIGHBOURS):
+        found = [column for column in table.columns if column.casefold() == "z"]
+    if len(found) == 1:
+        return found[0]
+    listed = ", ".join((found or table.columns)[:30])
+    raise InputError(
+        f"{name}: cannot tell which column holds the truth. Give --z-column, one of: {listed}"
+    )

@@ -1,0 +1,120 @@
+"""Finding the columns of ids, spectroscopic redshifts and radio fluxes."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+
+from photzplug.catalog import units
+from photzplug.catalog.redshifts import HIGHEST, LOWEST
+from photzplug.commands.init.page import Page
+from photzplug.commands.init.sample import Sample, words
+from photzplug.data.ids import ID_NAMES
+from photzplug.errors import InputError
+
+_IDS = (
+    *("_?".join(name.replace("_", "")) for name in ID_NAMES),  # wherever the name's words part
+    "(src|gal)_?id|seq",
+    r"\w+_id",
+    "((source|object)_)?name|designation",
+)
+_SPECTROSCOPIC = (
+    "z_?spec|spec_?z|z_?spectro(scopic)?|spec(troscopic)?_redshift|redshift_spec",
+    r"(\w+_)?(z_?spec|spec_?z)(_\w+)?",
+    "z_?sp?|(z|redshift)_?true|true_?(z|redshift)",
+)
+_PLAIN_REDSHIFT = ("redshift", "z")
+_ABOUT_A_VALUE = re.compile(r"(?i)err|unc|sig|flag|qual|conf|warn|rms|peak|snr|^e_|_e$")
+# A name with one of these words is of photometric redshifts, or of a blend with them.
+_NOT_ONLY_SPECTRA = re.compile(
+    r"(?i)phot|best|comb|merge|grism|eazy|bpz|lephare|(^|_)(or|else|and|any|mix(ed)?|zp|pz|zph)(_|$)"
+)
+_QUALITY = (r"(z_?spec|spec_?z|z|redshift)_?(q|qual|quality|flags?|conf|warn|warning)", "q_?z|qop")
+_RADIO_MHZ = {"lofar": 144, "lotss": 144, "tgss": 150, "emu": 944, "racs": 888, "vlass": 3000}
+_RADIO_MHZ |= {"first": 1400, "nvss": 1400}
+_FREQUENCY = re.compile(r"(?i)(\d+(?:[._p]\d+)?)_?([mg])hz")
+_TELESCOPES = "|".join(["radio", "vla", *_RADIO_MHZ])
+_RADIO = (
+    rf"(\w+_)?({_TELESCOPES})_(\w+_)?(flux|f|s|fint|sint)(_\w+)?",
+    rf"(\w+_)?(flux|f|s|fint|sint)_(\w+_)?({_TELESCOPES})(_\w+)?",
+    r"(\w+_)?(flux|f|s)_?\d+([_p]\d+)?_?[mg]_?hz",
+    "total_flux|int_flux|flux_int|fint|sint",  # as PyBDSF, Aegean and Selavy name it
+)
+
+
+def draft_id(page: Page, sample: Sample) -> np.ndarray | None:
+    """Write the first likely column whose values are unique, and give them."""
+    faults = []
+    for name in sample.named(_IDS)[:5]:
+        try:
+            ids = sample.catalog({"id": name}).ids()
+        except InputError as error:
+            faults.append(f" {error}.")
+            continue
+        page.set("id", name, "guess: its values are unique")
+        return ids
+    page.ask(f"No id column was found, so rows are numbered from 0. Set `id`.{''.join(faults[:1])}")
+    return None
+
+
+def draft_redshift(page: Page, sample: Sample) -> str | None:
+    """Write the column of spectroscopic redshifts. A plain name must also have likely values."""
+    named = [name for name in sample.named(_SPECTROSCOPIC) if _could_be_redshifts(sample, name)]
+    plain = [name for name in sample.named(_PLAIN_REDSHIFT) if _could_be_redshifts(sample, name)]
+    found = [*named, *(name for name in plain if not _could_be_the_z_band(sample, name))]
+    if not found:
+        page.ask("No column of spectroscopic redshifts was found. Set `z_spec` to train on them.")
+        return None
+    page.set("z_spec", found[0], "guess: these must be spectroscopic, not photometric")
+    if len(named) > 1:
+        page.ask(f"z_spec is {found[0]!r}, but {named[1]!r} is also likely; check which is meant.")
+    if not named:
+        page.ask(f"Check that column {found[0]!r} holds only spectroscopic redshifts.")
+    if quality := sample.named(_QUALITY):
+        page.ask(
+            f"Column {quality[0]!r} may grade the spectra. To train on good ones only, write "
+            "z_spec = { column = ..., quality = { column = ..., min = ... } }."
+        )
+    return found[0]
+
+
+def draft_radio(page: Page, sample: Sample) -> None:
+    names = [name for name in sample.named(_RADIO) if not _ABOUT_A_VALUE.search(name)]
+    name = next((name for name in names if np.isfinite(sample.typical(name))), None)
+    if name is None:
+        return
+    page.table("radio")
+    page.set("flux", name, "guess: used only in the report")
+    frequency = next((mhz for key, mhz in _RADIO_MHZ.items() if key in name.lower()), None)
+    if found := _FREQUENCY.search(name):
+        scale = 1000 if found[2].lower() == "g" else 1
+        frequency = round(float(re.sub("[_pP]", ".", found[1])) * scale)
+    page.set("frequency_mhz", frequency or 1400, "guess")
+    unit = sample.unit(name) if units.microjansky(sample.unit(name)) else None
+    page.set("unit", unit or "mJy", "" if unit else "guess")
+    unknown = [key for key, known in (("frequency_mhz", frequency), ("unit", unit)) if not known]
+    if unknown:
+        page.ask(f"Check the radio {' and '.join(unknown)}, which the file does not state.")
+
+
+def _could_be_redshifts(sample: Sample, name: str) -> bool:
+    """A column that has only markers in the sampled rows may have redshifts in others."""
+    if _ABOUT_A_VALUE.search(name) or sample.cells[name].dtype.kind in "biu":
+        return False
+    if _NOT_ONLY_SPECTRA.search("_".join(words(name))):
+        return False
+    numbers = sample.numbers(name)
+    if not len(numbers) and sample.cells[name].dtype.kind != "f":
+        return False
+    numbers = numbers[numbers > LOWEST]
+    return not len(numbers) or bool(np.median(numbers) < 8 and np.mean(numbers > HIGHEST) < 0.01)
+
+
+def _could_be_the_z_band(sample: Sample, name: str) -> bool:
+    """Beside columns called g, r or i that are not magnitudes, a small z may be a faint flux."""
+    unit = sample.unit(name)
+    if units.microjansky(unit) or units.is_magnitude(unit):
+        return True
+    siblings = sample.named(["[griy]"]) if name.lower() == "z" else []
+    return any(not sample.looks_like_magnitudes(other) for other in siblings)

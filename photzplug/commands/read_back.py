@@ -1,0 +1,94 @@
+"""Going back to an output folder: its results, and the members behind a source's P(z)."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from photzplug.catalog import open_table
+from photzplug.data.grid import Grid
+from photzplug.data.ids import NO_MATCH, IdIndex, as_ids
+from photzplug.data.pdfs import PDFs
+from photzplug.data.sources import Sources
+from photzplug.errors import InputError
+from photzplug.inputs.external import External, read_pz
+from photzplug.inputs.partitions import find_partitions
+from photzplug.metrics.validation import Explanation
+from photzplug.model import saving
+from photzplug.model.grid_choice import reach_of_members
+from photzplug.model.result import Result
+from photzplug.plugin_host import calls
+from photzplug.storage.names import MODEL, PROVENANCE, pz_name, summary_name
+from photzplug.storage.staging import read_json, staged_file
+
+
+def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None = None) -> Result:
+    """Rows `start` to `stop` of an output folder, whether its P(z) are on the grid or compact.
+
+    For another consensus than the main one, give its file, such as pz_template.hdf5.
+    """
+    folder, suffix = Path(folder).expanduser(), ""
+    if folder.is_file():
+        _, underscore, consensus = folder.stem.partition("_")
+        folder, suffix = folder.parent, underscore + consensus
+    reader = read_pz(folder / pz_name(suffix) if suffix else folder, "photzplug")
+    start, stop, _ = slice(start, stop).indices(len(reader))
+    if start >= stop:
+        raise InputError(f"{folder} has {len(reader):,} rows, and none from {start:,} to {stop:,}")
+    densities = reader.read(np.arange(start, stop))
+    pdfs = densities.on(densities.grid if isinstance(densities, PDFs) else Grid.uniform())
+    parquet = folder / summary_name("parquet", suffix)
+    table = open_table(parquet if parquet.exists() else parquet.with_suffix(".fits"))
+    columns = table.read(table.columns, start, stop)
+    return Result(pdfs, columns if reader.ids is None else columns | {"id": reader.ids[start:stop]})
+
+
+def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explanation:
+    """Recompute some sources' members from the folder's model and the inputs that it was given."""
+    folder = Path(folder).expanduser()
+    if not (folder / PROVENANCE).is_file() or not (folder / MODEL).is_file():
+        raise InputError(f"{folder} is not the output of run, predict or merge: it has no model")
+    model, made = saving.load(folder), read_json(folder / PROVENANCE)
+    members_in_files = all("path" in entry for entry in made["external"].values())
+    if not members_in_files or not (made["catalog"] or made["external"]):
+        raise InputError(f"{folder} was made from tables in memory, which cannot be read again")
+    external = {
+        name: External.parse(entry, name, folder) for name, entry in made["external"].items()
+    }
+    wanted = as_ids(np.array(list(dict.fromkeys(map(str, ids)))), "the ids")
+    parts, missing = [], np.ones(len(wanted), bool)
+    partitions = find_partitions(made["catalog"], external, model.spec.id is None)
+    given = made["catalog"], made["external"], made["absent"]
+    reading = model.application(*given, made.get("zero_point_corrections")).reading
+    model = model.reaching(reach_of_members(partitions))
+    for partition in partitions:
+        opened = partition.open(reading)
+        rows = IdIndex(opened.catalog.ids(), opened.catalog.name).rows_of(wanted)
+        places = np.flatnonzero(missing & (rows != NO_MATCH))
+        if len(places := places[np.argsort(rows[places])]):
+            sources = calls.with_populations(model.selectors, opened.read_rows(rows[places]))
+            known = model.folds.known.rows_of(sources, opened.catalog.has_ids)
+            parts.append((places, model.explain(sources, known, opened.joined, rows[places])))
+            missing[places] = False
+        if not missing.any():
+            break
+    else:
+        raise InputError(f"{folder} has no source with the id {wanted[missing][0]}")
+    order = np.argsort(np.concatenate([places for places, _ in parts]))
+    sources = Sources.concatenate([part.panel.sources for _, part in parts])[order]
+    return Explanation.assemble(sources, parts)
+
+
+def write_plot(folder: Path, ids: Sequence[str], path: Path | None, overwrite: bool) -> Path:
+    """Draw the sources at `path`, by default one that is named after them, and return it."""
+    from photzplug.report import single
+
+    path = path or Path(re.sub(r"[^\w+-]+", "_", "_".join(["pz", *ids[:4]]))[:100] + ".png")
+    single.check_figure(path, len(ids))
+    with staged_file(path, overwrite) as temporary:
+        single.plot_sources(explain(folder, ids), temporary)
+    return path

@@ -1,0 +1,88 @@
+"""The configuration's small tables: [grid], [radio] and [output]."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import Field
+
+from photzplug import limits
+from photzplug.catalog.units import microjansky
+from photzplug.data.grid import Grid
+from photzplug.errors import ConfigError
+from photzplug.plugin_host.options import Positive
+
+USUAL_Z_MAX, USUAL_STEP = 7.0, 0.01
+Redshift = Annotated[float, Field(ge=0, le=limits.MAX_REDSHIFT)]
+
+
+@dataclass(frozen=True)
+class GridSettings:
+    """Without `z_max` the grid reaches, and without `step` it resolves, what the P(z) need."""
+
+    z_min: Redshift = 0.0
+    z_max: Redshift | None = None
+    step: Positive | None = None
+
+    def __post_init__(self) -> None:
+        n_steps = ((self.z_max or USUAL_Z_MAX) - self.z_min) / (self.step or USUAL_STEP)
+        if self.z_max == 0 or not 2 <= n_steps < limits.MAX_GRID_NODES:
+            raise ValueError(
+                f"z_min, z_max and step must give 3 to {limits.MAX_GRID_NODES:,} nodes"
+            )
+
+    def build(self, reach: float = 0.0) -> Grid:
+        usual = Grid.uniform(self.z_min, self.z_max or USUAL_Z_MAX, self.step or USUAL_STEP)
+        return self.extend(usual, reach)
+
+    def extend(self, grid: Grid, reach: float) -> Grid:
+        """With more nodes at its last step, if no `z_max` was set and P(z) reach past its end."""
+        # A member that passes the end by a step or two is taken to end there.
+        if self.z_max is not None or reach <= grid.z[-1] + 0.2:
+            return grid
+        span = min(reach, limits.MAX_REDSHIFT) - grid.z[-1]
+        step = max(grid.z[-1] - grid.z[-2], span / max(limits.MAX_GRID_NODES - len(grid) - 1, 1))
+        more = grid.z[-1] + step * np.arange(1, round(span / step) + 1)
+        return Grid(np.r_[grid.z, np.round(more, 9)])
+
+
+@dataclass(frozen=True)
+class Radio:
+    """The column of radio flux densities, which only the report uses."""
+
+    flux: str
+    frequency_mhz: Positive = 1400.0
+    unit: str | None = None
+    spectral_index: float = -0.7
+
+    def __post_init__(self) -> None:
+        if self.unit is not None and microjansky(self.unit) is None:
+            raise ValueError(f"unit = {self.unit!r} is not a flux density, such as mJy or Jy")
+
+    @property
+    def mjy(self) -> float:
+        """The size of the column's unit in mJy, which is the unit if none is known."""
+        return (microjansky(self.unit or "") or 1e3) / 1e3
+
+    def as_stated(self, unit: str) -> Radio:
+        """With the unit that the catalogue states for the column, if it is one of flux."""
+        stated = replace(self, unit=unit) if microjansky(unit) else self
+        if self.unit is not None and not math.isclose(stated.mjy, self.mjy):
+            raise ConfigError(
+                f"radio: unit = {self.unit!r}, but the file gives column {self.flux!r} in {unit}. "
+                "Remove the setting, or correct whichever is wrong"
+            )
+        return stated
+
+
+@dataclass(frozen=True)
+class Output:
+    """What an output folder holds. `also` names consensuses to write beside the main one."""
+
+    pz: Literal["grid", "compact", "none"] = "grid"
+    summary: Literal["fits", "parquet"] = "fits"
+    also: tuple[Literal["template", "trained"], ...] = ()
+    report: bool = True

@@ -1,5 +1,0 @@
-"""Scoring finished P(z) files against a table of true redshifts."""
-
-from photzplug.evaluation.scores import evaluate, write_evaluation
-
-__all__ = ["evaluate", "write_evaluation"]

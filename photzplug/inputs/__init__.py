@@ -1,0 +1,1 @@
+"""A catalogue joined to other codes' P(z), and who is who among their rows."""

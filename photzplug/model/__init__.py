@@ -1,0 +1,1 @@
+"""A fitted model: applying it, and saving it."""

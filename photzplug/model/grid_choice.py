@@ -1,0 +1,161 @@
+"""Choosing a grid that holds the P(z): one that reaches as far, and is as fine, as they need."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+import numpy as np
+
+from photzplug.config.sections import USUAL_Z_MAX, GridSettings
+from photzplug.contracts import PzReader
+from photzplug.data.forms import Densities, Histograms
+from photzplug.data.grid import Grid
+from photzplug.data.pdfs import PDFs
+from photzplug.data.raw import RawPz, probability_above
+from photzplug.inputs.external import External
+from photzplug.inputs.join import without_ids
+from photzplug.inputs.joined_catalog import Partition, open_first
+from photzplug.plugin_host import calls
+
+PROBED_ROWS = 400
+_ENDS = (8, 9, 10, 11, 12, 14, 16, 18, 20, 25, 30)
+_SCANNED_ROWS = 50_000
+_LEAST_RESOLVED = 0.8  # the width, in steps, below which scatter and calibration suffer
+_STEPS_PER_WIDTH = 1.25
+_MOST_FINE_NODES = 9_000
+_LEAST_SPECTRA = 30
+
+# For a grid: each member's P(z) for some sources, with those sources' redshifts or NaN.
+Probe = Callable[[Grid], Iterable[tuple[str, RawPz, np.ndarray]]]
+
+
+def reach_of_spectra(z: np.ndarray) -> float:
+    """Room for the P(z) of the most distant of them."""
+    return float(np.ceil(2 * (1.12 * (1 + z.max(initial=0)) - 1)) / 2)
+
+
+def reach_of_densities(densities: Densities) -> float:
+    """The end of their own grid or, with none, of the last that passes the usual end."""
+    if isinstance(densities, PDFs):
+        return densities.z_range[1]
+    if isinstance(densities, Histograms):
+        return float(np.max(densities.edges))
+    if z_range := getattr(densities, "z_range", None):
+        return z_range[1]
+    distant = probability_above(densities, USUAL_Z_MAX) > 0.02
+    if distant.any():
+        # One that spills far below zero, or past any galaxy, says only that its fit failed.
+        distant &= probability_above(densities, 0.0) - probability_above(densities, _ENDS[-1]) > 0.9
+    if not distant.any():
+        return 0.0
+    held = (z for z in _ENDS if (probability_above(densities, z)[distant] < 1e-3).all())
+    return float(next(held, _ENDS[-1]))
+
+
+def has_own_grid(reader: PzReader) -> bool:
+    return bool(len(reader)) and isinstance(_read(reader, 0, 1), PDFs | Histograms)
+
+
+def reach_of_reader(reader: PzReader) -> float:
+    """A form with no grid is read whole, which is quick: it has only a few numbers a row."""
+    size = 1 if has_own_grid(reader) else _SCANNED_ROWS
+    starts = [0] if size == 1 else range(0, len(reader), size)
+    return max((reach_of_densities(_read(reader, at, at + size)) for at in starts), default=0.0)
+
+
+def reach_of_partitions(readers_of: Sequence[Callable[[], PzReader | None]]) -> float:
+    """One member's reach. The partitions of a run share their grid, if they have one."""
+    reach = 0.0
+    for reader in filter(None, (open_reader() for open_reader in readers_of)):
+        reach = max(reach, reach_of_reader(reader))
+        if has_own_grid(reader):
+            break
+    return reach
+
+
+def reach_of_members(partitions: Sequence[Partition]) -> float:
+    def open_reader(candidates: Sequence[External]) -> PzReader | None:
+        return open_first(candidates)[1] if candidates else None
+
+    by_member = zip(*(partition.external.values() for partition in partitions), strict=True)
+    reaches = (reach_of_partitions([partial(open_reader, c) for c in own]) for own in by_member)
+    return max(reaches, default=0.0)
+
+
+def members_and_grid(
+    partitions: Sequence[Partition], settings: GridSettings
+) -> tuple[dict[str, PzReader], Grid]:
+    """With no catalogue: the first partition's readers, and the grid for every partition's."""
+    first, *rest = partitions
+    readers = {name: without_ids(open_first(files)[1]) for name, files in first.external.items()}
+    reach = max(*map(reach_of_reader, readers.values()), reach_of_members(rest))
+    grid = settings.build(reach)
+    return readers, grid if settings.step else resolved(grid, probe_readers([*readers.values()]))
+
+
+def probe_readers(readers: Sequence[PzReader]) -> Probe:
+    spread = [np.unique(np.linspace(0, len(r) - 1, PROBED_ROWS).astype(np.int64)) for r in readers]
+    read = [
+        (calls.read_rows(r, rows), len(rows))
+        for r, rows in zip(readers, spread, strict=True)
+        if len(r)
+    ]
+    return lambda grid: (
+        (str(place), RawPz(densities, grid, n_rows), np.full(n_rows, np.nan))
+        for place, (densities, n_rows) in enumerate(read)
+    )
+
+
+def resolved(grid: Grid, probe: Probe) -> Grid:
+    """The grid or, if its sharpest member falls between its nodes, one with finer steps.
+
+    Those are even in ln(1 + z), and go only a little past the probed sources.
+    """
+    step = float(grid.z[1] - grid.z[0])
+    width, typical_z, last_z = _sharpest(grid, probe)
+    if width * (1 + typical_z) >= _LEAST_RESOLVED * step:
+        return grid
+    width, typical_z, _ = _sharpest(_refined(grid, 0.0, last_z), probe)
+    if width * (1 + typical_z) >= _LEAST_RESOLVED * step:
+        return grid
+    # Round figures, so that the grid does not hang on which sources were probed.
+    return _refined(grid, 2 ** np.floor(np.log2(width / _STEPS_PER_WIDTH + 1e-9)), last_z)
+
+
+def _refined(grid: Grid, ln_step: float, last_z: float) -> Grid:
+    start, step = np.log1p(grid.z[0]), grid.z[1] - grid.z[0]
+    stop = np.log(min(np.ceil(1.25 * (1 + last_z)), 1 + grid.z[-2]))
+    ln_step = max(ln_step, (stop - start) / _MOST_FINE_NODES, 5e-5)
+    fine = np.expm1(np.arange(start, min(stop, np.log(step / ln_step)), ln_step))
+    if len(fine) < 2:
+        return grid
+    return Grid(np.r_[grid.z[0], fine[1:], grid.z[grid.z > fine[-1] + step / 4]])
+
+
+def _sharpest(grid: Grid, probe: Probe) -> tuple[float, float, float]:
+    """The least width in ln(1 + z) of any member, its sources' median redshift, and their highest.
+
+    Spectra show the true width. Without them, the P(z) are taken at their word.
+    """
+    by_member: dict[str, list[np.ndarray]] = {}
+    for name, estimate, z_spec in probe(grid):
+        if (own_step := estimate.own_step()) is not None and own_step >= 0.008:
+            continue  # It holds nothing finer than the usual grid does.
+        summary = estimate.broadened(None, None).summarise()
+        z, claimed = summary["z1_median"], (summary["z_u68"] - summary["z_l68"]) / 2
+        # A quarter of Gaussian errors are under 0.319 sigma, so both quartiles measure sigma.
+        widths = np.maximum([claimed, np.abs(z - z_spec) / 0.319], own_step or 0) / (1 + z)
+        by_member.setdefault(name, []).append(np.vstack([z, widths])[:, np.isfinite(z)])
+    found = [(np.inf, 0.0, 0.0)]
+    for parts in by_member.values():
+        z, claimed, measured = np.hstack(parts)
+        measured = measured[np.isfinite(measured)]
+        if len(z):
+            widths = measured if len(measured) >= _LEAST_SPECTRA else claimed
+            found.append((float(np.quantile(widths, 0.25)), float(np.median(z)), float(z.max())))
+    return min(found)
+
+
+def _read(reader: PzReader, start: int, stop: int) -> Densities:
+    return calls.read_rows(reader, np.arange(start, min(stop, len(reader))))

@@ -1,0 +1,318 @@
+"""A fitted model, and the pure function that applies it to a chunk of rows."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from photzplug.catalog import CatalogSpec
+from photzplug.catalog.tables import path_of
+from photzplug.config.sections import GridSettings
+from photzplug.contracts import Selector
+from photzplug.data.grid import Grid
+from photzplug.data.panel import Panel
+from photzplug.data.pdfs import PDFs
+from photzplug.data.sources import Sources
+from photzplug.errors import InputError
+from photzplug.inputs.external import External
+from photzplug.inputs.field_files import FieldFiles, open_partitions, read_whole
+from photzplug.inputs.identity import fingerprints
+from photzplug.inputs.join import Joined
+from photzplug.inputs.joined_catalog import JoinedCatalog, Partition, ReadSettings
+from photzplug.metrics.validation import Explanation, Validation
+from photzplug.model.chain import Chain, MemberInfo, RawMembers, drop_seen_rows, fill_beyond_range
+from photzplug.model.flags import Flag, FlagRules
+from photzplug.model.folds import UNSEEN, Folds
+from photzplug.model.grid_choice import reach_of_reader
+from photzplug.model.novelty import Novelty
+from photzplug.model.result import Result
+from photzplug.parallel import map_on_threads
+from photzplug.plugin_host import calls, options
+from photzplug.zero_points import ZeroPoints
+from photzplug.zero_points.corrections import parse_corrections
+
+_BLOCK_CELLS = 3_000_000  # rows x nodes x members that go through the stages together, in cache
+_CHUNK_CELLS = 6_000_000  # rows x nodes that are read and written together
+
+
+@dataclass(frozen=True)
+class Block:
+    """Sources that share a chain. `places` are their rows in the chunk."""
+
+    places: np.ndarray | slice
+    chain: Chain
+    estimates: RawMembers
+    panel: Panel
+    model: Model
+    off_scale: np.ndarray
+
+    def completed(self) -> Panel:
+        """The panel as combiners get it. This changes `panel`, so call it once."""
+        return fill_beyond_range(self.panel, self.model.end_tolerance)
+
+    def flags(self, panel: Panel, pdfs: PDFs, summary: Mapping[str, np.ndarray]) -> np.ndarray:
+        """The flags of a consensus of the members in `panel`."""
+        off_grid, n_members = np.zeros(len(panel)), np.zeros(len(panel))
+        for member in panel.members:
+            estimate = self.estimates[member.name]
+            lost = estimate.off_grid() if estimate else None
+            off_grid += 0 if lost is None else lost
+            n_members += member.pdfs.present if lost is None else member.pdfs.present | (lost > 0)
+        flags = self.model.flag_rules.apply(
+            panel, pdfs, summary, off_grid / np.maximum(n_members, 1)
+        )
+        flags[self.off_scale] |= Flag.ZERO_POINT.value
+        return flags
+
+    def conclude(self, name: str) -> tuple[PDFs, dict[str, np.ndarray]]:
+        """The named consensus, and its summary columns."""
+        consensus = self.chain.consensuses[name]
+        panel = self.panel.only(consensus.fitted + consensus.unfitted)
+        pdfs = consensus.combine(panel)
+        columns = pdfs.summarise()
+        columns["n_members"] = panel.present.sum(axis=1)
+        columns["flags"] = self.flags(panel, pdfs, columns)
+        return pdfs, columns
+
+
+@dataclass(frozen=True)
+class Application:
+    """How a model meets one catalogue. `own` is whether that is the one that it was fitted on."""
+
+    reading: ReadSettings
+    external: dict[str, External]
+    own: bool
+    notes: list[str]
+
+
+@dataclass(eq=False)
+class Model:
+    """All that is needed to give sources a P(z). Threads may share it, and it can be pickled.
+
+    `metrics` has the scores on held-out rows, and `notes` what the fit decided. `validation` has
+    the rows behind those scores, and is not saved.
+    """
+
+    settings: dict[str, Any]
+    spec: CatalogSpec
+    columns: list[str]
+    grid: Grid
+    selectors: dict[str, Selector]
+    members: list[MemberInfo]
+    coverage: Novelty
+    zero_points: ZeroPoints | None
+    folds: Folds
+    fold_chains: list[Chain]
+    final_chain: Chain
+    notes: list[str] = field(default_factory=list)
+    metrics: dict[str, Any] | None = None
+    units: dict[str, str] = field(default_factory=dict)
+    files: FieldFiles = field(default_factory=FieldFiles)
+    flag_rules: FlagRules = field(default_factory=FlagRules)
+    end_tolerance: float = 0.03  # in 1 + z: a member that ends this near the grid's end reaches it
+
+    def __post_init__(self) -> None:
+        self.validation: Validation | None = None
+
+    def predict(
+        self,
+        catalog: Any,
+        external: Mapping[str, Any] | None = None,
+        *,
+        absent: Sequence[str] = (),
+        zero_points: Mapping[str, float] | None = None,
+        accept_zero_points: bool = False,
+        workers: int | None = 1,
+    ) -> Result:
+        """P(z) for every row of a file, astropy Table, DataFrame, Arrow table or dict of arrays.
+
+        `external` gives the external members for these rows, by name; any left out are absent.
+        `absent` names the bands or columns that the catalogue lacks. `zero_points` are magnitudes
+        to add to bands. A gross difference from the model's zero points is an `InputError`, unless
+        `accept_zero_points`.
+        """
+        corrections = parse_corrections(zero_points, list(self.spec.bands))
+        plan = self.application(catalog, external or {}, absent, corrections, accept_zero_points)
+        members = {name: [entry] for name, entry in plan.external.items()}
+        opened = Partition("", catalog, members).open(plan.reading)
+        reaches = (reach_of_reader(joined.reader) for joined in opened.joined.values())
+        return self.reaching(max(reaches, default=0)).predict_input(opened, workers, plan.notes)
+
+    def predict_input(
+        self, opened: JoinedCatalog, workers: int | None, notes: Sequence[str] = ()
+    ) -> Result:
+        size, opened = rows_per_chunk(self.grid), self.check(opened)
+
+        def work(start: int) -> Result:
+            return self.apply(opened, start, start + size, [self.output])[self.output]
+
+        parts = map_on_threads(work, range(0, max(len(opened), 1), size), workers)
+        joins = [
+            f"{name} was left out: {joined.mismatch}"
+            if joined.mismatch
+            else f"{name}: read as {joined.describe()}: {joined.n_matched:,} rows matched"
+            for name, joined in opened.joined.items()
+        ]
+        doubts = opened.finding.notes(opened.catalog.name) if opened.finding else []
+        return Result.concatenate(parts, len(opened), [*notes, *joins, *doubts])
+
+    def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
+        """Write the model as one HDF5 file, whole or not at all."""
+        from photzplug.model.saving import save
+
+        save(self, Path(path), overwrite)
+
+    @cached_property
+    def output(self) -> str:
+        """The name of the consensus of all members."""
+        return next(iter(self.final_chain.consensuses))
+
+    def reaching(self, z: float) -> Model:
+        """This model, on a grid that goes as far as `z` unless the user set its end."""
+        if z <= self.grid.z[-1]:
+            return self
+        grid = options.parse(GridSettings, self.settings["grid"], "grid").extend(self.grid, z)
+        return self if grid is self.grid else replace(self, grid=grid)
+
+    def reading(self, absent: Sequence[str] = (), accept_zero_points: bool = False) -> ReadSettings:
+        """How to read the training catalogue."""
+        return ReadSettings(
+            self.spec,
+            self.columns,
+            strict=False,
+            absent=absent,
+            units=self.units,
+            accept_zero_points=accept_zero_points,
+        )
+
+    def application(
+        self,
+        catalog: Any,
+        given: Mapping[str, Any],
+        absent: Sequence[str] = (),
+        zero_points: Mapping[str, float] | None = None,
+        accept_zero_points: bool = False,
+    ) -> Application:
+        """The fit's own members, and its redshifts joined by id, serve only its own catalogue."""
+        path, stored = path_of(catalog), self.settings["external"]
+        reading = replace(self.reading(absent, accept_zero_points), zero_points=zero_points or {})
+        own = catalog is None or (path is not None and self._was_fitted_on(path, reading))
+        spec = self.spec if own else self.spec.for_another_catalog()
+        if path and spec.z_spec and (spectra := path_of(spec.z_spec.catalog)):
+            places = self.files.places(spectra, path)[:: 1 if own else -1]
+            found = next((place for place in places if place.exists()), spectra)
+            spec = replace(spec, z_spec=replace(spec.z_spec, catalog=found))
+        entries = self.files.external_for(stored, given, path if own else None)
+        lacking = ", ".join(name for name in stored if name not in entries)
+        if lacking and not entries and all(member.external for member in self.members):
+            raise InputError(f"this model only combines other codes' files: give {lacking}")
+        notes = [f"No P(z) were given for {lacking}: left out."] if lacking else []
+        return Application(replace(reading, spec=spec), entries, own, notes)
+
+    def _was_fitted_on(self, catalog: Path, reading: ReadSettings) -> bool:
+        if self.files.bands is not None:
+            return self.files.is_catalog(catalog, reading)
+        fitted_on, prints = path_of(self.settings["catalog"]), self.folds.known.prints
+        if not fitted_on or fitted_on.resolve() != catalog.resolve():
+            return False
+        chunks = read_whole(open_partitions(catalog, reading))
+        found = (np.isin(fingerprints(sources), prints[prints != 0]).any() for sources in chunks)
+        return bool(reading.absent) or not prints.any() or any(found)
+
+    def check(self, opened: JoinedCatalog) -> JoinedCatalog:
+        """Judge the zero points. `apply` then flags the rows that show any shifts that remain."""
+        return opened.checked(self.zero_points)
+
+    def apply(
+        self, opened: JoinedCatalog, start: int, stop: int, names: Sequence[str]
+    ) -> dict[str, Result]:
+        """The named consensuses for rows `start` to `stop`."""
+        sources, tally = opened.read(start, stop)
+        sources = calls.with_populations(self.selectors, sources)
+        n_rows, known = len(sources), self.folds.known.rows_of(sources, opened.catalog.has_ids)
+        results = {name: Result.blank(self.grid, sources, self._kept(sources)) for name in names}
+        counts = dict.fromkeys((member.name for member in self.members), 0)
+        rows, shifts = start + np.arange(n_rows), opened.finding.shifts if opened.finding else None
+        for block in self.blocks(sources, known, opened.joined, rows, shifts=shifts):
+            block.completed()
+            for member in block.panel.members:
+                counts[member.name] += int(np.count_nonzero(member.pdfs.present))
+            for name, result in results.items():
+                result.fill(block.places, *block.conclude(name))
+            del block  # The next block can then use the same memory, which is still in the cache.
+        for result in results.values():
+            result.tally, result.member_counts = tally, counts
+        return results
+
+    def blocks(
+        self,
+        sources: Sources,
+        known: np.ndarray,
+        joined: Mapping[str, Joined],
+        rows: np.ndarray,
+        spare_last: bool = True,
+        shifts: Mapping[str, float] | None = None,
+    ) -> Iterator[Block]:
+        """The calibrated members, fold by fold.
+
+        `known` are the sources' rows among the training sources, and `rows` those in the joins.
+        `shifts` are those that were found in their catalogue's zero points.
+        """
+        folds = self.folds.of_rows(known)
+        magnitude, novelty = self.coverage.locate(sources)
+        off_scale = np.zeros(len(sources), bool)
+        if self.zero_points:
+            off_scale = self.zero_points.flag(sources, shifts or {})
+        size = max(_BLOCK_CELLS // (len(self.grid) * (len(self.members) + 1)), 16)
+
+        def block(fold: int, places: np.ndarray | slice) -> Block:
+            chain = self.final_chain if fold == UNSEEN else self.fold_chains[fold]
+            chosen = sources[places]
+            prior = chain.prior(chosen, self.grid)
+            estimates = chain.estimate(self.members, chosen, joined, rows[places], self.grid)
+            members = chain.calibrate(self.members, estimates, chosen, prior, magnitude[places])
+            if fold != UNSEEN:
+                ids = self.folds.training_ids(known[places], chosen.ids)
+                drop_seen_rows(self.members, members, ids, spare_last)
+            panel = Panel(chosen, members, prior, magnitude[places], novelty[places])
+            return Block(places, chain, estimates, panel, self, off_scale[places])
+
+        for fold in np.unique(folds).tolist():
+            in_fold = np.flatnonzero(folds == fold)
+            for start in range(0, len(in_fold), size):
+                yield block(fold, _as_slice(in_fold[start : start + size]))
+
+    def explain(
+        self, sources: Sources, known: np.ndarray, joined: Mapping[str, Joined], rows: np.ndarray
+    ) -> Explanation:
+        """The members behind some sources' consensus. Their `rows` may be in any order."""
+        parts = []
+        for block in self.blocks(sources, known, joined, rows):
+            as_given = block.panel[np.arange(len(block.panel))]
+            consensus = block.chain.consensuses[self.output].combine(block.completed())
+            parts.append((block.places, Explanation(as_given, consensus)))
+        return Explanation.assemble(sources, parts)
+
+    def _kept(self, sources: Sources) -> list[str]:
+        return [
+            name
+            for name in dict.fromkeys(("ra", "dec", *self.spec.keep))
+            if name in sources.columns
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"validation": None}
+
+
+def rows_per_chunk(grid: Grid) -> int:
+    return _CHUNK_CELLS // max(len(grid), 500)
+
+
+def _as_slice(rows: np.ndarray) -> np.ndarray | slice:
+    return slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] == len(rows) - 1 else rows

@@ -1,0 +1,128 @@
+"""Where the training sources lie in magnitude and colour, and how far a source is from them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from photzplug.data.sources import MAGS_PER_LN_FLUX, Sources
+
+N_LANDMARKS = 256
+MAGS_PER_NOVELTY = 0.5
+LEAST_ROWS = 30
+
+
+def band_offsets(sources: Sources, band: str | None = None) -> dict[str, float]:
+    """The median colour `band` minus each band, from the steadiest colour to the least."""
+    colours = sources.magnitude(band)[:, None] - sources.magnitudes
+    found = []
+    for other, colour in zip(sources.bands, colours.T, strict=True):
+        if len(known := colour[np.isfinite(colour)]):
+            is_own = other == (band or sources.reference_band)
+            doubt = -1 if is_own else _tamed(known).std() + (len(known) < LEAST_ROWS)
+            found.append((doubt, other, float(np.median(known))))
+    return {other: offset for _, other, offset in sorted(found)}
+
+
+def _tamed(values: np.ndarray) -> np.ndarray:
+    """With wild values drawn in, so that they do not decide a mean or a spread."""
+    if len(known := values[np.isfinite(values)]) < LEAST_ROWS:
+        return values
+    low, high = np.quantile(known, 0.02, method="higher"), np.quantile(known, 0.98, method="lower")
+    return values.clip(low - 2 * (high - low), high + 2 * (high - low))
+
+
+def estimate_magnitude(sources: Sources, offsets: dict[str, float]) -> np.ndarray:
+    """Each source's magnitude in the first band of `offsets` that it has, plus that offset."""
+    magnitude = np.full(len(sources), np.nan)
+    for band, offset in offsets.items():
+        if not (lacking := np.isnan(magnitude)).any():
+            break
+        magnitude = np.where(lacking, sources.magnitude(band) + offset, magnitude)
+    return magnitude
+
+
+@dataclass
+class Novelty:
+    """Novelty is the greater of two measures, each 1 at the edge of the training data.
+
+    One is the distance in magnitude and colours to the nearest of some training sources. The other
+    is how much fainter the source is than the faintest hundredth of its population.
+    """
+
+    offsets: dict[str, float]
+    typical_magnitude: float
+    faint_edges: np.ndarray | None = None
+    softening: np.ndarray | None = None
+    centre: np.ndarray | None = None
+    scale: np.ndarray | None = None
+    landmarks: np.ndarray | None = None
+    distances: list[float] | None = None
+
+    @classmethod
+    def fit(cls, sources: Sources, rng: np.random.Generator) -> Novelty:
+        offsets = band_offsets(sources)
+        magnitude = estimate_magnitude(sources, offsets)
+        known = np.isfinite(magnitude)
+        coverage = cls(offsets, float(np.median(magnitude[known])) if known.any() else 0.0)
+        if known.sum() >= LEAST_ROWS:
+            coverage._learn_edges(sources[known], magnitude[known])
+            coverage._learn_landmarks(sources[rng.permutation(np.flatnonzero(known))[:10_000]])
+        return coverage
+
+    def locate(self, sources: Sources) -> tuple[np.ndarray, np.ndarray]:
+        """Each source's reference magnitude and its novelty, neither with NaN."""
+        magnitude = estimate_magnitude(sources, self.offsets)
+        magnitude[np.isnan(magnitude)] = self.typical_magnitude
+        if self.faint_edges is None or self.distances is None:
+            return magnitude, np.zeros(len(sources))
+        typical, edge = self.distances
+        unlike = (self._distance(self._standardised(sources)) - typical) / (edge - typical)
+        fainter = 1 + (magnitude - self.faint_edges[sources.groups]) / MAGS_PER_NOVELTY
+        return magnitude, np.maximum(np.maximum(unlike, fainter), 0)
+
+    def _learn_edges(self, sources: Sources, magnitude: np.ndarray) -> None:
+        groups = [sources.groups == group for group in range(max(len(sources.populations), 1))]
+        self.faint_edges = np.array(
+            [
+                np.quantile(magnitude[g] if g.sum() >= LEAST_ROWS else magnitude, 0.99)
+                for g in groups
+            ]
+        )
+
+    def _learn_landmarks(self, sources: Sources) -> None:
+        errors = np.ma.masked_invalid(sources.error)
+        self.softening = np.ma.median(errors, axis=0).filled(np.nan).clip(1e-20)
+        features = np.ma.masked_invalid(np.apply_along_axis(_tamed, 0, self._features(sources)))
+        self.centre = features.mean(axis=0).filled(np.nan)
+        self.scale = features.std(axis=0).filled(1.0).clip(0.02)
+        points = self._standardised(sources)
+        # Half are drawn at random, and the rest fill the widest gaps that those leave.
+        candidates, checks = np.nan_to_num(points[::2]), points[1::2]
+        chosen = list(range(min(N_LANDMARKS // 2, len(candidates))))
+        gaps = np.min([np.square(candidates - candidates[i]).sum(axis=1) for i in chosen], axis=0)
+        while len(chosen) < min(N_LANDMARKS, len(candidates)):
+            chosen.append(int(gaps.argmax()))
+            gaps = np.minimum(gaps, np.square(candidates - candidates[chosen[-1]]).sum(axis=1))
+        # In this form, one matrix product gives |x - l|^2 - |x|^2 over the features that x has.
+        self.landmarks = np.vstack([-2 * candidates[chosen].T, np.square(candidates[chosen].T)])
+        typical, edge = np.quantile(self._distance(checks), [0.75, 0.99])
+        self.distances = [float(typical), float(max(edge, 1.5 * typical, 1e-3))]
+
+    def _features(self, sources: Sources) -> np.ndarray:
+        """Neighbouring colours and the reference magnitude, all from asinh magnitudes."""
+        magnitudes = -MAGS_PER_LN_FLUX * np.arcsinh(sources.flux / self.softening)
+        reference = sources.band_indices([next(iter(self.offsets))])
+        return np.hstack([np.diff(magnitudes, axis=1), magnitudes[:, reference]])
+
+    def _standardised(self, sources: Sources) -> np.ndarray:
+        return ((self._features(sources) - self.centre) / self.scale).astype(np.float32)
+
+    def _distance(self, points: np.ndarray) -> np.ndarray:
+        """The rms gap to the nearest landmark, over the features that each source has."""
+        known = np.isfinite(points)
+        points = np.where(known, points, np.float32(0))
+        nearest = (np.hstack([points, known]) @ self.landmarks).min(axis=1)
+        squared = np.maximum(nearest + np.square(points).sum(axis=1), 0)
+        return np.sqrt(squared / np.maximum(known.sum(axis=1), 1))

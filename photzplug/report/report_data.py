@@ -1,0 +1,187 @@
+"""A validation, arranged for drawing: who is compared, in which colours, on which rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from photzplug.astro.band_names import find_filter
+from photzplug.contracts import Weighting
+from photzplug.data.sources import ALL, GALAXY
+from photzplug.metrics import figures as metrics
+from photzplug.metrics.validation import Scores, Validation, subsets
+from photzplug.plugin_host.registry import registry
+from photzplug.report import drawing
+from photzplug.report.drawing import Legend, Style, plain
+from photzplug.report.section import MissingData
+
+MOST_ROWS = 50_000  # per panel; more would change nothing that the eye can see
+MOST_POPULATIONS = 6
+MOST_FEATURED = 6
+LEAST_ROWS = 10
+GOOD_COVERAGE = 0.8
+
+OUTPUT_STYLE: Style = {"color": drawing.BLACK, "linewidth": 1.4}
+_RIVAL_COLOURS = {"template": drawing.BLUE, "trained": drawing.VERMILION}
+_MARKERS = "ov^sDP"
+
+Groups = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """A method as it appears throughout the report."""
+
+    method: Scores
+    name: str
+    style: Style
+    errors: np.ndarray
+
+    def among(self, rows: np.ndarray) -> np.ndarray:
+        """Those of the row numbers that have a P(z)."""
+        return rows[np.isfinite(self.errors[rows])]
+
+
+class ReportData:
+    """Groups of rows map a name to row numbers, and are thinned to `MOST_ROWS`."""
+
+    def __init__(self, validation: Validation) -> None:
+        self.validation = validation
+        self.sources = validation.sources
+        self.z = validation.sources.z_spec
+        self.series = _dress(validation)
+        self.output = self.series[0]
+        self.members = [one for one in self.series[1:] if one.method.role == "member"]
+        self.combined = self.output.method.role == "consensus"
+        self.subject = f"the {self.output.name} consensus" if self.combined else self.output.name
+
+    @property
+    def has_rivals(self) -> bool:
+        """A consensus of one member is only that member again."""
+        return len(self.members) > (1 if self.combined else 0)
+
+    @cached_property
+    def masks(self) -> dict[str, np.ndarray]:
+        """`ALL` and each population that has rows, unless one population is all that there is."""
+        masks = {name: mask for name, mask in subsets(self.sources).items() if mask.any()}
+        return masks if len(masks) > 2 else {ALL: np.ones(len(self.z), bool)}
+
+    @cached_property
+    def scores(self) -> dict[tuple[Series, str], dict[str, float]]:
+        return {
+            (series, name): metrics.measure(series.method, self.z, mask)
+            for series in self.series
+            for name, mask in self.masks.items()
+        }
+
+    @cached_property
+    def featured(self) -> list[Series]:
+        """The kinds of consensus or, where there is only one, it and its members."""
+        consensus = [one for one in self.series if one.method.role == "consensus"]
+        if len(consensus) > 1 or (self.combined and len(self.members) == 1):
+            return consensus
+        return [self.output, *self.members][:MOST_FEATURED]
+
+    def legend(self, markers: bool = False) -> Legend:
+        return [(plain(s.name), self.marked(s) if markers else s.style) for s in self.featured]
+
+    def marked(self, series: Series) -> Style:
+        marker = _MARKERS[self.featured.index(series) % len(_MARKERS)]
+        return {"color": series.style["color"], "marker": marker, "markersize": 4, "linestyle": ""}
+
+    @cached_property
+    def populations(self) -> Groups:
+        """The largest populations, in their given order."""
+        sizes = {name: mask.sum() for name, mask in self.masks.items() if name != ALL}
+        largest = sorted(sizes, key=lambda name: -sizes[name])[:MOST_POPULATIONS]
+        return self._groups({name: self.masks[name] for name in sizes if name in largest})
+
+    @cached_property
+    def broad_groups(self) -> Groups:
+        """The selected populations together, as the paper's "AGN" are, and the galaxies."""
+        selected = [name for name in self.masks if name not in (ALL, GALAXY)]
+        if len(selected) < 2:
+            return self.populations
+        union = np.any([self.masks[name] for name in selected], axis=0)
+        name = " or ".join(selected) if len(selected) == 2 else "all but galaxies"
+        return self._groups({name: union, GALAXY: ~union})
+
+    def _groups(self, masks: dict[str, np.ndarray]) -> Groups:
+        groups = {name: np.flatnonzero(mask) for name, mask in masks.items()}
+        groups = {name: rows for name, rows in groups.items() if len(rows) >= LEAST_ROWS}
+        return {name: thin(rows) for name, rows in (groups or {ALL: self.all_rows}).items()}
+
+    @property
+    def all_rows(self) -> np.ndarray:
+        return np.arange(len(self.z))
+
+    def z_limit(self, rows: np.ndarray) -> float:
+        """An upper end for redshift axes, which a few strays do not stretch."""
+        z = self.z[rows]
+        return float(min(z.max(), 1.25 * np.quantile(z, 0.99))) * 1.03 + 0.05
+
+    @property
+    def magnitude(self) -> np.ndarray:
+        magnitude = self.validation.magnitude
+        if magnitude is None or len(np.unique(thin(magnitude[np.isfinite(magnitude)]))) < 2:
+            raise MissingData("It needs a field configuration with [bands].")
+        return magnitude
+
+    @property
+    def magnitude_label(self) -> str:
+        return f"{plain(self.sources.reference_band or 'Reference', 14)} (AB mag)"
+
+    @cached_property
+    def good_bands(self) -> list[str]:
+        """The reference band and the well-measured ones, or else the best three, blue to red."""
+        sources = self.sources[thin(self.all_rows)]
+        if not sources.bands:
+            raise MissingData("It needs a field configuration with [bands].")
+        coverage = (sources.flux > 3 * sources.error).mean(axis=0)
+        enough = min(GOOD_COVERAGE, np.sort(coverage)[-3:][0])
+        bands = [
+            band
+            for band, share in zip(sources.bands, coverage, strict=True)
+            if share >= enough or band == sources.reference_band
+        ]
+        known = {band: found.wavelength for band in bands if (found := find_filter(band))}
+        return sorted(bands, key=known.__getitem__) if len(known) == len(bands) else bands
+
+    @cached_property
+    def lima_weights(self) -> np.ndarray:
+        """Weights that make the rows resemble the catalogue; 0 for those thinned away."""
+        sample = self.validation.sample
+        if sample is None or not len(sample) or not sample.bands:
+            raise MissingData("It needs a field configuration with [bands].")
+        rows, weights = thin(self.all_rows, 20_000), np.zeros(len(self.z))
+        weighting = registry.create(Weighting, "lima", {}, "report")
+        weights[rows] = weighting.weigh(self.sources[rows], sample[thin(np.arange(len(sample)))])
+        return weights
+
+
+def thin(values: np.ndarray, most: int = MOST_ROWS) -> np.ndarray:
+    """At most `most` of the values, drawn at random and kept in order."""
+    if len(values) <= most:
+        return values
+    return values[np.sort(np.random.default_rng(0).choice(len(values), most, replace=False))]
+
+
+def _dress(validation: Validation) -> list[Series]:
+    dressed: list[Series] = []
+    n_members = 0
+    for method in validation.methods:
+        if method.role == "uncalibrated":
+            continue
+        if not dressed:
+            style = OUTPUT_STYLE
+        elif method.role == "member":
+            style, n_members = drawing.member_style(n_members), n_members + 1
+        else:
+            style = {"color": _RIVAL_COLOURS.get(method.name, drawing.GREY), "linewidth": 1.1}
+        taken = any(method.name == other.name for other in dressed)
+        name = f"{method.name} ({method.role})" if taken else method.name
+        errors = metrics.scaled_errors(method.rows["z1_median"], validation.sources.z_spec)
+        dressed.append(Series(method, name, style, errors))
+    return dressed

@@ -1,0 +1,33 @@
+"""What the entries of an output folder are called, and the versions of their formats."""
+
+from collections.abc import Iterable
+
+# A reader refuses any version that is newer.
+MODEL_FORMAT_VERSION = 2
+OUTPUT_FORMAT_VERSION = 1
+MODEL_VERSION_KEY = "photzplug_model_version"  # the root attribute that marks a model
+
+MODEL = "model.hdf5"
+METRICS = "metrics.json"
+REPORT = ("report.html", "figures")
+PROVENANCE = "provenance.json"
+PARTS = "parts"  # has a folder for each partition of the input
+
+
+def pz_name(suffix: str = "") -> str:
+    """The suffix, such as "_template", is for a consensus that is written beside the main one."""
+    return f"pz{suffix}.hdf5"
+
+
+def summary_name(format: str, suffix: str = "") -> str:
+    return f"photoz{suffix}.{format}"
+
+
+def table_names(pz: str, summary: str, suffixes: Iterable[str]) -> list[str]:
+    """The files for one table of sources. `pz` and `summary` are as in [output]."""
+    names = []
+    for suffix in suffixes:
+        if pz != "none":
+            names.append(pz_name(suffix))
+        names.append(summary_name(summary, suffix))
+    return names

@@ -1,0 +1,47 @@
+"""Helpers for plugin authors. The built-in plugins use these and the top-level names alone."""
+
+from photzplug import limits
+from photzplug.astro.band_names import find_filter
+from photzplug.astro.cosmology import comoving_volume
+from photzplug.astro.match import SkyIndex, match_sky
+from photzplug.catalog import find_column
+from photzplug.catalog.positions import read_positions
+from photzplug.catalog.tables import first_present
+from photzplug.data.ids import ID_NAMES, as_ids
+from photzplug.data.markers import BLANK_WORDS, as_numbers, as_words, is_marker
+from photzplug.data.qp import QpForm
+from photzplug.data.sources import AB_ZERO_POINT, MAGS_PER_LN_FLUX
+from photzplug.errors import import_extra, suggest
+from photzplug.metrics.figures import qq_distance
+from photzplug.model import loglinear
+from photzplug.model.novelty import band_offsets, estimate_magnitude
+from photzplug.storage.hdf5 import open_hdf5
+from photzplug.storage.names import OUTPUT_FORMAT_VERSION
+
+__all__ = [
+    "AB_ZERO_POINT",
+    "BLANK_WORDS",
+    "ID_NAMES",
+    "MAGS_PER_LN_FLUX",
+    "OUTPUT_FORMAT_VERSION",
+    "QpForm",
+    "SkyIndex",
+    "as_ids",
+    "as_numbers",
+    "as_words",
+    "band_offsets",
+    "comoving_volume",
+    "estimate_magnitude",
+    "find_column",
+    "find_filter",
+    "first_present",
+    "import_extra",
+    "is_marker",
+    "limits",
+    "loglinear",
+    "match_sky",
+    "open_hdf5",
+    "qq_distance",
+    "read_positions",
+    "suggest",
+]

@@ -1,0 +1,88 @@
+"""The reference of a training catalogue, whose partitions must agree with one another."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from photzplug.catalog import Catalog
+from photzplug.data.sources import Sources
+from photzplug.errors import InputError
+from photzplug.zero_points.finding import Finding
+from photzplug.zero_points.judging import judge
+from photzplug.zero_points.plausible import require_possible
+from photzplug.zero_points.reference import ZeroPoints
+from photzplug.zero_points.sampling import sample_of
+
+_LEAST_ANCHOR_ROWS = 100
+_MOST_ROWS = 200_000  # of all partitions together
+
+
+def scale_sample(catalog: Catalog, drawn: Sources, n_partitions: int) -> Sources:
+    """The rows that stand for one partition's scale, once that is seen to be possible.
+
+    Args:
+        catalog: The partition.
+        drawn: Its rows in the fit's random sample, which serve if it is the only one.
+        n_partitions: How many there are.
+    """
+    sample = sample_of(catalog)
+    require_possible(sample, catalog.name)
+    if n_partitions == 1:
+        return drawn
+    n_rows = min(len(sample), max(_MOST_ROWS // n_partitions, _LEAST_ANCHOR_ROWS))
+    return sample[np.arange(n_rows) * len(sample) // max(n_rows, 1)]
+
+
+def learn_zero_points(
+    samples: Mapping[str, Sources], accept: bool, notes: list[str]
+) -> ZeroPoints | None:
+    """Learn from the partitions that agree with one another.
+
+    Args:
+        samples: Random rows of each partition, by the name that messages give it.
+        accept: Whether to go on if some partitions differ from the rest.
+        notes: Gains a sentence for each partition that was accepted, or is suspect.
+
+    Returns:
+        The reference, or None if there are too few rows for one.
+    """
+    names = sorted(samples, key=lambda name: -len(samples[name]))
+
+    def learn(chosen: list[str]) -> ZeroPoints | None:
+        sample = Sources.concatenate([samples[name] for name in samples if name in chosen])
+        return ZeroPoints.fit(sample, np.random.default_rng(0))
+
+    def unlike(ranked: list[str]) -> list[str]:
+        """Those unlike the first. A reference from all would learn a wrong partition as right."""
+        sizes = np.cumsum([len(samples[name]) for name in ranked])
+        n_anchors = int(np.searchsorted(sizes, min(_LEAST_ANCHOR_ROWS, sizes[-1] / 2))) + 1
+        others = [name for name in names if name not in ranked[:n_anchors]]
+        reference = learn(ranked[:n_anchors]) if others else None
+        return [name for name in others if judge(reference, samples[name]).shifts]
+
+    odd = unlike(names)
+    if sum(len(samples[name]) for name in odd) > sum(map(len, samples.values())) / 2:
+        odd = unlike(odd)
+    rest = [name for name in names if name not in odd]
+    reference = learn(rest)
+    theirs = rest[0] if len(rest) == 1 else f"{rest[0]} and {len(rest) - 1:,} more"
+    findings = {name: judge(reference, samples[name]) for name in odd}
+    for name, finding in findings.items():
+        settle(finding, name, theirs, accept, notes)
+    if cleared := [name for name in odd if not findings[name].shifts]:
+        return learn(rest + cleared)
+    return reference
+
+
+def settle(finding: Finding, where: str, theirs: str, accept: bool, notes: list[str]) -> None:
+    """Stop a fit for a gross shift that is not accepted, and note any other."""
+    found = f"{where}: compared with {theirs}, {finding.describe()}"
+    if finding.stops and not accept:
+        raise InputError(
+            f"{found}. Correct the zero point, in the file or in the band's `unit`, `zero_point` "
+            "or `system`. If the magnitudes are right, set accept_zero_points = true"
+        )
+    if finding.shifts:
+        notes.append(f"{found}. {'Accepted.' if finding.stops else 'Check the zero points.'}")
