@@ -14,7 +14,9 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from photzplug.data.filter_curve import FilterCurve
 from photzplug.data.forms import Densities
 from photzplug.data.grid import Grid
 from photzplug.data.panel import MemberKind, Panel
@@ -51,12 +53,35 @@ class Plugin:
 
 
 @dataclass(frozen=True)
+class Survey:
+    """What a plugin may know of a field before any redshift is shown to it.
+
+    Attributes:
+        sources: A random sample of up to 100,000 rows, with `z_spec` hidden. Their `filters` are
+            the bands' curves.
+        grid: The output's redshifts. It grows to hold an estimator's own, unless `z_max` is set.
+        z_max: The last redshift, if the user set one.
+        rng: The only source of random numbers that keeps a fit repeatable.
+    """
+
+    sources: Sources
+    grid: Grid
+    z_max: float | None
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True)
 class Training:
     """What an estimator or a prior learns from.
 
-    `weights` has a mean of 1. `validation` marks about a ninth of the rows, for a method that
-    needs to stop early; others may fit on every row. `unlabelled` is a sample of the population's
-    rows that have no spectrum, and may be empty.
+    Attributes:
+        sources: The rows with a spectrum, less those of the fold that is held out.
+        weights: One for each, with a mean of 1.
+        validation: Marks about a ninth of them, for a method that needs to stop early. Others may
+            fit on every row.
+        unlabelled: A sample of the population's rows that have no spectrum. It may be empty.
+        rng: The only source of random numbers that keeps a fit repeatable.
+        grid: As in `Survey`.
     """
 
     sources: Sources
@@ -64,44 +89,165 @@ class Training:
     validation: np.ndarray
     unlabelled: Sources
     rng: np.random.Generator
+    grid: Grid = Grid.uniform()  # noqa: RUF009 (a grid never changes)
 
     @property
     def z(self) -> np.ndarray:
+        """The spectroscopic redshifts."""
         return self.sources.z_spec
 
 
-class Estimator(Plugin, ABC):
-    """Learns P(z) from sources with spectra.
+@dataclass(frozen=True)
+class OutputColumn:
+    """A column that a plugin adds to photoz.fits.
 
-    One that is `pretrained` learns nothing here: it is fitted once, on no rows, and is treated like
-    a file from a trained code. `bands_` and `notes_`, if it sets them, are shown to the user.
+    Attributes:
+        name: An estimator's column gets its member's name and `_` before this.
+        unit: As astropy writes it, such as "mag" or "W / Hz".
+        description: A few words for the file's header.
+        dtype: A NumPy type of numbers. A source with no value gets NaN, -1, or else 0.
     """
 
+    name: str
+    unit: str = ""
+    description: str = ""
+    dtype: str = "float32"
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """P(z) with further results.
+
+    Attributes:
+        pz: The P(z), in any form.
+        columns: One value per source for each of the estimator's `output_columns`, by name.
+    """
+
+    pz: Densities
+    columns: Mapping[str, ArrayLike]
+
+
+class Estimator(Plugin, ABC):
+    """Gives each source a P(z): from spectra, from a physical model, or from both.
+
+    A fit calls `prepare` once, then `fit` on a copy for each fold and on one more for all rows.
+
+    Attributes:
+        kind: "trained" if its evidence is the spectra, so that it is doubted far from them;
+            "template" if it holds anywhere.
+        needs_spectra: If false, `fit` is called even with no rows, and a field needs no `z_spec`.
+        pretrained: If true it learns nothing here: it is fitted once, on no rows, and is treated
+            like a file from a trained code.
+        bands_: The bands that it uses, which are shown to the user.
+        notes_: Sentences for the user on what it decided.
+    """
+
+    kind: ClassVar[MemberKind] = "trained"
+    needs_spectra: ClassVar[bool] = True
     pretrained: ClassVar[bool] = False
+
+    bands_: Sequence[str] = ()
+    notes_: Sequence[str] = ()
 
     @classmethod
     def describe_file(cls, path: Path) -> list[tuple[str, str]]:
-        """Labelled lines for `photzplug inspect`, if this is a model file that it can load."""
+        """Labelled lines for `photzplug inspect`, if `path` is a model file that it can load."""
         return []
 
-    @abstractmethod
+    def output_columns(self) -> Sequence[OutputColumn]:
+        """The columns that `predict` gives in a `Prediction`."""
+        return ()
+
+    def prepare(self, survey: Survey) -> None:
+        """Build what needs no spectra, such as a table of template fluxes.
+
+        Its arrays are shared by all folds, cannot be changed afterwards, and are saved once.
+
+        Args:
+            survey: The field, with its redshifts hidden.
+        """
+
     def fit(self, training: Training) -> None:
-        """Learn, or raise `TooFewRowsError` to leave the population to the other members."""
+        """Learn from spectra.
+
+        Args:
+            training: One fold's rows.
+
+        Raises:
+            TooFewRowsError: To leave the population to the other members.
+        """
 
     @abstractmethod
-    def predict(self, sources: Sources) -> Densities:
-        """One row per source. It must not change the estimator: threads share it."""
+    def predict(self, sources: Sources) -> Densities | Prediction:
+        """Estimate. It must not change the estimator: threads share it.
+
+        Args:
+            sources: Any number of rows.
+
+        Returns:
+            One row of P(z) per source, with its `output_columns` if it has any.
+        """
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A block of sources, once their consensus is known.
+
+    Attributes:
+        sources: Their photometry, columns and `z_spec`.
+        pdfs: The consensus.
+        columns: Their columns of photoz.fits so far: the peaks, `flags`, `z_best`, the estimators'
+            and those of earlier derivers.
+        panel: The calibrated members and the prior.
+        estimators: The fitted estimators behind those members, by name.
+    """
+
+    sources: Sources
+    pdfs: PDFs
+    columns: Mapping[str, np.ndarray]
+    panel: Panel
+    estimators: Mapping[str, Estimator]
+
+
+class Deriver(Plugin, ABC):
+    """Runs after the consensus, and adds columns such as luminosities to photoz.fits."""
+
+    @abstractmethod
+    def output_columns(self) -> Sequence[OutputColumn]:
+        """The columns that `derive` gives."""
+
+    def prepare(self, survey: Survey) -> None:
+        """Build whatever must be saved with the model, from the `survey`."""
+
+    @abstractmethod
+    def derive(self, outcome: Outcome) -> Mapping[str, ArrayLike]:
+        """Compute the columns. It must not change the deriver: threads share it.
+
+        Args:
+            outcome: Any number of rows, some of which may have no P(z).
+
+        Returns:
+            One value per source for each of `output_columns`, by name.
+        """
 
 
 class Prior(Plugin, ABC):
     """The redshift distribution expected of a source before its colours are known."""
 
     def fit(self, training: Training) -> None:
-        """Learn from one population, which may have no rows."""
+        """Learn from one population's `training` rows, of which there may be none."""
 
     @abstractmethod
     def evaluate(self, sources: Sources, grid: Grid) -> np.ndarray:
-        """Densities on any scale: shape (rows, nodes), or (nodes,) if all rows share one."""
+        """Compute the prior.
+
+        Args:
+            sources: Any number of rows.
+            grid: The redshifts.
+
+        Returns:
+            Densities on any scale, of shape (rows, nodes), or (nodes,) if all rows share one.
+        """
 
 
 class Weighting(Plugin, ABC):
@@ -109,7 +255,15 @@ class Weighting(Plugin, ABC):
 
     @abstractmethod
     def weigh(self, training: Sources, photometric: Sources) -> np.ndarray:
-        """A weight, on any scale, per training row. `photometric` samples the whole population."""
+        """Compute the weights.
+
+        Args:
+            training: A population's rows with spectra.
+            photometric: A sample of all of its rows.
+
+        Returns:
+            A weight, on any scale, per training row.
+        """
 
 
 class Selector(Plugin, ABC):
@@ -120,31 +274,60 @@ class Selector(Plugin, ABC):
 
     @abstractmethod
     def select(self, sources: Sources) -> np.ndarray:
-        """True for each source in the population."""
+        """True for each of the `sources` that is in the population."""
 
 
 class Combiner(Plugin, ABC):
-    """Merges the members into one P(z)."""
+    """Merges the members into one P(z).
+
+    Attributes:
+        notes_: Sentences for the user on what it decided.
+    """
+
+    notes_: Sequence[str] = ()
 
     def fit(self, panel: Panel) -> None:
-        """Learn from out-of-fold P(z) and `panel.sources.z_spec`. The panel may have no rows."""
+        """Learn from out-of-fold P(z) and `panel.sources.z_spec`. The `panel` may have no rows."""
 
     @abstractmethod
     def combine(self, panel: Panel) -> PDFs:
-        """Densities on `panel.grid`, present wherever any member is."""
+        """Merge the members. It must not change the combiner: threads share it.
+
+        Args:
+            panel: The calibrated members and the prior, for any number of rows.
+
+        Returns:
+            Densities on `panel.grid`, present wherever any member is.
+        """
 
     def trust(self, panel: Panel) -> np.ndarray:
-        """Each member's share in each consensus, of shape (rows, members), for the report."""
+        """Each member's share in each row of the `panel`, as (rows, members), for the report."""
         return panel.present / np.maximum(panel.present.sum(axis=1, keepdims=True), 1)
+
+
+class FilterLibrary(Plugin, ABC):
+    """Gives filter curves by name."""
+
+    @abstractmethod
+    def names(self) -> Sequence[str]:
+        """Every name that `curve` takes."""
+
+    @abstractmethod
+    def curve(self, name: str) -> FilterCurve:
+        """The curve of this `name`, which is spelled as in `names`."""
 
 
 class PzReader(ABC):
     """An open P(z) file. It holds no file handle, so threads and processes can share it.
 
-    `ids` are int64 or text, or None if the file has none or only numbers its rows. `kind` is
-    "trained" if the code that wrote the file may have learned from spectra. `files` are all that it
-    reads, companions too. `description` tells the user, in a few words, what the file was taken to
-    be. `out_of_fold` is set if the file records that no row's P(z) saw that row's spectrum.
+    Attributes:
+        ids: Int64 or text; None if the file has none, or only numbers its rows.
+        n_rows: How many sources it has.
+        kind: "trained" if the code that wrote the file may have learned from spectra.
+        files: All that it reads, companions too.
+        description: Tells the user, in a few words, what the file was taken to be.
+        out_of_fold: Whether the file records that no row's P(z) saw that row's spectrum.
+        first_row: For a partition with no ids, its place in the whole.
     """
 
     ids: np.ndarray | None
@@ -153,11 +336,11 @@ class PzReader(ABC):
     files: Sequence[Path]
     description: str
     out_of_fold: bool = False
-    first_row: int = 0  # of a partition with no ids, in the whole that it is part of
+    first_row: int = 0
 
     @abstractmethod
     def read(self, rows: np.ndarray) -> Densities:
-        """The given rows: one or more, increasing, with no repeats. Failed fits are absent."""
+        """The P(z) of `rows`: one or more, increasing, with no repeats. Failed fits are absent."""
 
     def __len__(self) -> int:
         return self.n_rows
@@ -169,15 +352,21 @@ class PzFormat(Plugin, ABC):
     @classmethod
     @abstractmethod
     def identify(cls, path: Path) -> bool:
-        """Whether the content is of this format, even if damaged. Quick, and never raises."""
+        """Whether the content at `path` is of this format, even if damaged. It must be quick."""
 
     @abstractmethod
     def open(self, path: Path) -> PzReader:
-        """Check the file and its companions, and raise `InputError` for any fault."""
+        """Check the file at `path` and its companions, and raise `InputError` for any fault."""
 
 
 class TableReader(ABC):
-    """An open table. `units` has an entry for each column whose unit the file states."""
+    """An open table.
+
+    Attributes:
+        columns: Their names.
+        units: An entry for each column whose unit the file states.
+        n_rows: How many rows it has.
+    """
 
     columns: Sequence[str]
     units: Mapping[str, str]
@@ -185,7 +374,7 @@ class TableReader(ABC):
 
     @abstractmethod
     def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
-        """Rows `start` to `stop` in native byte order, as masked arrays where cells are empty."""
+        """Rows `start` to `stop` of `columns`, in native byte order, and masked where empty."""
 
 
 class CatalogFormat(Plugin, ABC):
@@ -194,11 +383,11 @@ class CatalogFormat(Plugin, ABC):
     @classmethod
     @abstractmethod
     def identify(cls, path: Path) -> bool:
-        """Whether the content is of this format, even if damaged. Quick, and never raises."""
+        """Whether the content at `path` is of this format, even if damaged. It must be quick."""
 
     @abstractmethod
     def open(self, path: Path) -> TableReader:
-        """Check the file, and raise `InputError` for any fault."""
+        """Check the file at `path`, and raise `InputError` for any fault."""
 
 
 class Recipe(Plugin, ABC):
@@ -206,4 +395,4 @@ class Recipe(Plugin, ABC):
 
     @abstractmethod
     def defaults(self, populations: Sequence[str]) -> dict[str, Any]:
-        """Configuration tables, as TOML would give them, for a field with these populations."""
+        """Configuration tables, as TOML would give them, for a field with these `populations`."""

@@ -12,6 +12,8 @@ from photzplug.data.markers import BLANK_WORDS, as_numbers, as_words, is_marker
 from photzplug.data.qp import QpForm
 from photzplug.data.sources import AB_ZERO_POINT, MAGS_PER_LN_FLUX
 from photzplug.errors import import_extra, suggest
+from photzplug.filters.instruments import find_instrument
+from photzplug.filters.two_columns import ANGSTROMS_IN, read_two_columns, wavelength_unit
 from photzplug.metrics.figures import qq_distance
 from photzplug.model import loglinear
 from photzplug.model.novelty import band_offsets, estimate_magnitude
@@ -20,6 +22,7 @@ from photzplug.storage.names import OUTPUT_FORMAT_VERSION
 
 __all__ = [
     "AB_ZERO_POINT",
+    "ANGSTROMS_IN",
     "BLANK_WORDS",
     "ID_NAMES",
     "MAGS_PER_LN_FLUX",
@@ -34,6 +37,7 @@ __all__ = [
     "estimate_magnitude",
     "find_column",
     "find_filter",
+    "find_instrument",
     "first_present",
     "import_extra",
     "is_marker",
@@ -43,5 +47,7 @@ __all__ = [
     "open_hdf5",
     "qq_distance",
     "read_positions",
+    "read_two_columns",
     "suggest",
+    "wavelength_unit",
 ]

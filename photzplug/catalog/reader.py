@@ -187,6 +187,7 @@ class Catalog:
             excluded,
             columns,
             z_star=spectra.z_star,
+            filters=self.spec.filters,
         )
 
     def _chunk_ids(self, values: np.ndarray) -> np.ndarray:

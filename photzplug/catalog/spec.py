@@ -17,7 +17,8 @@ from photzplug.catalog.ranges import Ranges
 from photzplug.catalog.tables import TableSource
 from photzplug.catalog.units import microjansky
 from photzplug.contracts import TableReader
-from photzplug.errors import ConfigError, suggest
+from photzplug.errors import ConfigError, naming, suggest
+from photzplug.filters import FilterSpec, resolve
 from photzplug.plugin_host import options
 from photzplug.plugin_host.options import Positive
 
@@ -47,6 +48,7 @@ class BandSpec:
     extinction: str | Annotated[float, Field(ge=0, lt=100)] | None = None
     transmission: str | None = None
     limit_sigma: Positive | None = None
+    filter: Any = None  # a FilterSpec, once parsed
     measured: Markers = ()
     not_observed: Markers = ()
     non_detection: Markers = ()
@@ -109,7 +111,8 @@ class RedshiftSpec:
 class CatalogSpec:
     """How to read a catalogue. Build it with `parse`.
 
-    `ranges` are no setting: `with_ranges` learns them. Settings that a user wrote have none.
+    `ranges` and `filters` are no settings: `with_ranges` learns the first, and `with_filters` reads
+    the second.
     """
 
     KEYS: ClassVar[tuple[str, ...]]
@@ -126,6 +129,7 @@ class CatalogSpec:
     catalog_format: str | None = None
     catalog_options: dict[str, Any] = field(default_factory=dict)
     ranges: Ranges | None = None
+    filters: dict[str, Any] = field(default_factory=dict)  # of FilterCurve
 
     @classmethod
     def parse(cls, settings: Mapping[str, Any], folder: Path | None = None) -> CatalogSpec:
@@ -135,7 +139,7 @@ class CatalogSpec:
         given = options.match_keys(given, list(cls.KEYS), "")
         tables = {
             "ranges": None if saved is None else Ranges.from_dict(saved),
-            "bands": _parse_bands(given.pop("bands", {})),
+            "bands": _parse_bands(given.pop("bands", {}), folder),
             "z_spec": _parse_redshifts(given.pop("z_spec", None), folder),
             "exclude": _parse_cuts(given.pop("exclude", ()), "exclude"),
         }
@@ -149,7 +153,17 @@ class CatalogSpec:
         Redshifts from a second table that is in memory are left out.
         """
         in_memory = self.z_spec is not None and isinstance(self.z_spec.catalog, TableReader)
-        return _as_json(dataclasses.replace(self, z_spec=None) if in_memory else self)
+        z_spec = None if in_memory else self.z_spec
+        return _as_json(dataclasses.replace(self, z_spec=z_spec, filters={}))
+
+    def with_filters(self) -> CatalogSpec:
+        """With the curves that the bands name."""
+        filters = {}
+        for name, band in self.bands.items():
+            if band.filter is not None:
+                with naming(f"bands.{name}.filter"):
+                    filters[name] = resolve(band.filter, band=name)
+        return dataclasses.replace(self, filters=filters)
 
     def for_another_catalog(self) -> CatalogSpec:
         """Without redshifts joined by id: in another catalogue, those ids are other sources."""
@@ -182,16 +196,25 @@ class CatalogSpec:
 
 
 CatalogSpec.KEYS = tuple(
-    key.name for key in dataclasses.fields(CatalogSpec) if key.name != "ranges"
+    key.name for key in dataclasses.fields(CatalogSpec) if key.name not in ("ranges", "filters")
 )
 
 
-def _parse_bands(bands: Any) -> dict[str, BandSpec]:
+def _parse_bands(bands: Any, folder: Path | None) -> dict[str, BandSpec]:
     if not isinstance(bands, Mapping):
         raise ConfigError('bands: expected a table, as in g = { mag = "g_mag", err = "g_err" }')
     if len(bands) > limits.MAX_BANDS:
         raise ConfigError(f"bands: there are {len(bands):,}, and the limit is {limits.MAX_BANDS}")
-    return {name: options.parse(BandSpec, band, f"bands.{name}") for name, band in bands.items()}
+    return {name: _parse_band(band, f"bands.{name}", folder) for name, band in bands.items()}
+
+
+def _parse_band(settings: Any, where: str, folder: Path | None) -> BandSpec:
+    band = options.parse(BandSpec, settings, where)
+    if band.filter is None:
+        return band
+    return dataclasses.replace(
+        band, filter=FilterSpec.parse(band.filter, f"{where}.filter", folder)
+    )
 
 
 def _parse_redshifts(settings: Any, folder: Path | None) -> RedshiftSpec | None:

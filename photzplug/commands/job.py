@@ -161,7 +161,12 @@ class Job:
             suffixes.setdefault(name, f"_{name}")
         chunk_rows = self.chunk_rows or rows_per_chunk(model.grid)
         return Layout(
-            output.pz, output.summary, suffixes, chunk_rows, _attributes_of(model, recognised)
+            output.pz,
+            output.summary,
+            suffixes,
+            chunk_rows,
+            _attributes_of(model, recognised),
+            model.extra_columns,
         )
 
     def _output(self, settings: Mapping[str, Any]) -> Output:

@@ -93,9 +93,15 @@ KEYS = ["catalog", *_SCALARS, *_TABLES, *CatalogSpec.KEYS, *MethodSpec.KEYS]
 
 
 def load_config(source: ConfigLike, **overrides: Any) -> Config:
-    """A `Config` from a TOML file, or a dict with the same keys.
+    """Read and check a field's configuration.
 
-    Keywords replace its keys; for `grid`, `output` and `fitting`, just the settings that they give.
+    Args:
+        source: A TOML file, a dict with the same keys, or a `Config`.
+        **overrides: These replace its keys; for `grid`, `output` and `fitting`, just the settings
+            that they give.
+
+    Returns:
+        The settings in force, with the recipe's filled in.
     """
     overrides = {key: value for key, value in overrides.items() if value is not None}
     if isinstance(source, Config):
@@ -150,7 +156,7 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
         raise ConfigError(f"populations.{reserved[0]}: that name is reserved; choose another")
     labels = [*populations, GALAXY]
     recipe = registry.create(Recipe, scalars.recipe, {}, "recipe")
-    spec = CatalogSpec.parse(_pick(given, CatalogSpec.KEYS), folder)
+    spec = CatalogSpec.parse(_pick(given, CatalogSpec.KEYS), folder).with_filters()
     return Config(
         name=name,
         catalog=_catalog(given.get("catalog"), folders["catalog"]),
@@ -197,6 +203,13 @@ def _extra(entry: Any, where: str, main: CatalogSpec, folder: Path) -> ExtraTrai
         raise ConfigError(f"{where}: band {foreign[0]!r} is not one of the field's. {hint}")
     shared = {band: columns for band, columns in spec.bands.items() if band in main.bands}
     spec = replace(spec, bands=shared, reference_band=next(iter(shared), None), keep=())
+    with naming(where):
+        for band, curve in spec.with_filters().filters.items():
+            if band in main.filters and abs(curve.pivot / main.filters[band].pivot - 1) > 0.02:
+                raise ConfigError(
+                    f"band {band!r} is {curve.name} here and {main.filters[band].name} in the "
+                    "field, which differ. Give one of them another name"
+                )
     return ExtraTraining(_catalog(given["catalog"], folder), spec)
 
 

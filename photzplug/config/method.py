@@ -9,7 +9,7 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import Field
 
-from photzplug.contracts import Combiner, Estimator, Plugin, Prior, Weighting
+from photzplug.contracts import Combiner, Deriver, Estimator, Plugin, Prior, Weighting
 from photzplug.errors import ConfigError, suggest
 from photzplug.inputs.seen_spectra import SeenSpectra
 from photzplug.plugin_host import options
@@ -47,7 +47,7 @@ class PluginSpec(Generic[P]):
 
 @dataclass(frozen=True)
 class EstimatorSpec:
-    """An estimator with no `population` learns from every source, and speaks for all."""
+    """An estimator with no `population` learns from every source, and gives each a P(z)."""
 
     choice: PluginSpec[Estimator]
     population: str | None
@@ -78,6 +78,7 @@ class MethodSpec:
         "combiner",
         "cautious_combiner",
         "baselines",
+        "derivers",
         "fitting",
     )
 
@@ -87,6 +88,7 @@ class MethodSpec:
     combiner: PluginSpec[Combiner]
     cautious_combiner: PluginSpec[Combiner]
     baselines: dict[str, PluginSpec[Combiner]]
+    derivers: dict[str, PluginSpec[Deriver]]
     fitting: Fitting
 
     @classmethod
@@ -119,6 +121,10 @@ class MethodSpec:
                 name: PluginSpec.parse(Combiner, entry, f"baselines.{name}", folder)
                 for name, entry in baselines.items()
             },
+            derivers={
+                name: PluginSpec.parse(Deriver, entry, f"derivers.{name}", folder)
+                for name, entry in _overlay_named(defaults, given, "derivers").items()
+            },
             fitting=fitting,
         )
 
@@ -136,6 +142,7 @@ class MethodSpec:
             "combiner": self.combiner.to_dict(),
             "cautious_combiner": self.cautious_combiner.to_dict(),
             "baselines": {name: choice.to_dict() for name, choice in self.baselines.items()},
+            "derivers": {name: choice.to_dict() for name, choice in self.derivers.items()},
             "fitting": options.dump(self.fitting),
         }
 

@@ -20,6 +20,7 @@ class RawPz:
         keep = isinstance(densities, PDFs | Gaussians)
         self.densities = densities if keep else densities.on(grid)
         self.as_given = densities
+        self.columns: dict[str, np.ndarray] = {}  # an estimator's own, for the same rows
         self._grid, self._n_rows, self._places = grid, n_rows, places
 
     @property

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from photzplug.data.filter_curve import FilterCurve
 from photzplug.data.pdfs import Rows
 from photzplug.errors import InputError, suggest
 
@@ -29,16 +30,23 @@ class Cell(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Sources:
-    """A chunk of a catalogue. `flux`, `error` and `state` have shape (rows, bands).
+    """A chunk of a catalogue. Indexing it by rows gives another.
 
-    Fluxes and 1-sigma errors are in microjansky, corrected for extinction.
-    A measured flux may be negative. An upper limit has flux 0 and the 1-sigma noise as its error,
-    which is NaN if the catalogue gave no limit. A cell that was not observed has NaN in both.
-    `ids` are int64 or text. `z_spec` is NaN where there is none. `excluded` rows get a P(z) but
-    are never trained on. `columns` holds the other columns that were asked for.
-    `populations` has a mask for each population, with `GALAXY` last.
-    `z_star` is the redshift of a spectroscopic star, within 0.002 of 0, and NaN for other rows.
-    Such a row has no `z_spec`.
+    Attributes:
+        ids: Int64 or text.
+        bands: Their names, from blue to red.
+        reference_band: The band that the sources were selected in.
+        flux: In microjansky, corrected for extinction, of shape (rows, bands). It may be negative.
+            It is 0 for an upper limit, and NaN where the band was not observed.
+        error: 1 sigma. That of an upper limit is its noise, or NaN if the catalogue gave none.
+        state: The `Cell` of each row and band.
+        z_spec: NaN where there is none.
+        excluded: Rows that get a P(z) but are never trained on.
+        columns: The other columns that were asked for.
+        populations: A mask for each population, with `GALAXY` last.
+        z_star: The redshift of a spectroscopic star, within 0.002 of 0, and NaN for other rows.
+            Such a row has no `z_spec`.
+        filters: The curve of each band that has one.
     """
 
     ids: np.ndarray
@@ -52,6 +60,7 @@ class Sources:
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
     populations: Mapping[str, np.ndarray] = field(default_factory=dict)
     z_star: np.ndarray = field(default_factory=lambda: np.empty(0))
+    filters: Mapping[str, FilterCurve] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.z_star) != len(self.ids):
@@ -59,7 +68,7 @@ class Sources:
 
     @classmethod
     def from_ids(cls, ids: np.ndarray) -> Sources:
-        """Sources of which nothing else is known, as in a merge with no catalogue."""
+        """Sources with these `ids`, of which nothing else is known."""
         n_rows = len(ids)
         empty = np.empty((n_rows, 0))
         no_z, not_excluded = np.full(n_rows, np.nan), np.zeros(n_rows, bool)
@@ -67,6 +76,7 @@ class Sources:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Sources]) -> Sources:
+        """The rows of all the `parts`, which must share their bands and columns."""
         first = parts[0]
         arrays: dict[str, Any] = {
             name: np.concatenate([getattr(p, name) for p in parts]) for name in _PER_ROW
@@ -84,6 +94,11 @@ class Sources:
     def __len__(self) -> int:
         return len(self.ids)
 
+    def without_spectra(self) -> Sources:
+        """These rows with their redshifts hidden."""
+        unknown = np.full(len(self), np.nan)
+        return replace(self, z_spec=unknown, z_star=unknown)
+
     def __getitem__(self, rows: Rows) -> Sources:
         return replace(
             self,
@@ -93,6 +108,7 @@ class Sources:
         )
 
     def band_indices(self, bands: Sequence[str]) -> list[int]:
+        """The place of each of `bands` in the columns of `flux`."""
         for band in bands:
             if band not in self.bands:
                 raise InputError(f"there is no band {band!r}. {suggest(band, self.bands)}")
@@ -117,17 +133,18 @@ class Sources:
 
     @cached_property
     def magnitude_errors(self) -> np.ndarray:
+        """Their 1-sigma errors, 1.086 error / flux."""
         return MAGS_PER_LN_FLUX * self.error / np.where(self.detected, self.flux, np.nan)
 
     def magnitude(self, band: str | None = None) -> np.ndarray:
-        """Magnitudes in one band, by default the reference band. NaN where there is none."""
+        """Magnitudes in one `band`, by default the reference band. NaN where there is none."""
         band = band or self.reference_band
         if band is None:
             return np.full(len(self), np.nan)
         return self.magnitudes[:, self.band_indices([band])[0]]
 
     def numbers(self, column: str) -> np.ndarray:
-        """A column as float64, with NaN in its masked cells."""
+        """One `column` as float64, with NaN in its masked cells."""
         try:
             return np.ma.filled(np.ma.asarray(self.columns[column]).astype(np.float64), np.nan)
         except (TypeError, ValueError) as error:

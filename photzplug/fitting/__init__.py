@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from photzplug.fitting.held_out import validate
 from photzplug.fitting.state import Fit
 from photzplug.fitting.training_set import TrainingSet, gather, gather_nothing
 from photzplug.metrics.figures import tabulate
-from photzplug.model.grid_choice import reach_of_densities, resolved
+from photzplug.model.grid_choice import PROBED_ROWS, Probe, reach_of_densities, resolved
 from photzplug.model.model import Model
 from photzplug.parallel import Progress, one_blas_thread
 
@@ -28,9 +29,17 @@ def fit(
     progress: Progress | None = None,
     **overrides: Any,
 ) -> Model:
-    """Fit a model to a field, given as a TOML file, a dict with the same keys, or a `Config`.
+    """Fit a model to a field: its estimators, their calibration and their combination.
 
-    Keywords replace keys of the configuration, as in `catalog=table` or `recipe="duncan2018"`.
+    Args:
+        config: A TOML file, a dict with the same keys, or a `Config`.
+        workers: Threads; by default one for each core.
+        progress: Hears how the fit is going.
+        **overrides: These replace keys of the configuration, as in `catalog=table` or
+            `recipe="duncan2018"`.
+
+    Returns:
+        The model, with its scores on held-out spectra in `metrics`.
     """
     config = load_config(config, **overrides)
     with one_blas_thread(), naming(config.file):
@@ -49,8 +58,9 @@ def _fit_stages(
     config = replace(config, radio=data.radio)
     state = Fit(config, data, workers, progress)
     weights = fit_estimators(state)
-    _settle_grid(state, config.grid)
-    rows = state.draw_held_out()
+    state.predict_once(rows := state.draw_held_out())
+    _settle_grid(state, config.grid, partial(state.probe, rows[:PROBED_ROWS]))
+    rows = state.draw_held_out()  # some of the same, if the grid has grown
     if config.method.fitting.calibrate_members and len(rows):
         calibrate_members(state, rows)
     fit_consensuses(state, rows)
@@ -62,16 +72,16 @@ def _fit_stages(
     return model
 
 
-def _settle_grid(fit: Fit, settings: GridSettings) -> None:
+def _settle_grid(fit: Fit, settings: GridSettings, probe: Probe) -> None:
     """Only now can the estimators say how far their P(z) go, and how sharp they are."""
     model = fit.model
     # One that learned from these spectra reaches as far as they do, whatever it extrapolates to.
     reaches = [
         reach_of_densities(estimate.as_given)
-        for name, estimate, _ in fit.probe(model.grid)
+        for name, estimate, _ in probe(model.grid)
         if (estimator := model.final_chain.estimators.get(name))
         and (estimator.pretrained or estimate.own_step() is not None)
     ]
     model.grid = settings.extend(model.grid, max(reaches, default=0))
     if settings.step is None:
-        model.grid = resolved(model.grid, fit.probe)
+        model.grid = resolved(model.grid, probe)

@@ -17,7 +17,7 @@ from photzplug.model.folds import UNSEEN
 from photzplug.model.member_calibration import LN_FACTORS, MemberCalibration, tabulate_scores
 from photzplug.plugin_host import calls
 
-LEAST_HELD_OUT = 30  # rows on which a member must speak to be given fitted trust
+LEAST_HELD_OUT = 30  # rows on which a member must have a P(z) for its weight to be fitted
 
 
 def calibrate_members(fit: Fit, rows: np.ndarray) -> None:
@@ -77,7 +77,7 @@ def fit_consensuses(fit: Fit, rows: np.ndarray) -> None:
 
     fit.map(fit_chain, list(fit.chains), "Combining")
     combiner = fit.model.final_chain.consensuses[fit.model.output].combiner
-    for note in getattr(combiner, "notes_", ()):
+    for note in combiner.notes_:
         fit.note(note)
 
 
@@ -98,7 +98,7 @@ def _fitted_members(fit: Fit, panel: Panel | None) -> list[str]:
         elif member.may_have_seen_any:
             fit.note(
                 f"{member.name} comes from a trained code that may have seen these spectra, so it "
-                "gets no fitted trust. It joins uncalibrated, and the scores leave it out. "
+                "gets no fitted weight. It joins uncalibrated, and the scores leave it out. "
                 "Set its trained_on or out_of_fold."
             )
         elif estimator and not (count or member.population or estimator.pretrained):

@@ -8,6 +8,7 @@ from photzplug.contracts import Estimator, Training
 from photzplug.errors import TooFewRowsError
 from photzplug.fitting import plugin_checks
 from photzplug.fitting.state import Fit
+from photzplug.model.extra_columns import declared_columns
 from photzplug.model.folds import UNSEEN
 from photzplug.plugin_host import calls
 
@@ -20,6 +21,9 @@ def fit_estimators(fit: Fit) -> np.ndarray:
     # Rows of extra catalogues are given a fold that no chain leaves out.
     folds = np.r_[fit.folds, np.full(len(fit.data.extra), len(fit.chains))]
 
+    failures: dict[str, str] = {}
+    prepared = _prepare(fit, failures)
+
     def fit_one(task: tuple[int, str | None]) -> Estimator | TooFewRowsError | None:
         """Fit the named estimator for a fold or, if there is no name, the fold's priors."""
         fold, name = task
@@ -27,22 +31,33 @@ def fit_estimators(fit: Fit) -> np.ndarray:
         if name is None:
             _fit_priors(fit, fold, rows)
             return None
-        estimator, population = entries[name].choice.create(), entries[name].population
+        entry = entries[name]
+        shares = entry.choice.plugin.prepare is not Estimator.prepare
+        estimator = (
+            plugin_checks.copy_for_a_fold(prepared[name]) if shares else entry.choice.create()
+        )
         if estimator.pretrained:
             rows = np.zeros_like(rows)
+        population = entry.population
         training = _training(fit, rows, population, weights.get(population), fit.rng(name, fold))
         try:
-            plugin_checks.fit_estimator(estimator, training, fit.model.grid)
+            plugin_checks.fit_estimator(estimator, training)
         except TooFewRowsError as error:
             return error
         return estimator
 
     # Fold by fold, so that a faulty plugin is met early.
-    tasks = [(fold, name) for fold in fit.chains for name in (*entries, None)]
-    failures: dict[str, str] = {}
+    once = [name for name, estimator in prepared.items() if estimator.pretrained]
+    tasks = [
+        (fold, name)
+        for fold in fit.chains
+        for name in (*prepared, None)
+        if fold == UNSEEN or name not in once
+    ]
     for (fold, name), found in zip(tasks, fit.map(fit_one, tasks, "Training"), strict=True):
         if name and isinstance(found, Estimator):
-            fit.chains[fold].estimators[name] = found
+            for chain in fit.chains.values() if name in once else [fit.chains[fold]]:
+                chain.estimators[name] = found
         elif name:
             within = "" if fold == UNSEEN else ", once a fold is held out"
             failures.setdefault(name, f"{found}{within}")
@@ -51,6 +66,23 @@ def fit_estimators(fit: Fit) -> np.ndarray:
     ones = np.ones(len(fit.labelled))
     by_group = [weights.get(name, weights.get(None, ones)) for name in fit.labelled.populations]
     return np.array(by_group)[fit.labelled.groups, np.arange(len(ones))]
+
+
+def _prepare(fit: Fit, failures: dict[str, str]) -> dict[str, Estimator]:
+    """Do once what the folds share. The estimators that cannot go on are added to `failures`."""
+    prepared = {}
+    for name, entry in fit.method.estimators.items():
+        estimator = entry.choice.create()
+        try:
+            if estimator.needs_spectra and not estimator.pretrained and not len(fit.labelled):
+                raise TooFewRowsError("it needs spectroscopic redshifts")
+            prepared[name] = plugin_checks.prepared(estimator, fit.survey(name, entry.population))
+        except TooFewRowsError as error:
+            failures[name] = str(error)
+    for name, choice in fit.method.derivers.items():
+        fit.model.derivers[name] = plugin_checks.prepared(choice.create(), fit.survey(name))
+    declared_columns(prepared, fit.model.derivers, fit.model.own_columns)
+    return prepared
 
 
 def _fit_priors(fit: Fit, fold: int, rows: np.ndarray) -> None:
@@ -73,7 +105,7 @@ def _training(
     own = np.ones(n_rows) if weights is None or not n_rows else weights[rows] / weights[rows].mean()
     validation = rng.permutation(n_rows) < n_rows // 9
     unlabelled = sample[wanted & np.isnan(sample.z_spec)]
-    return Training(fit.labelled[rows], own, validation, unlabelled, rng)
+    return Training(fit.labelled[rows], own, validation, unlabelled, rng, fit.model.grid)
 
 
 def _weigh(fit: Fit, population: str | None) -> np.ndarray:
@@ -103,7 +135,7 @@ def _report(fit: Fit, failures: dict[str, str]) -> None:
     if not model.members:
         raise TooFewRowsError(" ".join(["There is no member to give a P(z).", *model.notes]))
     for name, estimator in model.final_chain.estimators.items():
-        if bands := getattr(estimator, "bands_", None):
-            fit.note(f"{name} uses {', '.join(bands)}.")
-        for note in getattr(estimator, "notes_", ()):
+        if estimator.bands_:
+            fit.note(f"{name} uses {', '.join(estimator.bands_)}.")
+        for note in estimator.notes_:
             fit.note(f"{name}: {note}")

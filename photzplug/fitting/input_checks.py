@@ -22,12 +22,22 @@ from photzplug.model.result import OWN_COLUMNS
 _MOST_COMPARED = 2000
 
 
+def can_do_without_spectra(config: Config) -> bool:
+    plugins = (entry.choice.plugin for entry in config.method.estimators.values())
+    return any(plugin.pretrained or not plugin.needs_spectra for plugin in plugins)
+
+
 def check_inputs(config: Config) -> None:
     if config.catalog is None:
         raise ConfigError("the key 'catalog' is required")
-    if config.spec.z_spec is None and not config.extra_training:
+    if not (
+        config.spec.z_spec
+        or config.extra_training
+        or config.external
+        or can_do_without_spectra(config)
+    ):
         raise ConfigError(
-            "set 'z_spec' to the column of spectroscopic redshifts: fitting needs them"
+            "set 'z_spec' to the column of spectroscopic redshifts: these estimators need them"
         )
     origins = {f"estimators.{name}": e.origin for name, e in config.method.estimators.items()}
     origins |= {f"external.{name}": entry.origin for name, entry in config.external.items()}

@@ -23,12 +23,12 @@ from photzplug.model.chain import MemberInfo
 def describe_members(
     config: Config, readers: Mapping[str, PzReader], training: Sources, originals: np.ndarray
 ) -> list[MemberInfo]:
-    def with_origin(member: MemberInfo, origin: SeenSpectra, vouched: bool) -> MemberInfo:
+    def with_origin(member: MemberInfo, origin: SeenSpectra, saw_none: bool) -> MemberInfo:
         if (seen := origin.seen_ids(config.spec.id)) is None:
-            return replace(member, may_have_seen_any=not (vouched or origin.out_of_fold))
+            return replace(member, may_have_seen_any=not (saw_none or origin.out_of_fold))
         known = IdIndex(np.unique(seen), member.name).rows_of(training.ids) != NO_MATCH
         if len(seen) and len(training) and not known.any():
-            # Ids of the wrong kind would otherwise vouch for every row.
+            # Ids of the wrong kind would otherwise pass every row as unseen.
             raise InputError(
                 f"{member.name}: trained_on lists no source that has a spectrum here: it has ids "
                 f"such as {seen[0]}, and the catalogue such as {training.ids[0]}. List the "
@@ -39,14 +39,14 @@ def describe_members(
     _require_distinct(config.external, readers)
     members = []
     for name, estimator in config.method.estimators.items():
-        member = MemberInfo(name, "trained", False, estimator.population)
+        member = MemberInfo(name, estimator.choice.plugin.kind, False, estimator.population)
         members.append(
             with_origin(member, estimator.origin, not estimator.choice.plugin.pretrained)
         )
     for name, entry in config.external.items():
         kind = entry.kind or (readers[name].kind if entry.origin.trained_on is None else "trained")
-        vouched = kind == "template" or readers[name].out_of_fold
-        members.append(with_origin(MemberInfo(name, kind, True), entry.origin, vouched))
+        saw_none = kind == "template" or readers[name].out_of_fold
+        members.append(with_origin(MemberInfo(name, kind, True), entry.origin, saw_none))
     return members
 
 

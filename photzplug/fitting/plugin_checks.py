@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
 
 from photzplug.config.method import PluginSpec
-from photzplug.contracts import Estimator, Plugin, Selector, Training
+from photzplug.contracts import Deriver, Estimator, Plugin, Selector, Survey, Training
 from photzplug.data.grid import Grid
 from photzplug.data.sources import Sources
 from photzplug.errors import PluginError
@@ -16,6 +18,7 @@ from photzplug.model import encoding
 from photzplug.plugin_host import calls, options
 
 TRIAL_ROWS = 16
+P = TypeVar("P", Estimator, Deriver)
 
 
 @contextmanager
@@ -43,10 +46,33 @@ def prepare_selectors(choices: Mapping[str, PluginSpec[Selector]]) -> dict[str, 
     return selectors
 
 
-def fit_estimator(estimator: Estimator, training: Training, grid: Grid) -> None:
+def prepared(plugin: P, survey: Survey) -> P:
+    with learning(plugin, "prepare"):
+        plugin.prepare(survey)
+    return plugin
+
+
+def copy_for_a_fold(estimator: Estimator) -> Estimator:
+    """A copy whose `fit` cannot change the original. Arrays are shared, so they are frozen."""
+
+    def share(value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            value.flags.writeable = False
+        elif type(value) in (list, tuple):
+            return type(value)(map(share, value))
+        elif type(value) is dict:
+            return {key: share(item) for key, item in value.items()}
+        return value
+
+    twin = copy.copy(estimator)
+    vars(twin).update(share(vars(estimator)))
+    return twin
+
+
+def fit_estimator(estimator: Estimator, training: Training) -> None:
     with learning(estimator):
         estimator.fit(training)
-    sources = training.sources
+    sources, grid = training.sources, training.grid
     if not len(sources):
         return
     few = sources[:: len(sources) // TRIAL_ROWS + 1]

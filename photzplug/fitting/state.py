@@ -10,14 +10,16 @@ from typing import Any, TypeVar
 import numpy as np
 
 from photzplug.config.field import Config
+from photzplug.contracts import Survey
 from photzplug.data.grid import Grid
 from photzplug.data.ids import NO_MATCH
 from photzplug.data.raw import RawPz
 from photzplug.data.sources import Sources
+from photzplug.fitting.predictions import predict_fold
 from photzplug.fitting.training_set import TrainingSet
+from photzplug.inputs.join import Joined
 from photzplug.model.chain import Chain
 from photzplug.model.folds import UNSEEN, Folds
-from photzplug.model.grid_choice import PROBED_ROWS
 from photzplug.model.model import Block, Model
 from photzplug.model.novelty import Novelty
 from photzplug.parallel import Progress, map_on_threads
@@ -36,6 +38,8 @@ class Fit:
 
     def __init__(self, config: Config, data: TrainingSet, workers: int | None, progress: Progress):
         self.method, self.data = config.method, data
+        self._z_max, self._predicted = config.grid.z_max, np.zeros(len(data.sources), bool)
+        self._predictions: list[dict[str, Joined]] = []
         self._seed, self._workers, self._progress = config.seed, workers, progress
         n_folds = self.method.fitting.folds if len(data.sources) else 0
         folds = Folds.deal(
@@ -85,26 +89,61 @@ class Fit:
             ranks[groups == group] = np.arange((groups == group).sum())
         return rows[np.sort(np.argsort(ranks, kind="stable")[:most])]
 
-    def blocks(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, Block]]:
-        """Out-of-fold blocks of training rows, each with its places in `rows`."""
-        for inside, joined, places in self.data.split(rows):
-            sources = self.data.sources[rows[inside]]
-            for block in self.model.blocks(sources, rows[inside], joined, places, False):
-                yield inside[block.places], block
+    def survey(self, purpose: str, population: str | None = None) -> Survey:
+        sample = self.data.sample
+        wanted = ~sample.excluded & (sample.populations[population] if population else True)
+        rng = self.rng(f"prepare {purpose}")
+        return Survey(sample[wanted].without_spectra(), self.model.grid, self._z_max, rng)
 
-    def probe(self, grid: Grid) -> Iterator[tuple[str, RawPz, np.ndarray]]:
-        """Each member's P(z) for a few sources, held out if they have spectra."""
-        model, data = replace(self.model, grid=grid), self.data
-        rows = np.sort(self.rng("probe").permutation(self.usable_rows)[:PROBED_ROWS])
-        parts = [(data.sources[rows[i]], rows[i], joined, at) for i, joined, at in data.split(rows)]
-        if not parts:
-            sample, joined = data.unlabelled
-            parts = [(sample, np.full(len(sample), NO_MATCH), joined, np.arange(len(sample)))]
-        for part in parts:
-            for block in model.blocks(*part):
-                for name, estimate in block.estimates.items():
-                    if estimate:
-                        yield name, estimate, block.panel.sources.z_spec
+    def predict_once(self, rows: np.ndarray) -> None:
+        """Keep the estimators' out-of-fold P(z) of these rows, which several stages will need."""
+
+        def predict(fold: int) -> dict[str, Joined]:
+            own = np.sort(rows[self.folds[rows] == fold])
+            return predict_fold(self.model, fold, self.data.sources, own)
+
+        self._predictions = self.map(predict, range(len(self.model.fold_chains)), "Predicting")
+        self._predicted[rows] = True
+
+    def blocks(
+        self, rows: np.ndarray, model: Model | None = None
+    ) -> Iterator[tuple[np.ndarray, Block]]:
+        """Out-of-fold blocks of training rows, each with its places in `rows`."""
+        for inside, joined, at in self.data.split(rows):
+            start, kept = rows[inside[0]] - at[0], self._predicted[rows[inside]]
+            folds = np.where(kept, self.folds[rows[inside]], UNSEEN)
+            for fold in np.unique(folds).tolist():
+                places, saved = (
+                    inside[folds == fold],
+                    {} if fold == UNSEEN else self._predictions[fold],
+                )
+                members = joined | {
+                    name: replace(join, rows=join.rows[start:])
+                    for name, join in saved.items()
+                    if join.rows is not None
+                }
+                known = rows[places]
+                for block in (model or self.model).blocks(
+                    self.data.sources[known], known, members, known - start, False
+                ):
+                    yield places[block.places], block
+
+    def probe(self, rows: np.ndarray, grid: Grid) -> Iterator[tuple[str, RawPz, np.ndarray]]:
+        """Each member's P(z) for these training rows or, with none, for a few of the others."""
+        model, (sample, joined) = replace(self.model, grid=grid), self.data.unlabelled
+        if len(rows):
+            blocks = (block for _, block in self.blocks(rows, model))
+        else:
+            blocks = (
+                block
+                for block in model.blocks(
+                    sample, np.full(len(sample), NO_MATCH), joined, np.arange(len(sample))
+                )
+            )
+        for block in blocks:
+            for name, raw in block.estimates.items():
+                if raw:
+                    yield name, raw, block.panel.sources.z_spec
 
     def rng(self, purpose: str, fold: int = UNSEEN) -> np.random.Generator:
         """A stream of its own for each task, so that the order of the tasks does not matter."""

@@ -22,7 +22,7 @@ from photzplug.data.sources import Sources
 from photzplug.errors import ConfigError, TooFewRowsError
 from photzplug.fitting import leaks, plugin_checks
 from photzplug.fitting.extra_training import read_extra
-from photzplug.fitting.input_checks import check_inputs
+from photzplug.fitting.input_checks import can_do_without_spectra, check_inputs
 from photzplug.fitting.members import describe_members
 from photzplug.inputs.field_files import FieldFiles
 from photzplug.inputs.identity import KnownSources, originals_of
@@ -123,7 +123,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         earlier.append((theirs, added.z_spec))
         extras.append(calls.with_populations(selectors, added))
     extra = Sources.concatenate(extras)
-    if not len(sources) + len(extra):
+    if spec.z_spec and not (len(sources) + len(extra) or can_do_without_spectra(config)):
         raise TooFewRowsError(
             f"{catalog.name} has no spectroscopic redshifts to fit on: no row has a z_spec from "
             f"{LOWEST} to {HIGHEST:g} that passes any `quality` cut and is not excluded"
@@ -247,6 +247,8 @@ def _learned_columns(config: Config) -> list[str]:
 def _required_columns(config: Config, selectors: Mapping[str, Selector]) -> list[str]:
     selected_by = [name for selector in selectors.values() for name in selector.required_columns()]
     columns = list(dict.fromkeys(selected_by + _learned_columns(config)))
+    derivers = (choice.create() for choice in config.method.derivers.values())
+    columns += [n for deriver in derivers for n in deriver.required_columns() if n not in columns]
     z_spec = config.spec.z_spec
     if z_spec and not z_spec.catalog and z_spec.column.casefold() in map(str.casefold, columns):
         raise ConfigError(f"the column {z_spec.column!r} is the answer, so it cannot be an input")

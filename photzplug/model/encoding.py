@@ -10,6 +10,7 @@ import numpy as np
 
 from photzplug.catalog import CatalogSpec
 from photzplug.contracts import Plugin
+from photzplug.data.filter_curve import FilterCurve
 from photzplug.data.grid import Grid
 from photzplug.errors import ModelError, PluginError
 from photzplug.inputs.field_files import FieldFiles
@@ -38,6 +39,7 @@ RECORDS: dict[str, type] = {
     "known_sources": KnownSources,
     "field_files": FieldFiles,
     "flag_rules": FlagRules,
+    "filter_curve": FilterCurve,
     "chain": Chain,
     "member_calibration": MemberCalibration,
     "consensus": Consensus,
@@ -60,13 +62,21 @@ def encode(value: Any, arrays: list[np.ndarray]) -> Any:
         return {"type": "dict", "items": encode([list(pair) for pair in value.items()], arrays)}
     # A subclass would lose its mask or its unit.
     if type(value) is np.ndarray and value.dtype.kind in "biufSU":
-        text = value.dtype.kind == "U"
-        arrays.append(np.strings.encode(value, "utf-8").astype("S") if text else value)
-        return {"type": "text" if text else "array", "index": len(arrays) - 1}
+        if value.dtype.kind == "U":
+            arrays.append(np.strings.encode(value, "utf-8").astype("S"))
+            return {"type": "text", "index": len(arrays) - 1}
+        # What the folds share is saved once.
+        index = next((i for i, saved in enumerate(arrays) if saved is value), len(arrays))
+        arrays[index : index + 1] = [value]
+        return {"type": "array", "index": index}
     if isinstance(value, Grid):
         return {"type": "grid", "z": encode(value.z, arrays)}
     if isinstance(value, CatalogSpec):
-        return {"type": "catalog", "settings": value.to_dict()}
+        return {
+            "type": "catalog",
+            "settings": value.to_dict(),
+            "filters": encode(value.filters, arrays),
+        }
     if isinstance(value, Plugin):
         return _encode_plugin(value, arrays)
     if tag := _TAGS.get(type(value)):
@@ -91,7 +101,8 @@ def decode(node: Any, arrays: list[np.ndarray]) -> Any:
         case {"type": "grid"}:
             return Grid(decode(node["z"], arrays))
         case {"type": "catalog"}:
-            return CatalogSpec.parse(node["settings"])
+            filters = decode(node["filters"], arrays) if "filters" in node else {}
+            return dataclasses.replace(CatalogSpec.parse(node["settings"]), filters=filters)
         case {"type": "plugin"}:
             return _decode_plugin(node, arrays)
         case dict():

@@ -14,11 +14,11 @@ import numpy as np
 from photzplug.catalog import CatalogSpec
 from photzplug.catalog.tables import path_of
 from photzplug.config.sections import GridSettings
-from photzplug.contracts import Selector
+from photzplug.contracts import Deriver, Outcome, OutputColumn, Selector
 from photzplug.data.grid import Grid
 from photzplug.data.panel import Panel
 from photzplug.data.pdfs import PDFs
-from photzplug.data.sources import Sources
+from photzplug.data.sources import GALAXY, Sources
 from photzplug.errors import InputError
 from photzplug.inputs.external import External
 from photzplug.inputs.field_files import FieldFiles, open_partitions, read_whole
@@ -27,11 +27,12 @@ from photzplug.inputs.join import Joined
 from photzplug.inputs.joined_catalog import JoinedCatalog, Partition, ReadSettings
 from photzplug.metrics.validation import Explanation, Validation
 from photzplug.model.chain import Chain, MemberInfo, RawMembers, drop_seen_rows, fill_beyond_range
+from photzplug.model.extra_columns import declared_columns, empty_column
 from photzplug.model.flags import Flag, FlagRules
 from photzplug.model.folds import UNSEEN, Folds
 from photzplug.model.grid_choice import reach_of_reader
 from photzplug.model.novelty import Novelty
-from photzplug.model.result import Result
+from photzplug.model.result import OWN_COLUMNS, Result, best_redshifts
 from photzplug.parallel import map_on_threads
 from photzplug.plugin_host import calls, options
 from photzplug.zero_points import ZeroPoints
@@ -78,7 +79,24 @@ class Block:
         columns = pdfs.summarise()
         columns["n_members"] = panel.present.sum(axis=1)
         columns["flags"] = self.flags(panel, pdfs, columns)
-        return pdfs, columns
+        columns["z_best"] = best_redshifts(panel.sources, columns)
+        return pdfs, columns | self._extra_columns(panel, pdfs, columns)
+
+    def _extra_columns(
+        self, panel: Panel, pdfs: PDFs, summary: Mapping[str, np.ndarray]
+    ) -> dict[str, np.ndarray]:
+        declared, sources = self.model.extra_columns, panel.sources
+        extra = {name: empty_column(column, len(panel)) for name, column in declared.items()}
+        for member, raw in self.estimates.items():
+            for name, values in raw.columns.items() if raw else ():
+                assert raw is not None
+                extra[f"{member}_{name}"][raw.places] = values
+        for deriver in self.model.derivers.values():
+            columns = {**summary, **extra}
+            extra |= calls.derive(
+                deriver, Outcome(sources, pdfs, columns, panel, self.chain.estimators)
+            )
+        return extra
 
 
 @dataclass(frozen=True)
@@ -93,10 +111,15 @@ class Application:
 
 @dataclass(eq=False)
 class Model:
-    """All that is needed to give sources a P(z). Threads may share it, and it can be pickled.
+    """All that is needed to give sources a P(z). `fit` and `load` give one.
 
-    `metrics` has the scores on held-out rows, and `notes` what the fit decided. `validation` has
-    the rows behind those scores, and is not saved.
+    Threads may share it, and it can be pickled.
+
+    Attributes:
+        grid: The redshifts of its P(z).
+        metrics: The scores on held-out rows, as in metrics.json.
+        notes: What the fit decided.
+        validation: The rows behind those scores. It is not saved.
     """
 
     settings: dict[str, Any]
@@ -114,6 +137,7 @@ class Model:
     metrics: dict[str, Any] | None = None
     units: dict[str, str] = field(default_factory=dict)
     files: FieldFiles = field(default_factory=FieldFiles)
+    derivers: dict[str, Deriver] = field(default_factory=dict)
     flag_rules: FlagRules = field(default_factory=FlagRules)
     end_tolerance: float = 0.03  # in 1 + z: a member that ends this near the grid's end reaches it
 
@@ -130,12 +154,19 @@ class Model:
         accept_zero_points: bool = False,
         workers: int | None = 1,
     ) -> Result:
-        """P(z) for every row of a file, astropy Table, DataFrame, Arrow table or dict of arrays.
+        """Give every row of a catalogue a P(z), in memory.
 
-        `external` gives the external members for these rows, by name; any left out are absent.
-        `absent` names the bands or columns that the catalogue lacks. `zero_points` are magnitudes
-        to add to bands. A gross difference from the model's zero points is an `InputError`, unless
-        `accept_zero_points`.
+        Args:
+            catalog: A path, astropy Table, DataFrame, Arrow table or dict of arrays, with the
+                training catalogue's columns.
+            external: The external members for these rows, by name. Any left out are absent.
+            absent: The bands or columns that the catalogue lacks.
+            zero_points: Magnitudes to add to bands.
+            accept_zero_points: Go on even if the zero points differ grossly from the model's.
+            workers: Threads; None for every core.
+
+        Returns:
+            The P(z) and the summary, in the catalogue's order.
         """
         corrections = parse_corrections(zero_points, list(self.spec.bands))
         plan = self.application(catalog, external or {}, absent, corrections, accept_zero_points)
@@ -163,7 +194,12 @@ class Model:
         return Result.concatenate(parts, len(opened), [*notes, *joins, *doubts])
 
     def save(self, path: str | os.PathLike[str], overwrite: bool = False) -> None:
-        """Write the model as one HDF5 file, whole or not at all."""
+        """Write the model as one HDF5 file, whole or not at all.
+
+        Args:
+            path: The file.
+            overwrite: Replace an earlier model there. No other kind of file is ever replaced.
+        """
         from photzplug.model.saving import save
 
         save(self, Path(path), overwrite)
@@ -172,6 +208,15 @@ class Model:
     def output(self) -> str:
         """The name of the consensus of all members."""
         return next(iter(self.final_chain.consensuses))
+
+    @cached_property
+    def extra_columns(self) -> dict[str, OutputColumn]:
+        """Those that its plugins add to the output."""
+        return declared_columns(self.final_chain.estimators, self.derivers, self.own_columns)
+
+    @property
+    def own_columns(self) -> tuple[str, ...]:
+        return *OWN_COLUMNS, *self.selectors, GALAXY, "ra", "dec", *self.spec.keep
 
     def reaching(self, z: float) -> Model:
         """This model, on a grid that goes as far as `z` unless the user set its end."""
@@ -236,7 +281,8 @@ class Model:
         sources, tally = opened.read(start, stop)
         sources = calls.with_populations(self.selectors, sources)
         n_rows, known = len(sources), self.folds.known.rows_of(sources, opened.catalog.has_ids)
-        results = {name: Result.blank(self.grid, sources, self._kept(sources)) for name in names}
+        kept, extra = self._kept(sources), self.extra_columns
+        results = {name: Result.blank(self.grid, sources, kept, extra) for name in names}
         counts = dict.fromkeys((member.name for member in self.members), 0)
         rows, shifts = start + np.arange(n_rows), opened.finding.shifts if opened.finding else None
         for block in self.blocks(sources, known, opened.joined, rows, shifts=shifts):

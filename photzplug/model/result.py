@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from photzplug.catalog import Tally
+from photzplug.contracts import OutputColumn
 from photzplug.data.grid import Grid
 from photzplug.data.pdfs import SUMMARY_COLUMNS, PDFs, Rows
 from photzplug.data.sources import Sources, concatenate_column
@@ -24,11 +25,15 @@ OWN_COLUMNS = ("id", *SUMMARY_COLUMNS, "n_members", "flags", "z_spec", "z_best")
 
 @dataclass(eq=False)
 class Result:
-    """One row per source, in input order. `columns` are those of photoz.fits, as arrays.
+    """P(z) and their summary, with one row per source in input order.
 
-    `pdfs` gives probabilities, quantiles, draws and stacks. `notes` say what was assumed or
-    doubted, `tally` how the catalogue's cells were read, and `member_counts` how many sources
-    each member spoke for.
+    Attributes:
+        pdfs: The P(z), which give probabilities, quantiles, draws and stacks.
+        columns: Those of photoz.fits, as arrays.
+        notes: What was assumed or doubted.
+        tally: How the catalogue's cells were read.
+        member_counts: For how many sources each member had a P(z).
+        described: The units and meanings of the columns that plugins added.
     """
 
     pdfs: PDFs
@@ -36,9 +41,11 @@ class Result:
     notes: list[str] = field(default_factory=list)
     tally: Tally = field(default_factory=Tally)
     member_counts: dict[str, int] = field(default_factory=dict)
+    described: Mapping[str, OutputColumn] = field(default_factory=dict)
 
     @property
     def ids(self) -> np.ndarray:
+        """Each source's id, or its row number from 0."""
         return self.columns["id"]
 
     @cached_property
@@ -46,7 +53,10 @@ class Result:
         """The columns as an astropy Table."""
         from astropy.table import Table
 
-        return Table(self.columns, copy=False)
+        table = Table(self.columns, copy=False)
+        for name, column in self.described.items():
+            table[name].unit, table[name].description = column.unit or None, column.description
+        return table
 
     def __len__(self) -> int:
         return len(self.pdfs)
@@ -59,7 +69,7 @@ class Result:
 
     @classmethod
     def from_qp(cls, ensemble: Any, grid: Grid | None = None) -> Result:
-        """An ensemble on a grid: by default its own, if it has one."""
+        """A qp `ensemble` on a `grid`: by default its own, if it has one."""
         from photzplug.data.qp import from_ensemble
 
         densities, ids = from_ensemble(ensemble)
@@ -70,15 +80,18 @@ class Result:
     @classmethod
     def of(cls, pdfs: PDFs, ids: np.ndarray) -> Result:
         """The summary of P(z) that have been through no combination."""
-        result = cls.blank(pdfs.grid, Sources.from_ids(ids), ())
+        result = cls.blank(pdfs.grid, Sources.from_ids(ids), (), {})
         flags = np.where(pdfs.present, 0, Flag.NO_PZ)
         columns = pdfs.summarise() | {"n_members": pdfs.present, "flags": flags}
+        columns["z_best"] = columns["z1_median"]
         result.fill(slice(None), pdfs, columns)
         result.pdfs = replace(result.pdfs, z_range=pdfs.z_range)
         return result
 
     @classmethod
-    def blank(cls, grid: Grid, sources: Sources, kept: Sequence[str]) -> Result:
+    def blank(
+        cls, grid: Grid, sources: Sources, kept: Sequence[str], extra: Mapping[str, OutputColumn]
+    ) -> Result:
         """The catalogue's columns, and room for those that `fill` must supply for every row."""
         n_rows = len(sources)
         values, present = np.empty((n_rows, len(grid)), np.float32), np.empty(n_rows, bool)
@@ -87,22 +100,21 @@ class Result:
             **{name: np.empty(n_rows, np.float32) for name in SUMMARY_COLUMNS},
             **{name: np.empty(n_rows, np.int16) for name in ("n_members", "flags")},
             **sources.populations,
-            "z_spec": np.where(np.isnan(sources.z_spec), sources.z_star, sources.z_spec),
+            "z_spec": _known_redshifts(sources),
             "z_best": np.empty(n_rows),
+            **{name: np.empty(n_rows, column.dtype) for name, column in extra.items()},
             **{
                 name: sources.columns[name]
                 for name in kept
                 if name.casefold() not in ("id", "z_spec")
             },
         }
-        return cls(PDFs(grid, values, present, grid.z_range), columns)
+        return cls(PDFs(grid, values, present, grid.z_range), columns, described=extra)
 
     def fill(self, rows: Rows, pdfs: PDFs, columns: Mapping[str, np.ndarray]) -> None:
         self.pdfs.values[rows], self.pdfs.present[rows] = pdfs.values, pdfs.present
         for name, values in columns.items():
             self.columns[name][rows] = values
-        z_spec = self.columns["z_spec"][rows]
-        self.columns["z_best"][rows] = np.where(np.isnan(z_spec), columns["z1_median"], z_spec)
 
     @classmethod
     def concatenate(cls, parts: Iterable[Result], n_rows: int, notes: Sequence[str] = ()) -> Result:
@@ -112,7 +124,7 @@ class Result:
         if len(first) == n_rows and next(rest, None) is None:
             return replace(first, notes=list(notes))
         pdfs = replace(PDFs.absent(first.pdfs.grid, n_rows), z_range=first.pdfs.z_range)
-        whole, columns, start = cls(pdfs, {}, list(notes)), [], 0
+        whole, columns, start = cls(pdfs, {}, list(notes), described=first.described), [], 0
         for part in chain([first], rest):
             rows, start = slice(start, start + len(part)), start + len(part)
             pdfs.values[rows], pdfs.present[rows] = part.pdfs.values, part.pdfs.present
@@ -124,3 +136,12 @@ class Result:
             name: concatenate_column([c[name] for c in columns]) for name in columns[0]
         }
         return whole
+
+
+def best_redshifts(sources: Sources, summary: Mapping[str, np.ndarray]) -> np.ndarray:
+    known = _known_redshifts(sources)
+    return np.where(np.isnan(known), summary["z1_median"], known)
+
+
+def _known_redshifts(sources: Sources) -> np.ndarray:
+    return np.where(np.isnan(sources.z_spec), sources.z_star, sources.z_spec)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from photzplug.contracts import OutputColumn
 from photzplug.data.ids import to_utf8
 from photzplug.errors import ConfigError
 from photzplug.storage.names import OUTPUT_FORMAT_VERSION
@@ -21,13 +22,21 @@ _FITS_NAME_LENGTH = 68
 _PARTS_PER_ROW_GROUP = 16
 
 
-def write_fits(path: Path, parts: Parts, n_rows: int) -> None:
+def write_fits(
+    path: Path, parts: Parts, n_rows: int, described: Mapping[str, OutputColumn]
+) -> None:
     from astropy.io import fits
 
     record, nulls = _fits_layout(parts)
     header = fits.BinTableHDU(np.empty(0, record), name="PHOTOZ").header
     header["NAXIS2"] = n_rows
     header["PZFORMAT"] = OUTPUT_FORMAT_VERSION, "photzplug output format"
+    for place, name in enumerate(next(parts()), 1):
+        if column := described.get(name):
+            cards = {f"TUNIT{place}": column.unit, f"TCOMM{place}": column.description}
+            header.update(
+                {k: text.encode("unicode_escape").decode() for k, text in cards.items() if text}
+            )
     for place in nulls:
         header[f"TNULL{place + 1}"] = np.iinfo(record[place].base).min
     with path.open("wb") as file:
@@ -40,13 +49,17 @@ def write_fits(path: Path, parts: Parts, n_rows: int) -> None:
         file.write(bytes(-file.tell() % _FITS_BLOCK))
 
 
-def write_parquet(path: Path, parts: Parts, n_rows: int) -> None:
+def write_parquet(
+    path: Path, parts: Parts, n_rows: int, described: Mapping[str, OutputColumn]
+) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     tables = (pa.table({name: _for_arrow(v) for name, v in part.items()}) for part in parts())
     group = _next_group(tables)
-    schema = group[0].schema.with_metadata({"photzplug_format_version": str(OUTPUT_FORMAT_VERSION)})
+    schema = pa.schema(_described(field, described) for field in group[0].schema).with_metadata(
+        {"photzplug_format_version": str(OUTPUT_FORMAT_VERSION)}
+    )
     with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
         while group:
             writer.write_table(pa.concat_tables([table.cast(schema) for table in group]))
@@ -54,6 +67,13 @@ def write_parquet(path: Path, parts: Parts, n_rows: int) -> None:
 
 
 WRITERS = {"fits": write_fits, "parquet": write_parquet}
+
+
+def _described(field: Any, described: Mapping[str, OutputColumn]) -> Any:
+    if (column := described.get(field.name)) is None:
+        return field
+    facts = {"unit": column.unit, "description": column.description}
+    return field.with_metadata({key: text for key, text in facts.items() if text})
 
 
 def _next_group(tables: Iterable[Any]) -> list[Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -15,6 +15,7 @@ from zipfile import BadZipFile
 import numpy as np
 
 from photzplug.catalog import Tally
+from photzplug.contracts import OutputColumn
 from photzplug.data.grid import Grid
 from photzplug.errors import InputError, OutputError
 from photzplug.inputs.joined_catalog import JoinedCatalog
@@ -45,6 +46,7 @@ class Layout:
     suffixes: dict[str, str]
     chunk_rows: int
     attributes: dict[str, Any]
+    described: Mapping[str, OutputColumn] = field(default_factory=dict)
 
     def pz_name(self, consensus: str) -> str:
         return pz_name(self.suffixes[consensus])
@@ -179,7 +181,7 @@ class TableOutput:
         for name in self.layout.suffixes:
             with replacing(self.folder / self.layout.summary_name(name)) as path:
                 write = summary_file.WRITERS[self.layout.summary]
-                write(path, partial(self._columns, name), len(self.opened))
+                write(path, partial(self._columns, name), len(self.opened), self.layout.described)
         joins = self.opened.joined.items()
         counts = Counts(
             matched={name: join.n_matched for name, join in joins},

@@ -7,12 +7,17 @@ from contextlib import contextmanager
 from dataclasses import MISSING, fields, replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from photzplug.contracts import (
     CatalogFormat,
     Combiner,
+    Deriver,
     Estimator,
+    Outcome,
+    OutputColumn,
     Plugin,
+    Prediction,
     Prior,
     PzFormat,
     PzReader,
@@ -22,6 +27,7 @@ from photzplug.contracts import (
 )
 from photzplug.data.forms import Densities, Gaussians, Mixture
 from photzplug.data.grid import Grid
+from photzplug.data.masked import unmasked
 from photzplug.data.panel import Panel
 from photzplug.data.pdfs import PDFs
 from photzplug.data.raw import RawPz
@@ -56,8 +62,11 @@ def estimate(estimator: Estimator, sources: Sources, rows: np.ndarray | None, gr
     chosen = sources if rows is None else sources[rows]
     with blaming(estimator, "predict", InputError):
         densities = estimator.predict(chosen)
+        columns = densities.columns if isinstance(densities, Prediction) else {}
+        densities = densities.pz if isinstance(densities, Prediction) else densities
         _check_form(densities, len(chosen))
         found = RawPz(densities, grid, len(sources), rows)
+        found.columns = _checked_columns(estimator, columns, len(chosen))
         if isinstance(densities, Gaussians):
             _check_gaussians(densities)
         elif isinstance(densities, Mixture):
@@ -65,6 +74,37 @@ def estimate(estimator: Estimator, sources: Sources, rows: np.ndarray | None, gr
         elif isinstance(densities, PDFs):
             _check_values(densities)
     return found
+
+
+def derive(deriver: Deriver, outcome: Outcome) -> dict[str, np.ndarray]:
+    with blaming(deriver, "derive", InputError):
+        return _checked_columns(deriver, deriver.derive(outcome), len(outcome.sources))
+
+
+def output_columns(plugin: Estimator | Deriver) -> list[OutputColumn]:
+    with blaming(plugin, "declare its columns"):
+        columns = list(plugin.output_columns())
+        for column in columns:
+            if not isinstance(column, OutputColumn) or np.dtype(column.dtype).kind not in "biuf":
+                raise _Breach(f"{column!r} is not an OutputColumn of numbers")
+    return columns
+
+
+def _checked_columns(
+    plugin: Estimator | Deriver, columns: Mapping[str, ArrayLike], n_rows: int
+) -> dict[str, np.ndarray]:
+    declared = {column.name: column.dtype for column in plugin.output_columns()}
+    if columns.keys() != declared.keys():
+        raise _Breach(f"it declares the columns {list(declared)}, but gave {list(columns)}")
+    checked = {}
+    for name, dtype in declared.items():
+        values = unmasked(columns[name])
+        if values.shape != (n_rows,) or not np.can_cast(values.dtype, dtype, "same_kind"):
+            raise _Breach(
+                f"it gave {name} as {values.dtype} {values.shape}, not {dtype} ({n_rows},)"
+            )
+        checked[name] = values.astype(dtype, copy=False)
+    return checked
 
 
 def read_cells(

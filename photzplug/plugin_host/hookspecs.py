@@ -16,7 +16,7 @@ hookimpl = pluggy.HookimplMarker("photzplug")
 
 @hookspec
 def photzplug_estimators() -> Sequence[type[contracts.Estimator]]:
-    """Methods that learn P(z) from spectra."""
+    """Methods that give each source a P(z)."""
     return ()
 
 
@@ -29,6 +29,18 @@ def photzplug_priors() -> Sequence[type[contracts.Prior]]:
 @hookspec
 def photzplug_combiners() -> Sequence[type[contracts.Combiner]]:
     """Ways to merge members."""
+    return ()
+
+
+@hookspec
+def photzplug_derivers() -> Sequence[type[contracts.Deriver]]:
+    """Quantities that follow from the consensus."""
+    return ()
+
+
+@hookspec
+def photzplug_filter_libraries() -> Sequence[type[contracts.FilterLibrary]]:
+    """Filter curves by name."""
     return ()
 
 

@@ -12,10 +12,12 @@ KINDS: dict[type[Plugin], str] = {
     contracts.Estimator: "estimator",
     contracts.Prior: "prior",
     contracts.Combiner: "combiner",
+    contracts.Deriver: "deriver",
     contracts.Selector: "selector",
     contracts.Weighting: "weighting",
     contracts.PzFormat: "pz_format",
     contracts.CatalogFormat: "catalog_format",
+    contracts.FilterLibrary: "filter_library",
     contracts.Recipe: "recipe",
 }
 
@@ -44,4 +46,4 @@ def label_of(kind: type[Plugin]) -> str:
 
 
 def hook_name(kind: type[Plugin]) -> str:
-    return f"photzplug_{KINDS[kind]}s"
+    return f"photzplug_{KINDS[kind]}s".replace("librarys", "libraries")

@@ -31,9 +31,15 @@ def parse(cls: type[T], settings: Any, where: str, folder: Path | None = None) -
     except ValidationError as error:
         raise _error(where, _describe(error)) from None
     for name in known:
-        if folder is not None and isinstance(path := getattr(parsed, name), Path):
-            object.__setattr__(parsed, name, (folder / path.expanduser()).absolute())
+        if folder is not None:
+            object.__setattr__(parsed, name, _located(getattr(parsed, name), folder))
     return parsed
+
+
+def _located(value: Any, folder: Path) -> Any:
+    if type(value) in (list, tuple):
+        return type(value)(_located(item, folder) for item in value)
+    return (folder / value.expanduser()).absolute() if isinstance(value, Path) else value
 
 
 def dump(options: Any) -> dict[str, Any]:

@@ -24,6 +24,8 @@ from photzplug.testing.promises import require
 
 _CHECKS: dict[type[Plugin], Callable[[Any, Sources, Sources], None]] = {
     contracts.Estimator: methods.check_estimator,
+    contracts.Deriver: methods.check_deriver,
+    contracts.FilterLibrary: methods.check_filter_library,
     contracts.Prior: methods.check_prior,
     contracts.Combiner: methods.check_combiner,
     contracts.Selector: methods.check_selector,
@@ -39,11 +41,17 @@ def check_plugin(
     example: str | os.PathLike[str] | None = None,
     sources: Sources | None = None,
 ) -> None:
-    """Raise `PluginError`, with the promise that was broken, unless the class keeps its contract.
+    """Check that a plugin keeps its contract.
 
-    `options` are as in a configuration. A format needs an `example` of its files. Other kinds
-    are tried on `sources`, by default `example_sources()`. Any required column that those
-    lack is filled with numbers from 0 to 1.
+    Args:
+        plugin: Its class.
+        options: As in a configuration.
+        example: One of its files, which a format needs.
+        sources: What other kinds are tried on; by default `example_sources()`. Any required column
+            that they lack is filled with numbers from 0 to 1.
+
+    Raises:
+        PluginError: With the promise that was broken.
     """
     kind, printed = kind_of(plugin), StringIO()
     with register(plugin), redirect_stdout(printed), redirect_stderr(printed):

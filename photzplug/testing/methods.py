@@ -4,17 +4,29 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from photzplug.config.method import MethodSpec
-from photzplug.contracts import Combiner, Estimator, Prior, Recipe, Selector, Weighting
+from photzplug.contracts import (
+    Combiner,
+    Deriver,
+    Estimator,
+    FilterLibrary,
+    Outcome,
+    Prior,
+    Recipe,
+    Selector,
+    Weighting,
+)
+from photzplug.data.filter_curve import FilterCurve
+from photzplug.data.panel import Panel
 from photzplug.data.sources import GALAXY, Sources
 from photzplug.errors import TooFewRowsError
 from photzplug.fitting import plugin_checks
+from photzplug.model.result import Result
 from photzplug.plugin_host import calls
 from photzplug.testing import samples
 from photzplug.testing.promises import check_rowwise, close, require
@@ -23,17 +35,43 @@ from photzplug.testing.samples import GRID
 
 def check_estimator(create: Callable[[], Estimator], known: Sources, new: Sources) -> None:
     def fitted(sources: Sources = known, unlabelled: Sources = new) -> Estimator:
-        estimator = create()
+        estimator = plugin_checks.prepared(create(), samples.survey(known))
+        if type(estimator).prepare is not Estimator.prepare:
+            estimator = plugin_checks.copy_for_a_fold(estimator)
         sources = sources[:0] if estimator.pretrained else sources
-        plugin_checks.fit_estimator(estimator, samples.training(sources, unlabelled), GRID)
+        plugin_checks.fit_estimator(estimator, samples.training(sources, unlabelled))
         return estimator
 
-    predict = partial(plugin_checks.predict, grid=GRID)
+    def predict(estimator: Estimator, sources: Sources) -> np.ndarray:
+        raw = calls.estimate(estimator, sources, None, GRID)
+        return np.column_stack([raw.broadened(None, None).values, *raw.columns.values()])
+
     check_rowwise(fitted, predict, new)
     predict(fitted(unlabelled=new[:0]), new)
     for few in (known[:0], known[-3:]):
-        with suppress(TooFewRowsError):
+        with suppress(*[TooFewRowsError] * create().needs_spectra):
             predict(fitted(few), new)
+
+
+def check_deriver(create: Callable[[], Deriver], known: Sources, new: Sources) -> None:
+    def derive(deriver: Deriver, panel: Panel) -> np.ndarray:
+        pdfs = panel.members[0].pdfs
+        columns = Result.of(pdfs, panel.sources.ids).columns
+        found = calls.derive(deriver, Outcome(panel.sources, pdfs, columns, panel, {}))
+        return np.column_stack(list(found.values()))
+
+    calls.output_columns(create())
+    check_rowwise(
+        lambda: plugin_checks.prepared(create(), samples.survey(known)), derive, samples.panel(new)
+    )
+
+
+def check_filter_library(create: Callable[[], FilterLibrary], known: Sources, new: Sources) -> None:
+    with calls.blaming(library := create(), "give its curves", Exception):
+        curves = [library.curve(name) for name in library.names()[:20]]
+    require(
+        curves and all(isinstance(c, FilterCurve) for c in curves), library, "give FilterCurves"
+    )
 
 
 def check_prior(create: Callable[[], Prior], known: Sources, new: Sources) -> None:
@@ -81,9 +119,9 @@ def check_combiner(create: Callable[[], Combiner], known: Sources, new: Sources)
 
 
 def check_weighting(create: Callable[[], Weighting], known: Sources, new: Sources) -> None:
-    first, second = (calls.weigh(create(), known, samples.without_spectra(new)) for _ in range(2))
+    first, second = (calls.weigh(create(), known, new.without_spectra()) for _ in range(2))
     require(close(first, second), create(), "give the same weights each time")
-    calls.weigh(create(), known[-3:], samples.without_spectra(new))
+    calls.weigh(create(), known[-3:], new.without_spectra())
     calls.weigh(create(), known, new[:0])
 
 

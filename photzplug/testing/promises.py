@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from photzplug.contracts import Plugin
+from photzplug.contracts import Deriver, Plugin
 from photzplug.data.panel import Panel
 from photzplug.data.sources import Sources
 from photzplug.errors import PluginError
 from photzplug.model import encoding
-from photzplug.testing.samples import without_spectra
 
 
 def require(kept: Any, plugin: Plugin | type[Plugin], promise: str) -> None:
@@ -25,7 +24,9 @@ def require(kept: Any, plugin: Plugin | type[Plugin], promise: str) -> None:
 
 def close(found: np.ndarray, expected: np.ndarray) -> bool:
     """Equal, but for float32 rounding."""
-    return found.shape == expected.shape and np.allclose(found, expected, rtol=2e-3, atol=2e-3)
+    return found.shape == expected.shape and np.allclose(
+        found, expected, rtol=2e-3, atol=2e-3, equal_nan=True
+    )
 
 
 def check_rowwise(
@@ -42,7 +43,8 @@ def check_rowwise(
         require(close(apply(other, given), expected), plugin, f"give the same result {promise}")
 
     same("each time")
-    same("whether or not a source has a z_spec", given=_blinded(rows))
+    if not isinstance(plugin, Deriver):
+        same("whether or not a source has a z_spec", given=_blinded(rows))
     same("once saved and loaded", encoding.reloaded(plugin))
     same("when fitted again: draw random numbers from training.rng, or a fixed seed", make())
     try:
@@ -64,8 +66,8 @@ def check_rowwise(
 
 def _blinded(rows: Sources | Panel) -> Sources | Panel:
     if isinstance(rows, Panel):
-        return replace(rows, sources=without_spectra(rows.sources))
-    return without_spectra(rows)
+        return replace(rows, sources=rows.sources.without_spectra())
+    return rows.without_spectra()
 
 
 def _content(rows: Sources | Panel) -> list[bytes]:

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from photzplug.contracts import Training
+from photzplug.contracts import Survey, Training
+from photzplug.data.filter_curve import FilterCurve
 from photzplug.data.forms import Gaussians
 from photzplug.data.grid import Grid
 from photzplug.data.panel import Member, MemberKind, Panel
@@ -20,9 +21,13 @@ MEMBERS: dict[str, MemberKind] = {"a": "template", "b": "template", "c": "traine
 
 
 def example_sources(n_rows: int = 500) -> Sources:
-    """Simulated sources, all with a `z_spec`, in u, g, r, i, z and ch1 to ch4.
+    """Simulated sources, all with a `z_spec`, in u, g, r, i, z and ch1 to ch4, as top hats.
 
-    The columns are `ra`, `dec`, `radio_flux` and `is_quasar`.
+    Args:
+        n_rows: How many.
+
+    Returns:
+        The sources, whose columns are `ra`, `dec`, `radio_flux` and `is_quasar`.
     """
     field = simulate(n_rows)
     state = np.where(np.isnan(field.flux), Cell.NOT_OBSERVED, Cell.MEASURED).astype(np.uint8)
@@ -34,6 +39,10 @@ def example_sources(n_rows: int = 500) -> Sources:
         flux=field.flux,
         error=field.error,
         state=state,
+        filters={
+            band: FilterCurve(band, 1e4 * np.repeat(edges, 2), np.array([0, 1, 1, 0]))
+            for band, edges in BANDS.items()
+        },
     )
     populations = {"agn": columns["is_quasar"], GALAXY: ~columns["is_quasar"]}
     return replace(sources, z_spec=field.z_true, columns=columns, populations=populations)
@@ -49,15 +58,15 @@ def with_awkward_rows(sources: Sources) -> Sources:
     return replace(sources, flux=flux, error=error, state=state)
 
 
-def without_spectra(sources: Sources) -> Sources:
-    return replace(sources, z_spec=np.full(len(sources), np.nan))
+def survey(sources: Sources) -> Survey:
+    return Survey(sources.without_spectra(), GRID, None, np.random.default_rng(0))
 
 
 def training(sources: Sources, unlabelled: Sources) -> Training:
     rng, rows = np.random.default_rng(0), np.arange(len(sources))
     weights = rng.uniform(0.5, 1.5, len(sources))
     weights *= len(weights) / (weights.sum() or 1)
-    return Training(sources, weights, rows % 9 == 8, without_spectra(unlabelled), rng)
+    return Training(sources, weights, rows % 9 == 8, unlabelled.without_spectra(), rng, GRID)
 
 
 def panel(sources: Sources) -> Panel:

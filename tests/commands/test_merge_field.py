@@ -46,7 +46,7 @@ def test_the_fit_calibrates_and_learns_whom_to_trust():
 
 def test_a_member_that_may_have_memorised_the_spectra_gets_no_fitted_trust():
     silent, believed = with_memoriser(KNOWN), with_memoriser(KNOWN, out_of_fold=True)
-    assert any(note.startswith("ml ") and "no fitted trust" in note for note in silent.notes)
+    assert any(note.startswith("ml ") and "no fitted weight" in note for note in silent.notes)
     assert scatter(silent) < 0.75 * scatter(believed)
     # It is kept from the sources whose answers it may know, so their errors stay honest.
     assert silent.columns["n_members"].tolist() == np.where(KNOWN, 1, 2).tolist()
@@ -138,7 +138,7 @@ def test_a_trained_format_is_not_vouched_for_by_passing_through_photzplug(cli, f
     photzplug.Job(folder / "listed").merge([listed])
     members = [folder / name for name in ("converted", "merged", "listed")]
     notes = photzplug.merge(members, FIELD).notes
-    assert sum("no fitted trust" in note for note in notes) == 3
+    assert sum("no fitted weight" in note for note in notes) == 3
 
 
 def test_a_bare_list_of_names_hides_none_of_them_as_its_header(tmp_path):

@@ -1,0 +1,25 @@
+"""The estimators' out-of-fold P(z), made once and then read by every later stage."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from photzplug.data.ids import NO_MATCH
+from photzplug.data.sources import Sources
+from photzplug.inputs.external import InMemory
+from photzplug.inputs.join import Joined
+from photzplug.model.model import Model
+from photzplug.plugin_host import calls
+
+
+def predict_fold(model: Model, fold: int, sources: Sources, rows: np.ndarray) -> dict[str, Joined]:
+    """Each of a fold's estimators for these `rows`, as if it were a file that follows `sources`."""
+    chain, joined = model.fold_chains[fold], {}
+    for member in (member for member in model.members if not member.external):
+        own = rows[sources.populations[member.population][rows]] if member.population else rows
+        if len(own):
+            raw = calls.estimate(chain.estimators[member.name], sources[own], None, model.grid)
+            places = np.full(len(sources), NO_MATCH, np.int32)
+            places[own] = np.arange(len(own))
+            joined[member.name] = Joined(InMemory(raw.as_given), places, len(own))
+    return joined
