@@ -8,7 +8,7 @@ Those are saved with the model, so they hold arrays, numbers, text, or lists and
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
@@ -251,7 +251,14 @@ class Prior(Plugin, ABC):
 
 
 class Weighting(Plugin, ABC):
-    """Says how much each training row counts."""
+    """Says how much each training row counts.
+
+    Attributes:
+        reweights_scores: Whether the report may use it, with its default options, to make the
+            scored sources resemble the catalogue. The first by name is used.
+    """
+
+    reweights_scores: ClassVar[bool] = False
 
     @abstractmethod
     def weigh(self, training: Sources, photometric: Sources) -> np.ndarray:
@@ -267,7 +274,29 @@ class Weighting(Plugin, ABC):
 
 
 class Selector(Plugin, ABC):
-    """Picks out a population."""
+    """Picks out a population.
+
+    Attributes:
+        proposal_order: `photzplug init` asks selectors in this order, and then by name. It keeps
+            the first proposal for each population that picks some rows.
+    """
+
+    proposal_order: ClassVar[int] = 0
+
+    @classmethod
+    def propose(
+        cls, bands: Sequence[str], columns: Mapping[str, np.ndarray]
+    ) -> Iterable[tuple[str, dict[str, Any]]]:
+        """Suggest populations to `photzplug init`, which tries each on some rows.
+
+        Args:
+            bands: The names of the drafted bands.
+            columns: Some rows of each of the catalogue's columns.
+
+        Returns:
+            Pairs of a population's name and this selector's options. By default, none.
+        """
+        return ()
 
     def prepare(self) -> None:
         """Read whatever must be saved with the model, such as a list to match against."""
@@ -347,7 +376,27 @@ class PzReader(ABC):
 
 
 class PzFormat(Plugin, ABC):
-    """Recognises and opens another code's P(z) files."""
+    """Recognises and opens another code's P(z) files.
+
+    Attributes:
+        native: True only for the format that reads photzplug's own output folders.
+    """
+
+    native: ClassVar[bool] = False
+
+    @classmethod
+    def run_name(cls, path: Path) -> str:
+        """What the files of one run share, so that `photzplug init` lists only one of them.
+
+        Args:
+            path: A file of this format.
+
+        Returns:
+            By default, the file's name without its last suffix.
+        """
+        return path.stem
+
+    priority: ClassVar[int] = 0  # It is asked only about files that no higher format claims.
 
     @classmethod
     @abstractmethod
@@ -379,6 +428,8 @@ class TableReader(ABC):
 
 class CatalogFormat(Plugin, ABC):
     """Recognises and opens tables."""
+
+    priority: ClassVar[int] = 0  # It is asked only about files that no higher format claims.
 
     @classmethod
     @abstractmethod

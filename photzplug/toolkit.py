@@ -6,7 +6,7 @@ from photzplug.astro.cosmology import comoving_volume
 from photzplug.astro.match import SkyIndex, match_sky
 from photzplug.catalog import find_column
 from photzplug.catalog.positions import read_positions
-from photzplug.catalog.tables import first_present
+from photzplug.catalog.tables import first_present, read_column
 from photzplug.data.ids import ID_NAMES, as_ids
 from photzplug.data.markers import BLANK_WORDS, as_numbers, as_words, is_marker
 from photzplug.data.qp import QpForm
@@ -17,6 +17,7 @@ from photzplug.filters.two_columns import ANGSTROMS_IN, read_two_columns, wavele
 from photzplug.metrics.figures import qq_distance
 from photzplug.model import loglinear
 from photzplug.model.novelty import band_offsets, estimate_magnitude
+from photzplug.storage import names as output_names
 from photzplug.storage.hdf5 import open_hdf5
 from photzplug.storage.names import OUTPUT_FORMAT_VERSION
 
@@ -45,7 +46,9 @@ __all__ = [
     "loglinear",
     "match_sky",
     "open_hdf5",
+    "output_names",
     "qq_distance",
+    "read_column",
     "read_positions",
     "read_two_columns",
     "suggest",

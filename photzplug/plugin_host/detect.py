@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -80,9 +81,11 @@ def _require_content(path: Path) -> None:
 def _ask_formats(kind: FormatKind, path: Path) -> tuple[list[str], dict[str, str]]:
     """The formats that recognise the file, and the faults of those that could not tell."""
     names, faults = {}, {}
-    for offer in registry.offers(kind):
+    claimed_at = -math.inf
+    for offer in sorted(registry.offers(kind), key=lambda offer: -offer.plugin.priority):
         try:
-            if offer.plugin.identify(path):
+            if offer.plugin.priority >= claimed_at and offer.plugin.identify(path):
+                claimed_at = offer.plugin.priority
                 names[offer.plugin.name.casefold()] = offer.plugin.name
         except Exception as error:
             faults[f"The format {offer.plugin.name!r} from {offer.package}"] = cause_of(error)
