@@ -44,6 +44,19 @@ class MissingExtraError(PhotzplugError, ImportError):
 
 
 def import_extra(module: str, extra: str, feature: str) -> ModuleType:
+    """Import an optional dependency, or tell the user how to install it.
+
+    Args:
+        module: The module to import.
+        extra: The extra of photzplug that installs it.
+        feature: What needs it, as the subject of the error's sentence.
+
+    Returns:
+        The module.
+
+    Raises:
+        MissingExtraError: If it cannot be imported.
+    """
     try:
         return import_module(module)
     except ImportError as error:
@@ -54,7 +67,15 @@ def import_extra(module: str, extra: str, feature: str) -> ModuleType:
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
-    """A sentence that offers the known name nearest to `name`, or else lists them."""
+    """Write the sentence that ends an error about an unknown name.
+
+    Args:
+        name: What the user wrote.
+        known: The valid names.
+
+    Returns:
+        "Did you mean ...?" if one is similar in any letter case, or else a list of up to 30.
+    """
     by_folded = {candidate.casefold(): candidate for candidate in known}
     if nearest := get_close_matches(name.casefold(), by_folded, n=1):
         return f"Did you mean {by_folded[nearest[0]]!r}?"
@@ -65,19 +86,37 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 
 def cause_of(error: BaseException) -> str:
-    """One line on an error in a plugin's code."""
+    """Describe an error in a plugin's code.
+
+    Args:
+        error: What the plugin raised.
+
+    Returns:
+        The first line of its message, led by its type unless it is a `PluginError`.
+    """
     text = str(error).partition("\n")[0]
     return text if isinstance(error, PluginError) else f"{type(error).__name__}: {text}"
 
 
 def list_failures(causes: Mapping[str, str]) -> str:
-    """A sentence on each plugin that failed, to follow a message that it may explain."""
+    """Describe the plugins that failed, to follow a message that their failure may explain.
+
+    Args:
+        causes: The cause of each failure, by the plugin's name.
+
+    Returns:
+        A sentence on each, with a space before it.
+    """
     return "".join(f" {who} failed: {why.rstrip('.')}." for who, why in causes.items())
 
 
 @contextmanager
 def naming(where: str | None) -> Iterator[None]:
-    """Lead any error with the file or the key that it arose from."""
+    """Prefix the message of any `PhotzplugError` that is raised in this context.
+
+    Args:
+        where: The file or the key that is being read, or None for no prefix.
+    """
     try:
         yield
     except PhotzplugError as error:

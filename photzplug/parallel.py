@@ -17,22 +17,54 @@ R = TypeVar("R")
 
 
 class Progress:
-    """Hears how a long job is going. This one says nothing; the command line has its own."""
+    """Receives the notes and the progress of a long job, and ignores them.
+
+    To show or log them, pass an instance of a subclass as `progress` to `fit` or `Job`.
+    """
 
     def note(self, text: str) -> None:
-        """A sentence for the user."""
+        """Receive a remark on what the job found or decided.
+
+        Args:
+            text: A sentence for the user.
+        """
 
     def track(self, items: Iterable[T], total: int, label: str) -> Iterable[T]:
-        """Pass on the items, which are the steps of one stage."""
+        """Follow one stage of the job, as a progress bar would.
+
+        Args:
+            items: The steps of the stage.
+            total: How many there are.
+            label: The stage's name.
+
+        Returns:
+            The same items, in order.
+        """
         return items
 
 
 def usable_cores() -> int:
+    """The number of cores that this process is allowed to run on."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def map_on_threads(work: Callable[[T], R], items: Iterable[T], workers: int | None) -> Generator[R]:
-    """Results in order. Few items are started ahead, so an error or an interrupt stops it soon."""
+    """Apply a function on several threads, with one BLAS thread each.
+
+    Few items are started ahead, so an error or an interrupt stops the work soon.
+
+    Args:
+        work: The function.
+        items: Its arguments.
+        workers: The number of threads, or None for every usable core. With 1, the calling thread
+            does the work, and BLAS is left as it is.
+
+    Yields:
+        The results, in the order of the items.
+
+    Raises:
+        ConfigError: If `workers` is below 1.
+    """
     workers = usable_cores() if workers is None else workers
     if workers < 1:
         raise ConfigError(f"workers must be at least 1, not {workers}")
@@ -57,7 +89,10 @@ _lock, _limits, _holders = threading.Lock(), ExitStack(), 0
 
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """The limit is process-wide, so the first caller sets it and the last one lifts it."""
+    """Limit BLAS to one thread in this context.
+
+    The limit is process-wide, so the first caller sets it and the last one lifts it.
+    """
     global _holders
     with _lock:
         if not _holders:

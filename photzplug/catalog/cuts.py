@@ -12,12 +12,32 @@ from photzplug.data.markers import TRUTH_WORDS, as_numbers, as_words, is_marker
 
 
 def as_list(value: Any) -> Any:
+    """Let a setting be written as one value or as several.
+
+    Args:
+        value: The setting.
+
+    Returns:
+        A list or a tuple as it is, and anything else in a list of one.
+    """
     return value if isinstance(value, list | tuple) else [value]
 
 
 @dataclass(frozen=True)
 class Cut:
-    """A test of one column. With no bounds and no values, it asks for true or above zero."""
+    """A test of one catalogue column, as in `exclude`, `quality` and the `column` selector.
+
+    With no bounds and no values, a cell passes if it is true, "yes" or above zero.
+
+    Args:
+        column: The column's name.
+        min: The lowest value that passes.
+        max: The highest value that passes.
+        values: The values that pass, in place of bounds. Text is compared in any letter case.
+
+    Raises:
+        ValueError: If `values` is empty or comes with bounds, or `min` is above `max`.
+    """
 
     column: str
     min: float | None = None
@@ -33,13 +53,39 @@ class Cut:
             raise ValueError("`min` is above `max`")
 
     def passes(self, cells: np.ndarray, where: str, start: int = 0) -> np.ndarray:
-        """The cells that meet the cut. An empty cell meets none."""
+        """Apply the cut.
+
+        Args:
+            cells: The column, or some rows of it.
+            where: A prefix for errors, such as "catalog.fits: ".
+            start: The first cell's row in its table, counted from 0, for errors.
+
+        Returns:
+            A mask of the cells that pass. An empty cell never does.
+
+        Raises:
+            InputError: If the cut needs numbers, and a cell holds a word.
+        """
         if self.values is not None:
             return self._listed(cells, self.values)
         return self._within(self._numbers(cells, where, start))
 
     def surely_passes(self, cells: np.ndarray, where: str, start: int = 0) -> np.ndarray:
-        """As `passes`, but a marker such as -99 or 99 does not pass on a side with no bound."""
+        """Apply the cut, but fail markers such as -99 and 99 on a side that has no bound.
+
+        With `min` on a column of integers, 99 is an ordinary count and passes.
+
+        Args:
+            cells: The column, or some rows of it.
+            where: A prefix for errors, such as "catalog.fits: ".
+            start: The first cell's row in its table, counted from 0, for errors.
+
+        Returns:
+            A mask of the cells that pass.
+
+        Raises:
+            InputError: If the cut needs numbers, and a cell holds a word.
+        """
         if self.values is not None:
             return self._listed(cells, self.values)
         numbers = self._numbers(cells, where, start)

@@ -33,7 +33,12 @@ _USUAL_NAMES = (
 
 @dataclass(frozen=True)
 class Positions:
-    """The columns of right ascension and declination, and the `degrees` in each one's unit."""
+    """Where a table keeps its sky positions.
+
+    Args:
+        columns: The columns of right ascension and declination.
+        degrees: The size of each one's unit, in degrees.
+    """
 
     columns: tuple[str, str]
     degrees: tuple[float, float]
@@ -42,7 +47,18 @@ class Positions:
     def find(
         cls, table: TableReader, ra: str | None, dec: str | None, where: str
     ) -> Positions | None:
-        """The named columns, or else a pair with the usual names that holds numbers."""
+        """Find a table's position columns.
+
+        Args:
+            table: The open table.
+            ra: The column of right ascension. If neither column is named, a pair of numeric
+                columns with usual names is sought.
+            dec: The column of declination.
+            where: What to call the table in an error.
+
+        Returns:
+            The columns, or None if none was named and none found.
+        """
         if ra is None and dec is None:
             if (usual := _usual_columns(table)) is None:
                 return None
@@ -52,7 +68,14 @@ class Positions:
         return cls((ra, dec), sizes)
 
     def read(self, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-        """Right ascension and declination, NaN where the cells hold no place on the sky."""
+        """Read the positions of some rows.
+
+        Args:
+            cells: Those rows of the table.
+
+        Returns:
+            Right ascension and declination in degrees, both NaN if either is out of range.
+        """
         ra = cells.floats(self.columns[0]) * self.degrees[0]
         dec = cells.floats(self.columns[1]) * self.degrees[1]
         nowhere = ~((np.abs(ra) <= 360) & (np.abs(dec) <= 90))
@@ -63,7 +86,20 @@ class Positions:
 def read_positions(
     table: TableReader, ra: str | None, dec: str | None, where: str
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Every row's position in degrees. Unnamed columns are sought by their usual names."""
+    """Read the sky position of every row of a table.
+
+    Args:
+        table: A table from `photzplug.open_table`.
+        ra: The column of right ascension, or None to look for the usual names.
+        dec: The column of declination, likewise.
+        where: What to call the table in an error.
+
+    Returns:
+        Right ascension and declination in degrees, both NaN if either is empty or out of range.
+
+    Raises:
+        InputError: If no position columns are found.
+    """
     positions = Positions.find(table, ra, dec, where)
     if positions is None:
         raise InputError(f"{where}: found no positions in degrees; name the `ra` and `dec` columns")

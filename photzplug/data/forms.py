@@ -17,9 +17,14 @@ from photzplug.errors import InputError
 
 @dataclass(frozen=True)
 class Mixture:
-    """Sums of Gaussians in z, or in ln(1 + z) if `log1p`. Arrays have shape (rows, components).
+    """P(z) as sums of Gaussians: p(x) = sum_j w_j Normal(x; mean_j, sigma_j).
 
-    Each row's weights sum to 1. A row of zero weights or of NaN is absent.
+    Args:
+        weights: Shape (rows, components); each row sums to 1. A row of zeros or NaN is absent.
+        means: The components' means in x, of the same shape.
+        sigmas: Their standard deviations in x.
+        log1p: Whether x is ln(1 + z), so that P(z) = p(x) / (1 + z). Otherwise x is z.
+        z_range: The redshifts that the estimator considered; by default all.
     """
 
     weights: ArrayLike
@@ -29,6 +34,17 @@ class Mixture:
     z_range: tuple[float, float] | None = None
 
     def on(self, grid: Grid) -> PDFs:
+        """Evaluate the mixtures on a grid.
+
+        Args:
+            grid: The redshift nodes.
+
+        Returns:
+            Densities that integrate to 1 over the grid.
+
+        Raises:
+            InputError: If the shapes differ, or a weight or a sigma is negative.
+        """
         with np.errstate(over="ignore"):
             weights, means, sigmas = (
                 np.ascontiguousarray(unmasked(array), dtype=np.float32)
@@ -56,27 +72,57 @@ def _axis(grid: Grid, log1p: bool) -> tuple[gridops.Axis, np.ndarray]:
 
 @dataclass(frozen=True)
 class Gaussians:
-    """One Gaussian in z per row; `sigma` is a standard deviation. A row of NaN is absent."""
+    """P(z) as one Gaussian in redshift for each source.
+
+    Args:
+        mean: Shape (rows,). A row with NaN is absent.
+        sigma: The standard deviations in z, not divided by 1 + z, of the same shape.
+    """
 
     mean: ArrayLike
     sigma: ArrayLike
 
     def on(self, grid: Grid) -> PDFs:
+        """Evaluate the Gaussians on a grid.
+
+        Args:
+            grid: The redshift nodes.
+
+        Returns:
+            Densities that integrate to 1 over the grid.
+
+        Raises:
+            InputError: If the shapes differ, or a sigma is negative.
+        """
         mean, sigma = unmasked(self.mean)[..., None], unmasked(self.sigma)[..., None]
         return Mixture(np.ones(mean.shape), mean, sigma).on(grid)
 
 
 @dataclass(frozen=True)
 class Samples:
-    """Draws of z, of shape (rows, draws), smoothed by a Gaussian kernel. NaN draws are ignored.
+    """P(z) as draws of redshift, smoothed by a Gaussian kernel.
 
-    The kernel's width is `bandwidth` (1 + z), or else is set for each row by Silverman's rule.
+    Args:
+        draws: Shape (rows, draws). NaN draws are ignored.
+        bandwidth: The kernel's sigma, in units of 1 + z. By default each row's sigma follows
+            Silverman's rule, 0.9 (IQR / 1.34) n^(-1/5) for n draws with interquartile range IQR.
     """
 
     draws: ArrayLike
     bandwidth: float | None = None
 
     def on(self, grid: Grid) -> PDFs:
+        """Evaluate the kernel density estimates on a grid.
+
+        Args:
+            grid: The redshift nodes.
+
+        Returns:
+            Densities that integrate to 1 over the grid.
+
+        Raises:
+            InputError: If the draws do not have shape (rows, draws).
+        """
         draws = np.asarray(unmasked(self.draws), dtype=np.float64)
         if draws.ndim != 2 or not draws.shape[1]:
             raise InputError(f"samples must have shape (rows, draws), not {draws.shape}")
@@ -93,12 +139,29 @@ class Samples:
 
 @dataclass(frozen=True)
 class Histograms:
-    """Densities of shape (rows, bins), constant between shared `edges`. A row of NaN is absent."""
+    """P(z) as densities that are constant within redshift bins.
+
+    Args:
+        edges: The increasing bin edges that all rows share, of shape (bins + 1,).
+        density: Probability per unit redshift (not per bin) on any scale, of shape (rows, bins).
+            A row of NaN is absent.
+    """
 
     edges: ArrayLike
     density: ArrayLike
 
     def on(self, grid: Grid) -> PDFs:
+        """Share each bin's probability among the grid cells that it overlaps.
+
+        Args:
+            grid: The redshift nodes.
+
+        Returns:
+            Densities that integrate to 1 over the grid, with the bins' span as `z_range`.
+
+        Raises:
+            InputError: If the shape does not match the edges, or a density is negative.
+        """
         bins, density = (
             Grid(unmasked(self.edges)),
             np.ascontiguousarray(unmasked(self.density), dtype=np.float32),
@@ -122,9 +185,17 @@ class Histograms:
 
 @dataclass(frozen=True)
 class Quantiles:
-    """The `redshifts`, of shape (rows, k), at k shared cumulative probabilities, the `levels`.
+    """P(z) as the redshifts at fixed cumulative probabilities.
 
-    Tails that the levels leave out get the density of the next interval. A row with NaN is absent.
+    If the levels stop short of 0 or 1, each tail gets the density of the interval next to it.
+
+    Args:
+        levels: Two or more increasing probabilities from 0 to 1 that all rows share.
+        redshifts: Shape (rows, levels), not decreasing along a row. A row with NaN is absent.
+        z_range: The redshifts that the estimator considered; by default all.
+
+    Raises:
+        InputError: If the shapes differ, or the levels or the redshifts are out of order.
     """
 
     levels: ArrayLike
@@ -146,6 +217,14 @@ class Quantiles:
             raise InputError("the redshifts of quantiles cannot decrease along a row")
 
     def on(self, grid: Grid) -> PDFs:
+        """Turn the quantiles into densities on a grid.
+
+        Args:
+            grid: The redshift nodes.
+
+        Returns:
+            Densities that integrate to 1 over the grid.
+        """
         levels, z = (
             np.asarray(unmasked(array), np.float64) for array in (self.levels, self.redshifts)
         )

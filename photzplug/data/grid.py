@@ -10,9 +10,21 @@ from photzplug.limits import MAX_GRID_NODES
 
 
 class Grid:
-    """Increasing redshift nodes `z` and their trapezoid `weights`.
+    """The redshifts at which P(z) are tabulated.
 
-    A density on a grid is linear between the nodes and zero outside them.
+    A density on a grid is linear between the nodes and zero outside them, so its integral is
+    `density @ grid.weights`. Two grids are equal if their nodes are.
+
+    Args:
+        z: From 2 to 20,000 increasing redshifts, at any spacing.
+
+    Attributes:
+        z: The nodes, as float64.
+        cell_edges: The first node, the midpoints between nodes, and the last node.
+        weights: The width of each node's cell, which is its weight in the trapezoid rule.
+
+    Raises:
+        InputError: If the nodes are too few, too many, not finite or not increasing.
     """
 
     def __init__(self, z: ArrayLike) -> None:
@@ -30,15 +42,33 @@ class Grid:
 
     @classmethod
     def uniform(cls, z_min: float = 0.0, z_max: float = 7.0, step: float = 0.01) -> Grid:
-        """Equal steps from `z_min` to the node nearest `z_max`."""
+        """Make a grid with equal steps in redshift.
+
+        Args:
+            z_min: The first node.
+            z_max: The grid ends at the node nearest to this.
+            step: The spacing.
+
+        Returns:
+            The grid.
+        """
         return cls(np.round(z_min + step * np.arange(round((z_max - z_min) / step) + 1), 12))
 
     @property
     def z_range(self) -> tuple[float, float]:
+        """The first and the last node."""
         return float(self.z[0]), float(self.z[-1])
 
     def span(self, low: float, high: float) -> tuple[int, int]:
-        """The start and stop of the nodes whose cells reach into the range."""
+        """Find the nodes whose cells overlap a range of redshift.
+
+        Args:
+            low: The start of the range.
+            high: Its end.
+
+        Returns:
+            The start and the stop of a slice of nodes. A range off the grid gets the nearest.
+        """
         first, last = np.searchsorted(self.cell_edges[1:-1], (low, high))
         return int(first), int(last) + 1
 

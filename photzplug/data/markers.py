@@ -27,7 +27,14 @@ _PLAIN = "Write a plain number, such as 1234.5, or leave the cell empty"
 
 
 def as_words(cells: np.ndarray) -> np.ndarray:
-    """Trimmed text in lower case, "" where the cell is empty."""
+    """Read a column as text that can be compared in any letter case.
+
+    Args:
+        cells: A column of text, UTF-8 bytes or numbers, which may be masked.
+
+    Returns:
+        Trimmed text in lower case, with "" in masked cells.
+    """
     plain = np.asarray(cells)
     text = np.strings.decode(plain, "utf-8", "replace") if plain.dtype.kind == "S" else plain
     words = np.strings.lower(np.strings.strip(text.astype(str)))
@@ -43,10 +50,22 @@ def as_numbers(
     *,
     truths: bool = False,
 ) -> np.ndarray:
-    """Numbers in the column's own precision, with NaN in empty cells.
+    """Read a column as numbers, even if it is stored as text.
 
-    `meanings` are words that stand for numbers; with `truths`, "yes", "false" and the like do too.
-    `start` is the number of the first cell's row.
+    Args:
+        cells: A column with one value in each row, which may be masked.
+        what: What to call the column in an error.
+        start: The first cell's row in its table, counted from 0, for errors.
+        meanings: Words, in lower case, and the numbers that they stand for.
+        fix: The advice that ends an error about a word.
+        truths: Whether "yes", "false" and the like stand for 1 and 0.
+
+    Returns:
+        Numbers in the column's own precision, with NaN for masked cells and `BLANK_WORDS`.
+            Markers such as -99 are left as they are: see `is_marker`.
+
+    Raises:
+        InputError: If a cell holds another word, or several values.
     """
     if cells.ndim != 1:
         raise InputError(f"{what} has {int(np.prod(cells.shape[1:]))} values a row, not one")
@@ -69,7 +88,17 @@ def as_numbers(
 
 
 def among(numbers: np.ndarray, markers: Sequence[float]) -> np.ndarray:
-    """Compared in single precision, since a file may hold 99.9 in either."""
+    """Find the cells that equal one of some markers.
+
+    They are compared in single precision, since a file may hold 99.9 in either precision.
+
+    Args:
+        numbers: The cells.
+        markers: The values to look for. NaN matches NaN.
+
+    Returns:
+        A mask in the shape of `numbers`.
+    """
     if not len(markers):
         return np.zeros(numbers.shape, bool)
     with np.errstate(over="ignore"):
@@ -81,9 +110,15 @@ def among(numbers: np.ndarray, markers: Sequence[float]) -> np.ndarray:
 
 
 def is_marker(numbers: np.ndarray, *, doubtful: bool = False) -> np.ndarray:
-    """The cells that hold NaN, an infinity, or a run of nines such as 99, -99.9 or -9999.
+    """Find the cells that hold a placeholder for a missing value.
 
-    With `doubtful`, also those that hold 0, -1, -9 or a short run such as 9.99.
+    Args:
+        numbers: The cells.
+        doubtful: Whether to count also 0, -1, -9 and short runs such as 9.99, which are real
+            values of many quantities.
+
+    Returns:
+        True for NaN, an infinity, or a run of nines such as 99, -99.9 or -9999.
     """
     markers = MARKERS if doubtful else (*NINES, *NEGATIVE_NINES)
     return among(numbers, markers) | ~np.isfinite(numbers)

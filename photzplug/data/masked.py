@@ -8,12 +8,15 @@ import numpy as np
 
 
 def unmasked(values: Any, fill: float = np.nan) -> np.ndarray:
-    """An array with `fill` in each masked cell. NumPy alone would read what lies beneath.
+    """Fill the masked cells of an array. `np.asarray` would expose the values beneath the mask.
 
     Args:
         values: Any array-like, such as a masked array, an astropy `MaskedColumn` or `Masked`, a
             pandas column with NA, or a list of these.
         fill: What an empty cell becomes.
+
+    Returns:
+        A plain array, which may share memory with `values` if no cell is empty.
     """
     if type(values) is np.ndarray and values.dtype.kind != "O":
         return values

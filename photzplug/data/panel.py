@@ -18,7 +18,13 @@ MemberKind = Literal["template", "trained"]
 
 @dataclass(frozen=True)
 class Member:
-    """One source of P(z), as calibrated densities that hold a prior, on the working grid."""
+    """One estimator's or one code's P(z), ready to be combined with others.
+
+    Args:
+        name: Its name in the configuration.
+        kind: "template" for a template fit, or "trained" if it learned from spectra.
+        pdfs: Its calibrated posterior densities, on the model's grid.
+    """
 
     name: str
     kind: MemberKind
@@ -27,12 +33,19 @@ class Member:
 
 @dataclass(frozen=True)
 class Panel:
-    """All that a combiner knows of a chunk.
+    """The members' P(z) for some sources, with all else that a combiner may use.
 
-    `magnitude` is the reference magnitude, estimated from other bands where it is missing.
-    `novelty` is 0 well within the training data, and passes 1 at its edge.
-    Neither holds NaN: with no photometry, both are constant. Beyond its own `z_range`, a member
-    holds the mean of the members that reach there.
+    Index with a slice, a mask or row numbers to take some of the sources.
+
+    Args:
+        sources: The sources, with their photometry and populations.
+        members: The members. Outside its own `z_range`, each holds the mean of the members
+            that do cover those redshifts.
+        prior: Each source's redshift prior, on the members' grid.
+        magnitude: The reference magnitude, estimated from other bands where it is missing.
+            It is never NaN: with no photometry it is constant.
+        novelty: The distance from the training data: 0 well within them, and 1 at their edge.
+            It is never NaN either.
     """
 
     sources: Sources
@@ -43,20 +56,31 @@ class Panel:
 
     @property
     def grid(self) -> Grid:
+        """The grid that the members and the prior share."""
         return self.prior.grid
 
     @cached_property
     def present(self) -> np.ndarray:
-        """Which members speak for which source, of shape (rows, members)."""
+        """Whether each member has a P(z) for each source, of shape (rows, members)."""
         return np.column_stack([member.pdfs.present for member in self.members])
 
     @property
     def any_present(self) -> np.ndarray:
+        """Whether any member has a P(z) for each source, of shape (rows,)."""
         return np.asarray(self.present.any(axis=1))
 
     @classmethod
     def assemble(cls, sources: Sources, parts: Sequence[tuple[Rows, Panel]]) -> Panel:
-        """The panel of `sources`, from parts that each fill some of its rows."""
+        """Gather panels that were computed for separate sets of rows.
+
+        Args:
+            sources: All of the sources.
+            parts: Pairs of rows and their panel, which together cover `sources`. Each panel
+                has the same members, in the same order.
+
+        Returns:
+            The panel of `sources`.
+        """
         magnitude, novelty = np.empty((2, len(sources)))
         for rows, part in parts:
             magnitude[rows], novelty[rows] = part.magnitude, part.novelty
@@ -68,6 +92,14 @@ class Panel:
         return cls(sources, members, prior, magnitude, novelty)
 
     def only(self, names: Collection[str]) -> Panel:
+        """Select members.
+
+        Args:
+            names: The members to keep.
+
+        Returns:
+            A panel of those members, in their present order. It shares this one's arrays.
+        """
         return replace(self, members=[member for member in self.members if member.name in names])
 
     def __len__(self) -> int:

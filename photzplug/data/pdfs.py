@@ -26,12 +26,34 @@ SUMMARY_COLUMNS = (
 
 @dataclass(frozen=True, eq=False)
 class PDFs:
-    """Float32 rows on a `Grid`. Build them with `from_density` or `from_ln_likelihood`.
+    """Redshift distributions, P(z), on a common grid: one row for each source.
 
-    `values` holds densities of unit integral or, if `likelihood` is set, ln L with a peak of 0.
-    A likelihood holds no prior, and stays in logarithms until it is tempered.
-    Rows that are not `present` (a failed fit, no data) hold zeros.
-    The rows say nothing about redshifts outside `z_range`.
+    Build them with `from_density` or `from_ln_likelihood`, or take them from `Result.pdfs`. A
+    density is linear between the nodes, and statistics are computed on that curve, so they are not
+    rounded to a node. Index with a slice, a mask or row numbers to take some of the sources.
+
+    Args:
+        grid: The redshift nodes.
+        values: Float32, of shape (rows, nodes). Densities that integrate to 1 or, if `likelihood`
+            is set, ln L with a maximum of 0.
+        present: Whether each source has a P(z). An absent row (a failed fit, no data) holds
+            zeros, and its statistics are NaN.
+        z_range: The lowest and highest redshift that the code considered. Outside this range the
+            rows carry no information, which differs from a probability of zero.
+        likelihood: Whether the rows are likelihoods, with no prior applied. Their statistics are
+            computed with a flat prior.
+
+    Examples:
+        >>> import numpy as np
+        >>> from photzplug import Grid, PDFs
+        >>> grid = Grid.uniform(0, 4)
+        >>> chi2 = ((grid.z - [[1.0], [2.0]]) / 0.1) ** 2
+        >>> pdfs = PDFs.from_ln_likelihood(grid, -chi2 / 2)
+        >>> pdfs.quantiles([0.16, 0.5, 0.84]).round(2)
+        array([[0.9, 1. , 1.1],
+               [1.9, 2. , 2.1]])
+        >>> pdfs.probability(2, np.inf).round(2)
+        array([0. , 0.5])
     """
 
     grid: Grid
@@ -58,7 +80,21 @@ class PDFs:
         present: ArrayLike = True,
         z_range: tuple[float, float] | None = None,
     ) -> PDFs:
-        """Rows that already hold a prior, on any scale. Zero or non-finite rows are absent."""
+        """Make P(z) from posterior densities, which already include a prior.
+
+        Args:
+            grid: The redshifts of the columns.
+            density: Shape (rows, nodes), on any scale: each row is normalised. A row that is
+                all zero, or not finite, is absent.
+            present: False for further rows that are to be absent.
+            z_range: The redshifts that the code considered; by default the whole grid.
+
+        Returns:
+            Densities that integrate to 1.
+
+        Raises:
+            InputError: If a density is negative, or the shape does not match the grid.
+        """
         values = _table(density)
         if values.dtype.itemsize > 4:
             # Scaling first keeps tiny float64 rows from vanishing in float32.
@@ -79,7 +115,21 @@ class PDFs:
         present: ArrayLike = True,
         z_range: tuple[float, float] | None = None,
     ) -> PDFs:
-        """Rows of ln L (-chi2/2) with any offset. A row with NaN or no finite value is absent."""
+        """Make P(z) from log-likelihoods, such as ln L = -chi^2 / 2 of a template fit.
+
+        Args:
+            grid: The redshifts of the columns.
+            ln_likelihood: Shape (rows, nodes), with any offset in each row. A row with a NaN,
+                or with no finite value, is absent.
+            present: False for further rows that are to be absent.
+            z_range: The redshifts that the code considered; by default the whole grid.
+
+        Returns:
+            Likelihoods. They stay in logarithms, so that calibration can recover far tails.
+
+        Raises:
+            InputError: If the shape does not match the grid.
+        """
         values = _table(ln_likelihood)
         peak = values.max(axis=1, keepdims=True)
         usable = _mask(present, len(values)) & np.isfinite(peak[:, 0])
@@ -91,12 +141,30 @@ class PDFs:
 
     @classmethod
     def absent(cls, grid: Grid, n_rows: int) -> PDFs:
+        """Make rows for sources that have no P(z).
+
+        Args:
+            grid: The redshift nodes.
+            n_rows: The number of sources.
+
+        Returns:
+            Rows of zeros, none of them `present`.
+        """
         values = np.zeros((n_rows, len(grid)), np.float32)
         return cls(grid, values, np.zeros(n_rows, bool), grid.z_range)
 
     @classmethod
     def assemble(cls, n_rows: int, parts: Sequence[tuple[Rows, PDFs]]) -> PDFs:
-        """Put each part at its rows. Parts share one grid; rows that none fills are absent."""
+        """Gather P(z) that were computed for separate sets of rows.
+
+        Args:
+            n_rows: The number of rows in the result.
+            parts: One or more pairs of rows and their P(z). All share one grid, and all are
+                densities or all likelihoods.
+
+        Returns:
+            P(z) whose `z_range` spans those of the parts. Rows that no part fills are absent.
+        """
         first = parts[0][1]
         values = np.empty((n_rows, len(first.grid)), np.float32)
         present = np.zeros(n_rows, bool)
@@ -120,27 +188,60 @@ class PDFs:
         return gridops.peaks(self.values)
 
     def normalise(self) -> PDFs:
-        """Scale freshly made densities in place; rows with no probability become absent."""
+        """Scale each density to an integral of 1, in place.
+
+        Returns:
+            This same object. Rows with no probability have become absent.
+        """
         gridops.normalise(self.values, self.grid.weights, self.present.view(np.uint8))
         return self
 
     def temper(self, power: ArrayLike = 1.0) -> PDFs:
-        """Densities proportional to p^power, with one power in all or one per row."""
+        """Raise each row to a power, and normalise: P'(z) is proportional to P(z)^power.
+
+        Args:
+            power: One number, or one for each row. A power below 1 broadens: a Gaussian's
+                variance is divided by it.
+
+        Returns:
+            New densities.
+        """
         return self.resampled(self.grid, power)
 
     def weigh(self, prior: PDFs) -> PDFs:
-        """Multiply freshly made densities, in place, by a prior with the same rows and grid."""
+        """Multiply densities by a prior and normalise them, in place.
+
+        Args:
+            prior: Densities with the same rows and grid.
+
+        Returns:
+            This same object. If it holds likelihoods, call `density` first.
+
+        Raises:
+            InputError: If the shapes differ.
+        """
         if prior.values.shape != self.values.shape:
             raise InputError(f"a prior of shape {prior.values.shape} does not fit these P(z)")
         gridops.weigh(self.values, prior.values)
         return self.normalise()
 
     def density(self) -> PDFs:
-        """These rows as densities. A likelihood gets a flat prior."""
+        """Turn likelihoods into densities, with a flat prior.
+
+        Returns:
+            Densities that integrate to 1: this same object, if it already holds them.
+        """
         return self.temper() if self.likelihood else self
 
     def on(self, grid: Grid) -> PDFs:
-        """Densities on another grid. A row with no probability there is absent."""
+        """Resample to another grid, conserving the probability in each redshift interval.
+
+        Args:
+            grid: The new grid. Probability outside it is dropped, and the rest scaled to 1.
+
+        Returns:
+            Densities on `grid`. A row with no probability there is absent.
+        """
         return self.density() if grid == self.grid else self.resampled(grid)
 
     def resampled(
@@ -150,9 +251,19 @@ class PDFs:
         prior: PDFs | None = None,
         rows: np.ndarray | None = None,
     ) -> PDFs:
-        """Fresh densities: `temper`, `on` and `weigh` in one pass.
+        """Do `temper`, `on` and `weigh` in one pass.
 
-        `rows` picks the rows to use, with -1 for an absent one. `power` and `prior` follow it.
+        Args:
+            grid: The grid of the result.
+            power: As for `temper`: one number, or one for each row of the result.
+            prior: Densities on `grid`, one for each row of the result.
+            rows: The row numbers to take, with -1 for an absent row; by default all.
+
+        Returns:
+            New densities, proportional to P(z)^power times the prior.
+
+        Raises:
+            InputError: If the prior's shape is not that of the result.
         """
         rows = np.arange(len(self)) if rows is None else rows
         rows = np.where(np.append(self.present, False)[rows], rows, -1)
@@ -169,13 +280,33 @@ class PDFs:
         return PDFs(grid, values, present, self.z_range)
 
     def summarise(self) -> dict[str, np.ndarray]:
-        """The two largest 80% HPD peaks, the median, the mode and the central 68% interval."""
+        """Compute the point estimates and intervals that `photoz.fits` holds.
+
+        The peaks are the connected parts of the 80% highest posterior density (HPD) region,
+        ranked by the probability that they hold, as in Duncan et al. (2018b).
+
+        Returns:
+            An array for each column. `z1_median`, `z1_min`, `z1_max` and `z1_area` are the
+                primary peak's median, edges and probability; `z2_*` are the secondary peak's,
+                or NaN. `z_median` and `z_mode` are of the whole P(z), and `z_l68` and `z_u68`
+                are its 16th and 84th percentiles.
+        """
         columns = np.empty((len(SUMMARY_COLUMNS), len(self)), np.float32)
         summaries.summarise(*self._kernel_arguments(), PEAK_MASS, columns)
         return dict(zip(SUMMARY_COLUMNS, columns, strict=True))
 
     def quantiles(self, probabilities: ArrayLike) -> np.ndarray:
-        """Redshifts of shape (rows, k) for k cumulative probabilities, shared or per row."""
+        """Find the redshifts at which the cumulative distribution reaches given values.
+
+        Args:
+            probabilities: From 0 to 1, of shape (k,), or (rows, k) to differ by source.
+
+        Returns:
+            Redshifts of shape (rows, k).
+
+        Raises:
+            InputError: If a probability lies outside 0 to 1.
+        """
         masses = np.atleast_2d(np.asarray(unmasked(probabilities), np.float64))
         if not ((masses >= 0) & (masses <= 1)).all():
             raise InputError("cumulative probabilities must lie between 0 and 1")
@@ -185,32 +316,80 @@ class PDFs:
         return redshifts
 
     def probability(self, low: ArrayLike, high: ArrayLike) -> np.ndarray:
-        """P(low < z < high) for each row. The limits are shared, or one per row."""
+        """Integrate each P(z) between two redshifts.
+
+        Args:
+            low: The lower limit: one number, or one for each row.
+            high: The upper limit, likewise. It may be `np.inf`.
+
+        Returns:
+            P(low < z < high), of shape (rows,).
+        """
         below_low, below_high = (self._scores(z, 3)[2] for z in (low, high))
         return np.maximum(below_high - below_low, 0)
 
     def draw(self, n_draws: int = 1, seed: int | np.random.Generator = 0) -> np.ndarray:
-        """Random redshifts of shape (rows, n_draws), NaN for absent rows."""
+        """Draw random redshifts from each P(z).
+
+        Args:
+            n_draws: How many for each source.
+            seed: A seed, or a NumPy generator.
+
+        Returns:
+            Redshifts of shape (rows, n_draws), NaN for absent rows.
+        """
         return self.quantiles(np.random.default_rng(seed).random((len(self), n_draws)))
 
     def stack(self, weights: ArrayLike = 1.0) -> np.ndarray:
-        """The weighted sum of the rows: n(z) on the grid, in sources per unit redshift.
+        """Sum the P(z) into a redshift distribution: n(z) = sum_i w_i P_i(z).
 
-        A row whose weight is masked counts for nothing.
+        Args:
+            weights: One number, or one for each row, such as a boolean selection. Absent rows,
+                and rows whose weight is masked, add nothing.
+
+        Returns:
+            n(z) at the grid's nodes, in sources per unit redshift.
         """
         factors = np.broadcast_to(unmasked(weights, 0), len(self)).astype(np.float32)
         return np.einsum("i,ij->j", factors, self.density().values, dtype=np.float64)
 
     def density_at(self, z: ArrayLike) -> np.ndarray:
-        """Each row's density at its `z`."""
+        """Evaluate each P(z) at one redshift.
+
+        Args:
+            z: One redshift, or one for each row.
+
+        Returns:
+            Densities per unit redshift, of shape (rows,); 0 outside the grid.
+        """
         return self._scores(z, 1)[0]
 
     def credible_levels(self, z: ArrayLike) -> np.ndarray:
-        """The probability in the region where each row is at least as dense as at its `z`."""
+        """Find the smallest highest posterior density (HPD) region that holds a redshift.
+
+        The level is the integral of P over all z' with P(z') >= P(z). For calibrated P(z), the
+        levels of the true redshifts are uniform on 0 to 1 (Wittman et al. 2016).
+
+        Args:
+            z: One redshift, or one for each row.
+
+        Returns:
+            Levels of shape (rows,): near 0 at the mode, and near 1 far in the tails.
+        """
         return self._scores(z, 2)[1]
 
     def scores(self, z: ArrayLike) -> dict[str, np.ndarray]:
-        """Each row's `density`, credible `level`, `pit` and `crps` at its true redshift."""
+        """Score each P(z) against its true redshift.
+
+        Args:
+            z: The true redshifts. Where one is NaN, so are its scores.
+
+        Returns:
+            Four arrays of shape (rows,). `density` is P(z), and `level` the HPD credible level.
+                `pit` is the probability integral transform, the cumulative probability F(z).
+                `crps` is the continuous ranked probability score, the integral over z' of
+                (F(z') - H(z' - z))^2, where H is the unit step.
+        """
         return dict(zip(("density", "level", "pit", "crps"), self._scores(z, 4), strict=True))
 
     def _scores(self, z: ArrayLike, how_many: int) -> np.ndarray:

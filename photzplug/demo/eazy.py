@@ -18,7 +18,21 @@ ROW = "{} -1 {:.3f} {:.3f} {:.4g}" + 11 * " -1.0000" + "\n"
 
 
 def write_eazy(path: Path, ids: np.ndarray, grid: Grid, blocks: Iterable[np.ndarray]) -> Path:
-    """Write `path` (a .pz file) and its .zout and .tempfilt. A row of zeros is a failed fit."""
+    """Write chi-square fits as the .pz, .zout and .tempfilt files of an EAZY run.
+
+    Args:
+        path: The .pz file. The others are written beside it; all replace any that exist.
+        ids: The sources' ids.
+        grid: The redshifts of the fits.
+        blocks: Chi-square arrays of shape (rows, nodes), which together follow `ids`.
+            A row of zeros is a failed fit.
+
+    Returns:
+        `path`.
+
+    Raises:
+        ValueError: If the blocks do not have one row for each id.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     start = 0
     with path.open("wb") as pz, path.with_suffix(".zout").open("w", encoding="utf-8") as zout:

@@ -52,7 +52,16 @@ frequency_mhz = 1400
 
 
 def write_field(folder: Path, n_rows: int = N_ROWS, seed: int = 0) -> Path:
-    """Write a catalogue, its true redshifts, template fits and field.toml. Return the last."""
+    """Write a simulated field: catalog.fits, truth.fits, two EAZY runs and field.toml.
+
+    Args:
+        folder: Where to write. Files of the same names are replaced.
+        n_rows: The number of sources.
+        seed: The seed of the simulation.
+
+    Returns:
+        The path of field.toml.
+    """
     from astropy.table import Table
 
     folder.mkdir(parents=True, exist_ok=True)

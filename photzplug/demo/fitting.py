@@ -37,9 +37,19 @@ LIBRARIES: dict[str, list[dict[str, float]]] = {
 
 
 def chi_square(flux: np.ndarray, error: np.ndarray, library: str) -> np.ndarray:
-    """The best template's chi-square at each node of `FIT_GRID`.
+    """Fit simulated photometry with each template of a library, and keep the best.
 
-    As in EAZY, a source with too few bands is skipped, and its row is zero.
+    chi^2(z) is the minimum, over templates T and amplitudes a >= 0, of the sum over bands of
+    (f - a T(z))^2 / (error^2 + (0.05 f)^2).
+
+    Args:
+        flux: `Simulation.flux`, of shape (rows, 9), with NaN where a band was not observed.
+        error: `Simulation.error`.
+        library: "stellar" (galaxies only) or "active" (AGN and a few galaxies).
+
+    Returns:
+        Chi-square at each node of `FIT_GRID`, of shape (rows, nodes). As in EAZY, a source with
+            fewer than three bands is skipped, and its row is zero.
     """
     observed = np.isfinite(flux)
     weight = np.where(observed, 1 / (error**2 + (ERROR_FLOOR * flux) ** 2), 0)

@@ -25,7 +25,14 @@ PAH_BANDS = {3.3: 0.15, 6.2: 2.5, 7.7: 8.0}
 
 
 def band_fluxes(z: np.ndarray) -> np.ndarray:
-    """Each component's flux per frequency, of shape (redshifts, components, bands)."""
+    """Observe each spectral component at some redshifts, with intergalactic absorption.
+
+    Args:
+        z: Redshifts from 0 to 7.
+
+    Returns:
+        Flux per unit frequency on an arbitrary scale, of shape (redshifts, components, bands).
+    """
     place = np.log1p(z) / STEP
     below = place.astype(int)
     share = (place - below)[:, None, None]

@@ -20,7 +20,16 @@ MISSING, UNDETECTED = -99.0, 99.0
 
 @dataclass(frozen=True)
 class Simulation:
-    """A block of sources. `flux` and `error` are in microjansky, and NaN where not observed."""
+    """Simulated galaxies and AGN, observed in ugriz and the four IRAC bands.
+
+    Args:
+        catalog: The columns as a survey would publish them: `id`, `ra`, `dec`, `z_spec`,
+            `u_mag` and `u_magerr` to `z_magerr`, `ch1_flux` and `ch1_fluxerr` to `ch4_fluxerr`,
+            `radio_flux` and `is_quasar`. -99 marks a missing value, and 99 a non-detection.
+        z_true: The redshift of every source, with or without a spectrum.
+        flux: The measured fluxes in microjansky, of shape (rows, 9); NaN where not observed.
+        error: Their 1-sigma errors.
+    """
 
     catalog: dict[str, np.ndarray]
     z_true: np.ndarray
@@ -29,7 +38,18 @@ class Simulation:
 
 
 def simulate(n_rows: int, seed: int = 0, first_id: int = 1) -> Simulation:
-    """Sources with ids from `first_id`. Blocks with different first ids are independent."""
+    """Simulate a survey with 20% quasars and 12% obscured AGN, from cartoon spectra.
+
+    Brighter sources are likelier to have a spectroscopic redshift.
+
+    Args:
+        n_rows: The number of sources.
+        seed: The random seed.
+        first_id: The first of the consecutive ids. Calls that differ in it are independent.
+
+    Returns:
+        The catalogue, and the truth behind it.
+    """
     rng = np.random.default_rng([seed, first_id])
     kind = rng.random(n_rows)
     quasar, obscured = kind < QUASAR_SHARE, kind > 1 - OBSCURED_SHARE

@@ -15,47 +15,121 @@ LEAST_DENSITY = 1e-6  # keeps the log score finite where a P(z) is exactly zero
 
 
 def scaled_errors(z_phot: np.ndarray, z_spec: np.ndarray) -> np.ndarray:
+    """Compute the redshift errors dz = (z_phot - z_spec) / (1 + z_spec).
+
+    Args:
+        z_phot: Point estimates.
+        z_spec: True redshifts.
+
+    Returns:
+        dz for each source.
+    """
     return (z_phot - z_spec) / (1 + z_spec)
 
 
 def sigma_nmad(errors: np.ndarray) -> float:
+    """Compute the normalised median absolute deviation, as in Duncan et al. (2018b, Table 1).
+
+    Args:
+        errors: dz, from `scaled_errors`.
+
+    Returns:
+        1.48 median(|dz|). The median error is not subtracted, so a bias raises it.
+    """
     return float(NMAD_SCALE * np.median(np.abs(errors)))
 
 
 def outlier_share(errors: np.ndarray, limit: float = OUTLIER_LIMIT) -> float:
+    """Compute the outlier fraction.
+
+    Args:
+        errors: dz, from `scaled_errors`.
+        limit: The largest error that is not an outlier.
+
+    Returns:
+        The fraction of sources with |dz| > limit.
+    """
     return float(np.mean(np.abs(errors) > limit))
 
 
 def clipped_scatter(errors: np.ndarray) -> float:
-    """The root mean square of the 95% of errors that are smallest."""
+    """Compute the scatter without the worst 5% of sources, after Brodwin et al. (2006).
+
+    Args:
+        errors: dz, from `scaled_errors`.
+
+    Returns:
+        The root mean square of the 95% of errors that are nearest zero.
+    """
     kept = np.sort(np.abs(errors))[: int(np.ceil(0.95 * len(errors)))]
     return float(np.sqrt(np.mean(kept**2)))
 
 
 def log_scores(density: np.ndarray) -> np.ndarray:
-    """-ln P(z_spec): smaller is better."""
+    """Compute the logarithmic score of each source. Smaller is better.
+
+    Args:
+        density: Each P(z) at its true redshift.
+
+    Returns:
+        -ln P(z_spec), with P no less than `LEAST_DENSITY`.
+    """
     return -np.log(np.maximum(density, LEAST_DENSITY))
 
 
 def cumulative_shares(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The share of the values that are at most each edge."""
+    """Evaluate an empirical cumulative distribution.
+
+    Args:
+        values: The sample.
+        edges: Where to evaluate it.
+
+    Returns:
+        The fraction of the values that are at most each edge.
+    """
     return np.searchsorted(np.sort(values), edges, side="right") / len(values)
 
 
 def qq_distance(levels: np.ndarray) -> float:
-    """The rms gap between the HPD Q-Q curve and the diagonal, at levels 0.01 to 0.8."""
+    """Measure how far P(z) are from calibrated, by the Q-Q curve of Wittman et al. (2016).
+
+    The curve F(c) is the fraction of sources whose true redshift lies in the highest posterior
+    density (HPD) region of probability c. Calibrated P(z) have F(c) = c.
+
+    Args:
+        levels: The true redshifts' HPD levels, from `PDFs.credible_levels`, with no NaN.
+
+    Returns:
+        The root mean square of F(c) - c at c = 0.01, 0.02, ..., 0.8.
+    """
     edges = np.linspace(0.01, QQ_RANGE, 80)
     return float(np.sqrt(np.mean((cumulative_shares(levels, edges) - edges) ** 2)))
 
 
 def ks_distance(values: np.ndarray) -> float:
-    """The Kolmogorov-Smirnov distance from the uniform distribution on 0 to 1."""
+    """Compute the Kolmogorov-Smirnov distance from the uniform distribution on 0 to 1.
+
+    Args:
+        values: PIT values or credible levels, with no NaN.
+
+    Returns:
+        max |F(x) - x|, where F is their empirical cumulative distribution.
+    """
     middles = (np.arange(len(values)) + 0.5) / len(values)
     return float(np.abs(np.sort(values) - middles).max() + 0.5 / len(values))
 
 
 def measure(method: Scores, z_spec: np.ndarray, chosen: np.ndarray) -> dict[str, float]:
-    """Every figure, on those of the `chosen` rows that have a P(z). With none, only `n` = 0."""
+    """Compute every summary score of one method, with `z1_median` as the point estimate.
+
+    Args:
+        method: Its scores for each source.
+        z_spec: The true redshifts.
+        chosen: A mask of the sources to use. Those with no P(z) are left out.
+
+    Returns:
+        The number of sources, `n`, and unless it is 0, the scores that docs/report.md defines.
+    """
     chosen = chosen & method.present
     if not chosen.any():
         return {"n": 0}
@@ -78,7 +152,16 @@ def measure(method: Scores, z_spec: np.ndarray, chosen: np.ndarray) -> dict[str,
 
 
 def tabulate(validation: Validation) -> dict[str, Any]:
-    """The content of metrics.json: figures by role, then method, then population."""
+    """Summarise scores as `metrics.json` does.
+
+    Args:
+        validation: From `photzplug.evaluate`, or the `validation` of a newly fitted `Model`.
+
+    Returns:
+        Scores by role, then method, then population, as in
+            `table["consensus"]["hybrid"]["all"]["sigma_nmad"]`. Beside the roles, `output` names
+            the first method, and `notes` lists the notes.
+    """
     sources = validation.sources
     table: dict[str, Any] = {"output": validation.methods[0].name}
     for method in validation.methods:

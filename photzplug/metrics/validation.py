@@ -1,4 +1,4 @@
-"""How each way of getting a P(z) fared on each row with a known redshift."""
+"""Scores of each consensus and member, source by source, against known redshifts."""
 
 from __future__ import annotations
 
@@ -20,11 +20,15 @@ CONSENSUSES = ("hybrid", "template", "trained")
 
 @dataclass(frozen=True)
 class Scores:
-    """One consensus, baseline or member (calibrated or not), scored row by row.
+    """The scores of one consensus, baseline or member, source by source.
 
-    `rows` has the summary columns, `density`, `level`, `pit` and `crps` at the true redshift, and
-    `square`, the integral of P(z) squared. They are NaN where the method gave no P(z).
-    `stacks` has the sum of the P(z) of each population, and of `ALL`.
+    Args:
+        name: The name of what was scored.
+        role: "consensus", "baseline", "member", or "uncalibrated" for a member before calibration.
+        kind: "template" or "trained" for a member, or None.
+        rows: The columns of `PDFs.summarise` and `PDFs.scores`, and `square`, the integral of
+            P(z)^2. They are NaN where there was no P(z).
+        stacks: The sum of the P(z) of each population, and under "all" of every source.
     """
 
     name: str
@@ -37,6 +41,18 @@ class Scores:
     def score(
         cls, name: str, role: Role, kind: MemberKind | None, pdfs: PDFs, sources: Sources
     ) -> Scores:
+        """Score P(z) against spectroscopic redshifts.
+
+        Args:
+            name: The name of what is scored.
+            role: Its role.
+            kind: Its kind, if it is a member.
+            pdfs: One P(z) for each source. A likelihood gets a flat prior.
+            sources: The sources, with `z_spec` and populations.
+
+        Returns:
+            The scores.
+        """
         pdfs = pdfs.density()
         square = np.where(pdfs.present, np.square(pdfs.values) @ pdfs.grid.weights, np.nan)
         rows = pdfs.summarise() | pdfs.scores(sources.z_spec) | {"square": square}
@@ -45,6 +61,14 @@ class Scores:
 
     @classmethod
     def concatenate(cls, parts: Sequence[Scores]) -> Scores:
+        """Join one method's scores on separate sets of sources.
+
+        Args:
+            parts: One or more sets of scores, on one grid.
+
+        Returns:
+            Scores with the rows in the order of the parts, and the stacks summed.
+        """
         first = parts[0]
         rows = {key: np.concatenate([part.rows[key] for part in parts]) for key in first.rows}
         stacks = {key: np.sum([part.stacks[key] for part in parts], axis=0) for key in first.stacks}
@@ -52,31 +76,60 @@ class Scores:
 
     @property
     def present(self) -> np.ndarray:
+        """Whether each source had a P(z)."""
         return np.isfinite(self.rows["z_median"])
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """The calibrated members and the prior of some sources, and the consensus that they gave."""
+    """What went into the P(z) of some sources, as `photzplug.explain` returns it.
+
+    `photzplug.report.plot_sources` draws it.
+
+    Args:
+        panel: The sources, with their prior and their calibrated members.
+        consensus: The P(z) that resulted, in the same order.
+    """
 
     panel: Panel
     consensus: PDFs
 
     @classmethod
     def assemble(cls, sources: Sources, parts: Sequence[tuple[Rows, Explanation]]) -> Explanation:
+        """Gather explanations that were computed for separate sets of rows.
+
+        Args:
+            sources: All of the sources.
+            parts: Pairs of rows and their explanation, which together cover `sources`.
+
+        Returns:
+            The explanation of `sources`.
+        """
         panel = Panel.assemble(sources, [(rows, part.panel) for rows, part in parts])
         return cls(panel, PDFs.assemble(len(sources), [(r, part.consensus) for r, part in parts]))
 
 
 @dataclass(frozen=True)
 class Validation:
-    """Scores on held-out rows, with all that a report needs beside them.
+    """Scores against known redshifts, with all else that a report needs.
 
-    The first of `methods` is the output. Per-row arrays follow `sources`. `weights` are those
-    that the rows had in training. `trust` is each member's share in the output. `sample` is a
-    random draw from the whole catalogue, and `sample_flags` are its output flags. `explain` takes
-    row numbers of `sources`. What was not available, as when other codes' files are scored, is
-    None or empty.
+    `photzplug.evaluate` returns one, and a newly fitted `Model` has one for its held-out sources.
+    `photzplug.metrics.tabulate` summarises it, and `photzplug.report.write_report` draws it.
+    What was not available, as when other codes' files are scored, is None or empty.
+
+    Args:
+        grid: The grid of the stacked P(z).
+        sources: The scored sources. Arrays with a value for each source follow their order.
+        methods: The scores of each consensus, baseline and member. The first is the output.
+        magnitude: Each source's reference magnitude.
+        flags: Its output flags.
+        weights: Its weight in training.
+        trust: By member, that member's share in the source's output P(z).
+        sample: A random sample of the whole catalogue.
+        sample_flags: The output flags of that sample.
+        radio: The configuration's `[radio]` table.
+        explain: A function from row numbers of `sources` to their `Explanation`.
+        notes: Remarks for the reader of the report.
     """
 
     grid: Grid
@@ -94,4 +147,12 @@ class Validation:
 
 
 def subsets(sources: Sources) -> dict[str, np.ndarray]:
+    """List the sets of sources that are scored separately.
+
+    Args:
+        sources: The sources.
+
+    Returns:
+        A mask for "all", and one for each population.
+    """
     return {ALL: np.ones(len(sources), bool), **sources.populations}
