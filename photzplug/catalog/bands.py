@@ -7,16 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from photzplug.astro.band_names import VEGA_OFFSETS
 from photzplug.catalog import units
 from photzplug.catalog.cells import Cells
+from photzplug.catalog.rules import ReadingRules
 from photzplug.catalog.spec import BandSpec
 from photzplug.catalog.tables import find_column
 from photzplug.contracts import TableReader
 from photzplug.data.sources import AB_ZERO_POINT, MAGS_PER_LN_FLUX
 from photzplug.errors import ConfigError, InputError
-
-SDSS_SOFTENING = {"u": 1.4e-10, "g": 0.9e-10, "r": 1.2e-10, "i": 1.8e-10, "z": 7.4e-10}
 
 
 @dataclass(frozen=True)
@@ -24,9 +22,8 @@ class Band:
     """`scale` is the microjansky in one unit of flux, or at magnitude 0.
 
     `value_scale` is 0.001 for millimagnitudes, and else 1. `error_scale` brings the errors to the
-    unit of the values, so scaled.
-    `softening` is that of asinh
-    magnitudes, and 0 for all else.
+    unit of the values, so scaled. `softening` is that of asinh magnitudes, and 0 for all else.
+    Neither it nor a Vega offset is applied until `under` is called. `where` is for messages.
     """
 
     name: str
@@ -36,8 +33,10 @@ class Band:
     dust: str | None
     scale: float
     error_scale: float
-    softening: float
     value_scale: float
+    system: str | None
+    where: str
+    softening: float = 0.0
 
     @classmethod
     def find(cls, name: str, spec: BandSpec, table: TableReader, ebv: str | None, of: str) -> Band:
@@ -58,12 +57,32 @@ class Band:
                     f"file gives column {column!r} in {stated}. Correct the band's settings"
                 )
         if spec.mag:
-            scale, softening = _magnitude_scale(name, spec, unit, where)
+            scale, system = flux_at(0), _magnitude_system(spec, unit, where)
             value_scale, error_scale = units.magnitudes(unit), units.magnitudes(error_unit or unit)
         else:
-            scale, softening, value_scale = _flux_scale(spec, unit or error_unit, where), 0.0, 1.0
+            scale, system, value_scale = _flux_scale(spec, unit or error_unit, where), None, 1.0
             error_scale = (units.microjansky(error_unit) or scale) / scale if error_unit else 1.0
-        return cls(name, spec, value, error, dust, scale, error_scale, softening, value_scale)
+        return cls(name, spec, value, error, dust, scale, error_scale, value_scale, system, where)
+
+    def under(self, rules: ReadingRules) -> Band:
+        """With its Vega offset or its softening: its own, or else the one for its name."""
+        if self.system == "vega":
+            offset = self.spec.vega_offset
+            offset = rules.vega_offsets.get(self.name.casefold()) if offset is None else offset
+            if offset is None:
+                raise ConfigError(
+                    f'{self.where} is in Vega magnitudes: give system = "vega" and its '
+                    "`vega_offset`, AB minus Vega"
+                )
+            return self.fainter_by(offset)
+        if self.system == "asinh":
+            softening = self.spec.softening or rules.softenings.get(self.name.casefold())
+            if softening is None:
+                raise ConfigError(
+                    f"{self.where} is in asinh magnitudes: give its `softening`, in maggies"
+                )
+            return replace(self, softening=softening)
+        return self
 
     @property
     def columns(self) -> list[str]:
@@ -111,7 +130,7 @@ def _flux_scale(spec: BandSpec, unit: str, where: str) -> float:
     )
 
 
-def _magnitude_scale(name: str, spec: BandSpec, unit: str, where: str) -> tuple[float, float]:
+def _magnitude_system(spec: BandSpec, unit: str, where: str) -> str | None:
     stated = units.magnitude_system(unit)
     if stated == "st":
         raise InputError(
@@ -124,17 +143,4 @@ def _magnitude_scale(name: str, spec: BandSpec, unit: str, where: str) -> tuple[
             f"{where} has system = {system!r}, but the file gives column {spec.value!r} in "
             f"{unit}. Remove the setting, or correct whichever is wrong"
         )
-    if system == "vega":
-        offset = VEGA_OFFSETS.get(name.casefold()) if spec.vega_offset is None else spec.vega_offset
-        if offset is None:
-            raise ConfigError(
-                f'{where} is in Vega magnitudes: give system = "vega" and its `vega_offset`, '
-                "AB minus Vega"
-            )
-        return flux_at(offset), 0.0
-    if system == "asinh":
-        softening = spec.softening or SDSS_SOFTENING.get(name.casefold())
-        if softening is None:
-            raise ConfigError(f"{where} is in asinh magnitudes: give its `softening`, in maggies")
-        return flux_at(0), softening
-    return flux_at(0), 0.0
+    return system

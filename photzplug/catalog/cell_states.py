@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from enum import IntEnum
+from functools import partial
 
 import numpy as np
 
@@ -11,8 +12,6 @@ from photzplug.catalog.spec import BandSpec
 from photzplug.data.markers import MARKERS, NEGATIVE_NINES, NINES, SHORT_NINES, among
 from photzplug.data.sources import Cell
 
-FAINTEST = 50.0  # no real magnitude is as faint
-BRIGHTEST_LIMIT = 10.0  # beside a non-detection, an "error" above this is a limiting magnitude
 _HUGE = 1e30
 
 
@@ -37,11 +36,17 @@ _OVERRIDES = {  # the last that applies wins
 }
 
 
-def classify(values: np.ndarray, errors: np.ndarray, bands: Sequence[BandSpec]) -> np.ndarray:
-    """The `CellReading` of each cell. Arrays are (bands, rows), all magnitudes or all fluxes."""
+def classify(
+    values: np.ndarray, errors: np.ndarray, bands: Sequence[BandSpec], faintest: float
+) -> np.ndarray:
+    """The `CellReading` of each cell. Arrays are (bands, rows), all magnitudes or all fluxes.
+
+    No real magnitude is as faint as `faintest`.
+    """
+    rules: Callable[[np.ndarray, np.ndarray], np.ndarray]
     if bands[0].mag:
-        rules = _read_magnitudes
-        plain = (values > 0) & (values < FAINTEST) & (errors > 0) & (errors < NINES[0])
+        rules = partial(_read_magnitudes, faintest=faintest)
+        plain = (values > 0) & (values < faintest) & (errors > 0) & (errors < NINES[0])
     else:
         rules = _read_fluxes
         plain = (values > -NINES[0]) & (values < _HUGE) & (errors > 0) & (errors < _HUGE)
@@ -77,17 +82,17 @@ def _override(
     readings[marked] = reading
 
 
-def _read_magnitudes(values: np.ndarray, errors: np.ndarray) -> np.ndarray:
+def _read_magnitudes(values: np.ndarray, errors: np.ndarray, faintest: float) -> np.ndarray:
     readings = np.zeros(len(values), np.uint8)
     readings[errors == 0] = CellReading.ABSENT_BY_ERROR
     # AllWISE and 2MASS leave the error of a limit empty; others make it negative.
     readings[~(errors >= 0)] = CellReading.LIMIT_BY_ERROR
     # Only the exact markers: the error of a very faint magnitude can really pass 99.
     readings[among(errors, NINES) | (errors >= _HUGE)] = CellReading.UNDETECTED_BY_ERROR
-    readings[~((values > 0) & (values < FAINTEST))] = CellReading.ABSENT_BY_VALUE
+    readings[~((values > 0) & (values < faintest))] = CellReading.ABSENT_BY_VALUE
     # These are real magnitudes, but never with themselves as the error.
     readings[(values == errors) & among(values, SHORT_NINES)] = CellReading.ABSENT_BY_VALUE
-    undetected = ((values >= FAINTEST) & (values < 100)) | (values == np.inf)
+    undetected = ((values >= faintest) & (values < 100)) | (values == np.inf)
     readings[undetected] = CellReading.UNDETECTED_BY_VALUE
     return readings
 

@@ -12,13 +12,10 @@ from photzplug.catalog.bands import Band
 from photzplug.catalog.cell_states import CellReading
 from photzplug.catalog.cells import Cells
 from photzplug.catalog.ranges import Ranges, Screen
+from photzplug.catalog.rules import ReadingRules
 from photzplug.catalog.tally import Tally
 from photzplug.data.markers import among, is_marker
 from photzplug.data.sources import MAGS_PER_LN_FLUX, Cell
-
-# How many sigma a limit stands for. One in the value column is usually a 95% limit, as in WISE;
-# one in the error column follows BPZ and Rubin's DC2.
-_SIGMA_OF_VALUE, _SIGMA_OF_ERROR = 2.0, 1.0
 
 
 class Photometry:
@@ -28,7 +25,8 @@ class Photometry:
         self, names: Sequence[str], present: Mapping[str, Band], ranges: Ranges | None
     ) -> None:
         self._names = list(names)
-        self._present = present
+        self._rules = ReadingRules() if ranges is None else ranges.rules
+        self._present = present = {name: band.under(self._rules) for name, band in present.items()}
         self._screen = None if ranges is None else Screen(names, ranges)
         self._absent = [name for name in names if name not in present]
         self.columns = [column for band in present.values() for column in band.columns]
@@ -72,7 +70,9 @@ class Photometry:
         for bands in self._groups:
             places = [self._names.index(band.name) for band in bands]
             with np.errstate(all="ignore"):  # markers overflow, and are then replaced
-                flux.T[places], error.T[places], state.T[places], read = _convert(bands, cells)
+                flux.T[places], error.T[places], state.T[places], read = _convert(
+                    bands, cells, self._rules
+                )
             values.T[places] = [band.values for band in read]
             converted += read
         return values, flux, error, state, converted
@@ -99,7 +99,7 @@ class _Converted(NamedTuple):
 
 
 def _convert(
-    bands: Sequence[Band], cells: Cells
+    bands: Sequence[Band], cells: Cells, rules: ReadingRules
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[_Converted]]:
     values, given = np.empty((2, len(bands), cells.n_rows))
     for row, band in enumerate(bands):
@@ -107,7 +107,7 @@ def _convert(
         if band.value_scale != 1:
             values[row] *= np.where(is_marker(values[row]), 1, band.value_scale)
         given[row] = cells.numbers(band.error, band.spec.element) if band.error else band.spec.err
-    readings, errors = _classify(bands, values, given)
+    readings, errors = _classify(bands, values, given, rules.faintest)
 
     if bands[0].spec.mag:
         flux, slope = _from_magnitudes(values, bands)
@@ -117,7 +117,7 @@ def _convert(
     state = cell_states.STATE_OF[readings]
     if len(odd := np.flatnonzero(readings)):
         reading = readings.ravel()[odd]
-        error.ravel()[odd] = _noise(bands, odd, reading, flux, errors)
+        error.ravel()[odd] = _noise(bands, odd, reading, flux, errors, rules)
         flux.ravel()[odd] = np.where(state.ravel()[odd] == Cell.UPPER_LIMIT, 0.0, np.nan)
     scales = np.array([[band.scale] for band in bands])
     flux *= scales
@@ -137,7 +137,7 @@ def _convert(
 
 
 def _classify(
-    bands: Sequence[Band], values: np.ndarray, given: np.ndarray
+    bands: Sequence[Band], values: np.ndarray, given: np.ndarray, faintest: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each cell's reading, and its 1-sigma error in the unit of its value."""
     inverse = [row for row, band in enumerate(bands) if band.spec.ivar]
@@ -148,7 +148,7 @@ def _classify(
         usable = (errors[inverse] > 0) & (errors[inverse] < np.inf)
         given = given.copy()
         given[inverse] = np.where(usable, errors[inverse], 0)
-    return cell_states.classify(values, given, [band.spec for band in bands]), errors
+    return cell_states.classify(values, given, [band.spec for band in bands], faintest), errors
 
 
 def _from_magnitudes(
@@ -171,10 +171,11 @@ def _noise(
     reading: np.ndarray,
     flux: np.ndarray,
     errors: np.ndarray,
+    rules: ReadingRules,
 ) -> np.ndarray:
     """The 1-sigma noise of the cells that are not measurements, or NaN if they do not give it."""
     of_band = odd // flux.shape[1]
-    sigmas = np.array([band.spec.limit_sigma or _SIGMA_OF_VALUE for band in bands])
+    sigmas = np.array([band.spec.limit_sigma or rules.sigma_of_value for band in bands])
     noise = np.where(
         reading == CellReading.LIMIT_BY_ERROR, flux.ravel()[odd] / sigmas[of_band], np.nan
     )
@@ -182,11 +183,9 @@ def _noise(
     if len(undetected):
         limit, of_band = errors.ravel()[odd[undetected]], of_band[undetected]
         if bands[0].spec.mag:
-            limit[~((limit > cell_states.BRIGHTEST_LIMIT) & (limit < cell_states.FAINTEST))] = (
-                np.nan
-            )
+            limit[~((limit > rules.brightest_limit) & (limit < rules.faintest))] = np.nan
             limit = np.exp(-limit / MAGS_PER_LN_FLUX)
             limit -= np.array([band.softening**2 for band in bands])[of_band] / limit
-        sigmas = np.array([band.spec.limit_sigma or _SIGMA_OF_ERROR for band in bands])
+        sigmas = np.array([band.spec.limit_sigma or rules.sigma_of_error for band in bands])
         noise[undetected] = limit / sigmas[of_band]
     return np.where((noise > 0) & (noise < np.inf), noise, np.nan)

@@ -11,15 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from photzplug.catalog.rules import ReadingRules
 from photzplug.data.markers import among
 
 LEAST_ROWS = 10
-# These are in units of a band's usual error, and leave room for much shallower or deeper surveys.
-NOISIEST, QUIETEST, MOST_NEGATIVE = 1e4, 1e-5, 300.0
-CLEAR_SNR = 3.0  # at which a large error is that of a bright source
-NEGATIVE_SNR = 30.0
-LONE_EXCESS = 300.0  # how far one band may outshine all the others, beyond its usual colours
-BRIGHTEST_STARS = 1.4e9  # microjansky, or AB magnitude 1
 HIGHEST_COMMON_Z = 3.0
 
 
@@ -47,7 +42,7 @@ class BandRange:
         # A fill value then counts once, even if most rows hold it.
         distinct, first, counts = np.unique(values, return_index=True, return_counts=True)
         flux, error = flux[first], error[first]
-        clear = flux > CLEAR_SNR * error
+        clear = flux > ReadingRules().clear_snr * error
         if clear.sum() < LEAST_ROWS:  # a band that detects next to nothing
             clear = flux > 0
         if clear.sum() < LEAST_ROWS:
@@ -97,6 +92,7 @@ class Ranges:
 
     bands: dict[str, BandRange] = field(default_factory=dict)
     z_spec: RedshiftRange = RedshiftRange()
+    rules: ReadingRules = field(default_factory=ReadingRules)
 
     @classmethod
     def from_dict(cls, saved: Mapping[str, Any]) -> Ranges:
@@ -104,17 +100,19 @@ class Ranges:
             return {**entry, "fills": tuple(entry.get("fills", ()))}
 
         bands = {name: BandRange(**fields(band)) for name, band in saved.get("bands", {}).items()}
-        return cls(bands, RedshiftRange(**fields(saved.get("z_spec", {}))))
+        z_spec = RedshiftRange(**fields(saved.get("z_spec", {})))
+        return cls(bands, z_spec, ReadingRules(**saved.get("rules", {})))
 
 
 class Screen:
     """Finds the cells that lie far beyond their band's range."""
 
     def __init__(self, names: Sequence[str], ranges: Ranges) -> None:
+        self._rules = ranges.rules
         known = [ranges.bands.get(name) for name in names]
         self._fills = {place: band.fills for place, band in enumerate(known) if band and band.fills}
         self._usual = np.array([band.flux if band else np.nan for band in known])
-        limits = np.array([_limits(band) for band in known]).reshape(-1, 5).T
+        limits = np.array([_limits(band, ranges.rules) for band in known]).reshape(-1, 5).T
         self._quietest, self._noisiest, self._lowest, self._bright, self._brightest = limits
 
     def wild(self, values: np.ndarray, flux: np.ndarray, error: np.ndarray) -> np.ndarray:
@@ -130,23 +128,24 @@ class Screen:
     def _judge(self, values: np.ndarray, flux: np.ndarray, error: np.ndarray) -> np.ndarray:
         size = np.maximum(np.abs(flux), error)
         wild = (size < self._quietest) | (flux > self._brightest)
-        wild |= (error > self._noisiest) & ~(flux > CLEAR_SNR * error)
-        wild |= flux < np.minimum(self._lowest, -NEGATIVE_SNR * error)
+        wild |= (error > self._noisiest) & ~(flux > self._rules.clear_snr * error)
+        wild |= flux < np.minimum(self._lowest, -self._rules.negative_snr * error)
         # A really bright source is bright in another band too, and not by the very same number.
         excess = np.where(wild, np.nan, size / self._usual)
         rows, bands = np.nonzero((flux > self._bright) & ~wild)
         others = np.where(values[rows] == values[rows, bands, None], np.nan, excess[rows])
         runner_up = np.fmax.reduce(others, axis=1, initial=np.nan)
-        wild[rows, bands] = excess[rows, bands] > LONE_EXCESS * np.maximum(runner_up, 1)
+        wild[rows, bands] = excess[rows, bands] > self._rules.lone_excess * np.maximum(runner_up, 1)
         return wild
 
 
-def _limits(band: BandRange | None) -> tuple[float, float, float, float, float]:
+def _limits(band: BandRange | None, rules: ReadingRules) -> tuple[float, ...]:
     """The least and greatest error, the lowest flux, and the fluxes that are odd and impossible."""
+    stars, margin = rules.brightest_stars, rules.bright_margin
     if band is None:
-        return 1e-8, BRIGHTEST_STARS, -BRIGHTEST_STARS, 100 * BRIGHTEST_STARS, 100 * BRIGHTEST_STARS
-    errors = QUIETEST * band.error, NOISIEST * band.error, -MOST_NEGATIVE * band.error
-    return *errors, band.bright, max(BRIGHTEST_STARS, 100 * band.bright)
+        return rules.least_error, stars, -stars, margin * stars, margin * stars
+    errors = (band.error * x for x in (rules.quietest, rules.noisiest, -rules.most_negative))
+    return *errors, band.bright, max(stars, margin * band.bright)
 
 
 def _piled_up(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -12,10 +12,26 @@ from photzplug.data.pdfs import PDFs
 from photzplug.model import loglinear
 
 LEAST_ROWS = 100
-# For the outputs ln power, peak, shift, spread and skew: how far each may stray without evidence.
-SPREAD = np.array([0.3, 0.3, 0.3, 0.3, 0.1])
-CONTEXT_SPREADS = np.array([1.0, 0.6, 0.15])  # overall, by population, and with the rest
-WIDENING_PAST_EDGE = -0.07
+
+
+@dataclass(frozen=True)
+class ConsensusTuning:
+    """The calibration's tuned numbers. Only the first acts on new sources, and it is saved.
+
+    They were set while developing on the samples of docs/accuracy.md, and not measured one by one.
+    Held-out rows hardly constrain the last, as few lie past the edge.
+
+    Attributes:
+        floor: The share of the prior that is mixed in, so that no redshift is impossible.
+        spread: How far the ln power, peak, shift, spread and skew may stray without evidence.
+        context_spreads: Factors on those: overall, by population, and with the rest of the context.
+        widening_past_edge: Before any evidence, the power a goes as novelty to this power.
+    """
+
+    floor: float = 3e-4
+    spread: tuple[float, ...] = (0.3, 0.3, 0.3, 0.3, 0.1)
+    context_spreads: tuple[float, float, float] = (1.0, 0.6, 0.15)
+    widening_past_edge: float = -0.07
 
 
 @dataclass
@@ -28,27 +44,27 @@ class ConsensusCalibration:
 
     scales: list[float]
     coefficients: np.ndarray
-    floor: float = (
-        3e-4  # the share of the prior that is mixed in, so that no redshift is impossible
-    )
+    floor: float
 
     @classmethod
     def fit(cls, panel: Panel, consensus: PDFs) -> ConsensusCalibration | None:
         rows = np.flatnonzero(consensus.present)
         if len(rows) < LEAST_ROWS:
             return None
-        peaks = consensus.peaks
+        peaks, tuning = consensus.peaks, ConsensusTuning()
         scales = loglinear.context_scales(panel, peaks)
         features = loglinear.context(panel, peaks, scales)[rows]
-        expected = np.zeros((features.shape[1], len(SPREAD)))
-        expected[loglinear.PAST_EDGE, 0] = WIDENING_PAST_EDGE
-        spread = loglinear.spread_table(np.outer(CONTEXT_SPREADS, SPREAD), len(expected))
+        expected = np.zeros((features.shape[1], len(tuning.spread)))
+        expected[loglinear.PAST_EDGE, 0] = tuning.widening_past_edge
+        spread = loglinear.spread_table(
+            np.outer(tuning.context_spreads, tuning.spread), len(expected)
+        )
         z, span = panel.sources.z_spec[rows], _support(panel, consensus)
-        terms = _terms(panel, consensus, cls.floor)
+        terms = _terms(panel, consensus, tuning.floor)
         coefficients = loglinear.maximise(
             terms, rows, z, panel.grid, span, features, _link, expected, spread
         )
-        return cls(scales, coefficients)
+        return cls(scales, coefficients, tuning.floor)
 
     def apply(self, panel: Panel, consensus: PDFs) -> PDFs:
         features = loglinear.context(panel, consensus.peaks, self.scales)
@@ -72,6 +88,6 @@ def _weights(outputs: np.ndarray) -> np.ndarray:
 
 def _link(outputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     weights = _weights(outputs)
-    jacobian = np.tile(np.eye(len(SPREAD), dtype=np.float32), (len(weights), 1, 1))
+    jacobian = np.tile(np.eye(weights.shape[1], dtype=np.float32), (len(weights), 1, 1))
     jacobian[:, 0, 0] = weights[:, 0]
     return weights, jacobian

@@ -6,6 +6,7 @@ The pool and the consensus calibration are both of this form. ext/loglinear.pyx 
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -19,21 +20,52 @@ CONSTANT, MAGNITUDE, SHARPNESS, NEAR_EDGE, PAST_EDGE = range(5)
 Link = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 
 
+@dataclass(frozen=True)
+class ContextTuning:
+    """The limits that keep a wild source from getting wild weights. They are saved with the scales.
+
+    They were set while developing on the samples of docs/accuracy.md, and not measured one by one.
+
+    Attributes:
+        least_peak: A P(z) with a lower peak counts as no flatter than this.
+        most_deviations: Magnitude and sharpness count up to this many standard deviations.
+        most_novelty: Novelty counts up to this.
+        least_spread: The least standard deviation by which either is divided.
+    """
+
+    least_peak: float = 0.1
+    most_deviations: float = 2.0
+    most_novelty: float = 30.0
+    least_spread: float = 0.1
+
+
 def context_scales(panel: Panel, peaks: np.ndarray) -> list[float]:
-    """The mean and spread of the magnitudes, and of the logarithm of the P(z) `peaks`."""
-    columns = panel.magnitude, np.log(peaks.clip(0.1))
-    return [float(x) for column in columns for x in (column.mean(), max(column.std(), 0.1))]
+    """What `context` needs to know of the training sources. Save it with the coefficients.
+
+    Args:
+        panel: The training sources.
+        peaks: The height of each one's P(z).
+
+    Returns:
+        The mean and spread of the magnitudes, the same of ln `peaks`, and then the first three
+        limits of `ContextTuning`.
+    """
+    tuning = ContextTuning()
+    columns = panel.magnitude, np.log(peaks.clip(tuning.least_peak))
+    moments = [float(x) for c in columns for x in (c.mean(), max(c.std(), tuning.least_spread))]
+    return [*moments, tuning.least_peak, tuning.most_deviations, tuning.most_novelty]
 
 
 def context(panel: Panel, peaks: np.ndarray, scales: list[float]) -> np.ndarray:
     """What weights may depend on: a row per source, with columns of order 1."""
+    least_peak, most, most_novelty = scales[4:]
     flags = list(panel.sources.populations.values())[:-1]
     columns = np.ones((PAST_EDGE + 1 + len(flags), len(panel)))
     columns[MAGNITUDE] = (panel.magnitude - scales[0]) / scales[1]
-    columns[SHARPNESS] = (np.log(np.maximum(peaks, 0.1)) - scales[2]) / scales[3]
-    np.minimum(np.maximum(columns, -2.0, out=columns), 2.0, out=columns)  # quicker than clip
+    columns[SHARPNESS] = (np.log(np.maximum(peaks, least_peak)) - scales[2]) / scales[3]
+    np.minimum(np.maximum(columns, -most, out=columns), most, out=columns)  # quicker than clip
     columns[NEAR_EDGE] = np.minimum(panel.novelty, 1)
-    columns[PAST_EDGE] = np.log(np.minimum(np.maximum(panel.novelty, 1), 30))
+    columns[PAST_EDGE] = np.log(np.minimum(np.maximum(panel.novelty, 1), most_novelty))
     for column, flag in enumerate(flags, PAST_EDGE + 1):
         columns[column] = flag
     return columns.T

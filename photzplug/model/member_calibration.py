@@ -11,11 +11,31 @@ from photzplug.data.raw import RawPz
 from photzplug.metrics.figures import QQ_RANGE
 
 LEAST_ROWS = 30
-MOST_ROWS = 3000
-LOG_SCORE_WEIGHT = 0.03
-LEAST_DENSITY = 0.01
 # Scores are found once for these variance factors, and interpolated while fitting.
 LN_FACTORS = np.log(0.2) + 0.55 * np.arange(17)
+
+
+@dataclass(frozen=True)
+class MemberTuning:
+    """The calibration's tuned numbers. They act only in the fit: its `lines` are all that is saved.
+
+    They were set while developing on the samples of docs/accuracy.md, and not measured one by one.
+
+    Attributes:
+        log_score_weight: Beside the squared Q-Q distance. The prior alone has a perfect Q-Q curve
+            too, and only its log score gives it away.
+        least_density: Added to P(z_spec) in the log score.
+        slope_penalty: On the squared ln ratio of the two alphas, over the number of rows. It is
+            about the noise in the distance.
+        anchor_quantiles: Of the magnitudes, where the two alphas apply.
+        most_rows: In the fit of one line.
+    """
+
+    log_score_weight: float = 0.03
+    least_density: float = 0.01
+    slope_penalty: float = 0.1
+    anchor_quantiles: tuple[float, float] = (0.05, 0.95)
+    most_rows: int = 3000
 
 
 def tabulate_scores(estimate: RawPz, prior: PDFs, z: np.ndarray) -> np.ndarray:
@@ -24,7 +44,7 @@ def tabulate_scores(estimate: RawPz, prior: PDFs, z: np.ndarray) -> np.ndarray:
     for column, factor in enumerate(np.exp(LN_FACTORS)):
         pdfs = estimate.broadened(factor, prior)
         table[:, 0, column] = pdfs.credible_levels(z)
-        table[:, 1, column] = -np.log(pdfs.density_at(z) + LEAST_DENSITY)
+        table[:, 1, column] = -np.log(pdfs.density_at(z) + MemberTuning().least_density)
     return table
 
 
@@ -78,10 +98,11 @@ def _fit_line(table: np.ndarray, magnitude: np.ndarray, power: int) -> list[floa
     """The line that brings the Q-Q curve of each third in magnitude nearest the diagonal."""
     from scipy.optimize import minimize
 
-    n_rows = min(len(table), MOST_ROWS) // 3 * 3
+    tuning = MemberTuning()
+    n_rows = min(len(table), tuning.most_rows) // 3 * 3
     order = np.argsort(magnitude[:n_rows], kind="stable")
     levels, log_scores, magnitude = table[order, 0], table[order, 1].mean(axis=0), magnitude[order]
-    bright, faint = np.quantile(magnitude, [0.05, 0.95])
+    bright, faint = np.quantile(magnitude, tuning.anchor_quantiles)
     faint = max(faint, bright + 0.1)
     uniform = (np.arange(round(QQ_RANGE * n_rows / 3)) + 0.5) / (n_rows / 3)
     starts, flat = np.arange(n_rows) * len(LN_FACTORS), levels.ravel()
@@ -92,11 +113,9 @@ def _fit_line(table: np.ndarray, magnitude: np.ndarray, power: int) -> list[floa
         below = starts + place.astype(int)
         found = flat[below] + place % 1 * (flat[below + 1] - flat[below])
         gaps = np.sort(found.reshape(3, -1), axis=1)[:, : len(uniform)] - uniform
-        # A slope must earn its place: the penalty is about the noise in the distance.
-        slope = 0.1 * (ln_alphas[0] - ln_alphas[1]) ** 2 / n_rows
-        # The prior alone has a perfect Q-Q curve too. Only its log score gives it away.
+        slope = tuning.slope_penalty * (ln_alphas[0] - ln_alphas[1]) ** 2 / n_rows
         log_score = np.interp(ln_factor, LN_FACTORS, log_scores).mean()
-        return np.mean(gaps**2) + slope + LOG_SCORE_WEIGHT * log_score
+        return np.mean(gaps**2) + slope + tuning.log_score_weight * log_score
 
     candidates = LN_FACTORS / power
     start = min(candidates[1:-1], key=lambda ln_alpha: distance(np.full(2, ln_alpha)))

@@ -43,10 +43,28 @@ _CONSTANTS_OF_FORMAT_1: dict[str, Node] = {
             },
         },
     },
-    "novelty": {},
+    "novelty": {"mags_per_novelty": 0.5},
     "consensus_calibration": {"floor": 3e-4},
 }
-_IRAC_VEGA_OFFSETS_OF_FORMAT_1 = {"ch1": 2.79, "ch2": 3.26, "ch3": 3.73, "ch4": 4.40}
+_CONTEXT_LIMITS_OF_FORMAT_1 = [0.1, 2.0, 30.0]
+# It learned no ranges, so only impossible photometry is refused.
+_RANGES_OF_FORMAT_1 = {
+    "z_spec": {"fills": [9.0, 10.0]},
+    "rules": {
+        "vega_offsets": {"w1": 2.699, "w2": 3.339, "w3": 5.174, "w4": 6.620}
+        | {"ch1": 2.79, "ch2": 3.26, "ch3": 3.73, "ch4": 4.40},
+        "softenings": {"u": 1.4e-10, "g": 0.9e-10, "r": 1.2e-10, "i": 1.8e-10, "z": 7.4e-10},
+        "sigma_of_value": 2.0,
+        "sigma_of_error": 1.0,
+        "faintest": 50.0,
+        "brightest_limit": 10.0,
+        "negative_snr": 30.0,
+        "clear_snr": 3.0,
+        "brightest_stars": 1.4e9,
+        "bright_margin": 100.0,
+        "least_error": 1e-8,
+    },
+}
 
 
 def migrate(tree: Node, arrays: list[np.ndarray], version: int) -> None:
@@ -70,13 +88,10 @@ def _from_format_1(node: Any, arrays: list[np.ndarray]) -> None:
             fields["may_have_seen_any"] = fields.pop("unvouched")
         elif tag == "folds":
             node["fields"] = _known_by_id_or_print(fields, arrays)
+        elif tag == "consensus_calibration":
+            fields["scales"] += _CONTEXT_LIMITS_OF_FORMAT_1
         elif tag == "model":
-            for name, band in fields["spec"]["settings"].get("bands", {}).items():
-                if (
-                    band.get("system") == "vega"
-                    and name.casefold() in _IRAC_VEGA_OFFSETS_OF_FORMAT_1
-                ):
-                    band.setdefault("vega_offset", _IRAC_VEGA_OFFSETS_OF_FORMAT_1[name.casefold()])
+            fields["spec"]["settings"]["ranges"] = _RANGES_OF_FORMAT_1
             files = FieldFiles.named_in(decode(fields["settings"], arrays))
             fields["files"] = encode(files, arrays)
             del fields["median_magnitudes"]

@@ -8,9 +8,30 @@ import numpy as np
 
 from photzplug.data.sources import MAGS_PER_LN_FLUX, Sources
 
-N_LANDMARKS = 256
-MAGS_PER_NOVELTY = 0.5
 LEAST_ROWS = 30
+
+
+@dataclass(frozen=True)
+class NoveltyTuning:
+    """Novelty's tuned numbers. Only the first acts on new sources, and `Novelty` saves it.
+
+    They were set while developing on the samples of docs/accuracy.md, and not measured one by one.
+
+    Attributes:
+        mags_per_novelty: Past the faint edge, novelty grows by 1 in this many magnitudes.
+        edge_quantile: Of the training magnitudes and distances, where novelty is 1.
+        typical_quantile: Of the distances, where it is 0.
+        least_edge_ratio: The distance at the edge is at least this many times the typical one.
+        n_landmarks: The training sources that distances are measured to.
+        least_spread: In magnitudes: the least standard deviation by which a colour is divided.
+    """
+
+    mags_per_novelty: float = 0.5
+    edge_quantile: float = 0.99
+    typical_quantile: float = 0.75
+    least_edge_ratio: float = 1.5
+    n_landmarks: int = 256
+    least_spread: float = 0.02
 
 
 def band_offsets(sources: Sources, band: str | None = None) -> dict[str, float]:
@@ -53,6 +74,7 @@ class Novelty:
 
     offsets: dict[str, float]
     typical_magnitude: float
+    mags_per_novelty: float
     faint_edges: np.ndarray | None = None
     softening: np.ndarray | None = None
     centre: np.ndarray | None = None
@@ -65,11 +87,16 @@ class Novelty:
         offsets = band_offsets(sources)
         magnitude = estimate_magnitude(sources, offsets)
         known = np.isfinite(magnitude)
-        coverage = cls(offsets, float(np.median(magnitude[known])) if known.any() else 0.0)
+        typical, tuning = (
+            float(np.median(magnitude[known])) if known.any() else 0.0,
+            NoveltyTuning(),
+        )
+        novelty = cls(offsets, typical, tuning.mags_per_novelty)
         if known.sum() >= LEAST_ROWS:
-            coverage._learn_edges(sources[known], magnitude[known])
-            coverage._learn_landmarks(sources[rng.permutation(np.flatnonzero(known))[:10_000]])
-        return coverage
+            novelty._learn_edges(sources[known], magnitude[known], tuning.edge_quantile)
+            sample = rng.permutation(np.flatnonzero(known))[:10_000]
+            novelty._learn_landmarks(sources[sample], tuning)
+        return novelty
 
     def locate(self, sources: Sources) -> tuple[np.ndarray, np.ndarray]:
         """Each source's reference magnitude and its novelty, neither with NaN."""
@@ -79,36 +106,38 @@ class Novelty:
             return magnitude, np.zeros(len(sources))
         typical, edge = self.distances
         unlike = (self._distance(self._standardised(sources)) - typical) / (edge - typical)
-        fainter = 1 + (magnitude - self.faint_edges[sources.groups]) / MAGS_PER_NOVELTY
+        fainter = 1 + (magnitude - self.faint_edges[sources.groups]) / self.mags_per_novelty
         return magnitude, np.maximum(np.maximum(unlike, fainter), 0)
 
-    def _learn_edges(self, sources: Sources, magnitude: np.ndarray) -> None:
+    def _learn_edges(self, sources: Sources, magnitude: np.ndarray, quantile: float) -> None:
         groups = [sources.groups == group for group in range(max(len(sources.populations), 1))]
         self.faint_edges = np.array(
             [
-                np.quantile(magnitude[g] if g.sum() >= LEAST_ROWS else magnitude, 0.99)
+                np.quantile(magnitude[g] if g.sum() >= LEAST_ROWS else magnitude, quantile)
                 for g in groups
             ]
         )
 
-    def _learn_landmarks(self, sources: Sources) -> None:
+    def _learn_landmarks(self, sources: Sources, tuning: NoveltyTuning) -> None:
         errors = np.ma.masked_invalid(sources.error)
         self.softening = np.ma.median(errors, axis=0).filled(np.nan).clip(1e-20)
         features = np.ma.masked_invalid(np.apply_along_axis(_tamed, 0, self._features(sources)))
         self.centre = features.mean(axis=0).filled(np.nan)
-        self.scale = features.std(axis=0).filled(1.0).clip(0.02)
+        self.scale = features.std(axis=0).filled(1.0).clip(tuning.least_spread)
         points = self._standardised(sources)
         # Half are drawn at random, and the rest fill the widest gaps that those leave.
         candidates, checks = np.nan_to_num(points[::2]), points[1::2]
-        chosen = list(range(min(N_LANDMARKS // 2, len(candidates))))
+        chosen = list(range(min(tuning.n_landmarks // 2, len(candidates))))
         gaps = np.min([np.square(candidates - candidates[i]).sum(axis=1) for i in chosen], axis=0)
-        while len(chosen) < min(N_LANDMARKS, len(candidates)):
+        while len(chosen) < min(tuning.n_landmarks, len(candidates)):
             chosen.append(int(gaps.argmax()))
             gaps = np.minimum(gaps, np.square(candidates - candidates[chosen[-1]]).sum(axis=1))
         # In this form, one matrix product gives |x - l|^2 - |x|^2 over the features that x has.
         self.landmarks = np.vstack([-2 * candidates[chosen].T, np.square(candidates[chosen].T)])
-        typical, edge = np.quantile(self._distance(checks), [0.75, 0.99])
-        self.distances = [float(typical), float(max(edge, 1.5 * typical, 1e-3))]
+        typical, edge = np.quantile(
+            self._distance(checks), [tuning.typical_quantile, tuning.edge_quantile]
+        )
+        self.distances = [float(typical), float(max(edge, tuning.least_edge_ratio * typical, 1e-3))]
 
     def _features(self, sources: Sources) -> np.ndarray:
         """Neighbouring colours and the reference magnitude, all from asinh magnitudes."""

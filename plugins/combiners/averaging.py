@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import abstractmethod
-from dataclasses import dataclass
-from typing import Annotated
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -13,17 +14,51 @@ from photzplug import GALAXY, Combiner, ConfigError, Panel, PDFs
 from photzplug.toolkit import suggest
 
 LEAST_ROWS = 30
-LEAST_DENSITY = 1e-3  # one wild miss must not rule a member out
-LEAST_WEIGHT = 1e-6  # a member that is not favoured still serves when it is the only one
+
+
+@dataclass(frozen=True)
+class AveragingTuning:
+    """The numbers of the combiners that take a mean, which are saved with them.
+
+    They are safeguards and the settings of a search, and no field is on record as having set them.
+
+    Attributes:
+        least_weight: Added to every weight, so that a member that is not favoured still serves
+            when it is the only one.
+        least_density: Added to P(z_spec), so that one wild miss does not rule a member out.
+        n_rounds: Of drawing mixtures in `bmc`, each twice as tightly about the last round's mean.
+        n_draws: Mixtures in each round.
+        least_concentration: Of their Dirichlet distribution, for any member.
+    """
+
+    least_weight: float = 1e-6
+    least_density: float = 1e-3
+    n_rounds: int = 7
+    n_draws: int = 100
+    least_concentration: float = 0.3
 
 
 class _Mean(Combiner):
+    state_version = 2
+
+    @classmethod
+    def upgrade_state(cls, version: int, options: dict[str, Any], learned: dict[str, Any]) -> None:
+        learned["tuning_"] = {"least_weight": 1e-6}
+
+    @cached_property
+    def _tuning(self) -> AveragingTuning:
+        return AveragingTuning(**self.tuning_)
+
+    def __post_init__(self) -> None:
+        self.tuning_ = asdict(AveragingTuning())
+
     @abstractmethod
     def weights(self, panel: Panel) -> np.ndarray:
         """Of shape (rows, members), on any scale."""
 
     def trust(self, panel: Panel) -> np.ndarray:
-        return _among_present(self.weights(panel), panel.present)
+        weights = (self.weights(panel) + self._tuning.least_weight) * panel.present
+        return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
 
     def combine(self, panel: Panel) -> PDFs:
         values = np.zeros((len(panel), len(panel.grid)), np.float32)
@@ -38,7 +73,9 @@ class _Mean(Combiner):
 class Switch(_Mean):
     """Templates for galaxies and the trained members for AGN (Brodwin et al. 2006).
 
-    `galaxy` and `agn` name the member to use instead of the mean of that kind.
+    Args:
+        galaxy: The member to use for galaxies, in place of the mean of the templates.
+        agn: The member to use for every other population, in place of the mean of the trained.
     """
 
     name = "switch"
@@ -70,6 +107,7 @@ class _ByCell(_Mean):
     magnitude_bins: Annotated[int, Field(ge=1, le=20)] = 3
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.edges_ = np.zeros(0)
         self.weights_: np.ndarray | None = None
 
@@ -83,7 +121,7 @@ class _ByCell(_Mean):
         self.edges_ = np.quantile(panel.magnitude, np.linspace(0, 1, self.magnitude_bins + 1)[1:-1])
         z, cells = panel.sources.z_spec, self._cells(panel)
         density = np.column_stack([member.pdfs.density_at(z) for member in panel.members])
-        density = np.nan_to_num(density) + LEAST_DENSITY
+        density = np.nan_to_num(density) + self._tuning.least_density
         n_cells = max(len(panel.sources.populations), 1) * self.magnitude_bins
         chosen = (rows & (cells == cell) for cell in range(n_cells))
         chosen = (own if own.sum() >= LEAST_ROWS else rows for own in chosen)
@@ -91,6 +129,15 @@ class _ByCell(_Mean):
 
     def weights(self, panel: Panel) -> np.ndarray:
         return panel.present if self.weights_ is None else self.weights_[self._cells(panel)]
+
+    def _average(
+        self, candidates: np.ndarray, density: np.ndarray, present: np.ndarray
+    ) -> np.ndarray:
+        """The mean of the candidate weights, each counted by its likelihood."""
+        weights = (candidates + self._tuning.least_weight).T
+        ln_likelihood = np.log((density * present) @ weights / (present @ weights)).sum(axis=0)
+        odds = np.exp(ln_likelihood - ln_likelihood.max())
+        return odds @ candidates / odds.sum()
 
     def _cells(self, panel: Panel) -> np.ndarray:
         return panel.sources.groups * self.magnitude_bins + np.digitize(
@@ -100,38 +147,39 @@ class _ByCell(_Mean):
 
 @dataclass
 class ModelAveraging(_ByCell):
-    """Weighs each member by its probability of being right (Carrasco Kind & Brunner 2014)."""
+    """Weighs each member by its probability of being right (Carrasco Kind & Brunner 2014).
+
+    P(z) = sum_k w_k P_k(z), with w_k proportional to the product of P_k(z_spec) over the held-out
+    sources. This is Bayesian model averaging.
+
+    Args:
+        magnitude_bins: Each population gets its own weights in this many bins of equal count.
+    """
 
     name = "bma"
 
     def posterior(self, density: np.ndarray, present: np.ndarray) -> np.ndarray:
-        return _average(np.eye(density.shape[1]), density, present)
+        return self._average(np.eye(density.shape[1]), density, present)
 
 
 @dataclass
 class ModelCombination(_ByCell):
-    """Averages mixtures of the members by their probability (Carrasco Kind & Brunner 2014)."""
+    """Averages mixtures of the members by their probability (Carrasco Kind & Brunner 2014).
+
+    P(z) = sum_k w_k P_k(z), where w is the mean of weights drawn from a Dirichlet distribution,
+    each counted by its likelihood on the held-out sources. This is Bayesian model combination.
+
+    Args:
+        magnitude_bins: Each population gets its own weights in this many bins of equal count.
+    """
 
     name = "bmc"
 
     def posterior(self, density: np.ndarray, present: np.ndarray) -> np.ndarray:
         rng, n_members = np.random.default_rng(0), density.shape[1]
-        concentration = np.ones(n_members)
+        concentration, tuning = np.ones(n_members), self._tuning
         # Each round draws mixtures more tightly about the last round's mean.
-        for tightness in 2.0 ** np.arange(1, 8):
-            mean = _average(rng.dirichlet(concentration, 100), density, present)
-            concentration = 0.3 + tightness * n_members * mean
+        for tightness in 2.0 ** np.arange(1, tuning.n_rounds + 1):
+            mean = self._average(rng.dirichlet(concentration, tuning.n_draws), density, present)
+            concentration = tuning.least_concentration + tightness * n_members * mean
         return mean
-
-
-def _among_present(weights: np.ndarray, present: np.ndarray) -> np.ndarray:
-    weights = (weights + LEAST_WEIGHT) * present
-    return weights / np.maximum(weights.sum(axis=1, keepdims=True), 1e-30)
-
-
-def _average(candidates: np.ndarray, density: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """The mean of the candidate weights, each counted by its likelihood."""
-    weights = (candidates + LEAST_WEIGHT).T
-    ln_likelihood = np.log((density * present) @ weights / (present @ weights)).sum(axis=0)
-    odds = np.exp(ln_likelihood - ln_likelihood.max())
-    return odds @ candidates / odds.sum()

@@ -28,6 +28,8 @@ class PoolTuning:
         template_doubt: Delta. Bad photometry sends template fits where the prior is thin. Beside a
             trained member, this density of such failures limits the evidence that they can claim.
         far_novelty: Past this, a trained member gives way to the prior.
+        far_power: It then keeps the share (far_novelty / novelty)^far_power.
+        chance_density: Added to P(z_spec) when a member is compared with chance.
         least_significance: In standard errors, of a member's lead over chance.
         template_strength: The templates' total weight beside trained members, before any evidence.
         past_edge_powers: The powers of novelty by which the trained and the template weights then
@@ -43,6 +45,8 @@ class PoolTuning:
     template_floor: float = 0.1
     template_doubt: float = 0.03
     far_novelty: float = 5.0
+    far_power: float = 2.0
+    chance_density: float = 0.05
     least_significance: float = 2.5
     template_strength: float = 0.35
     past_edge_powers: tuple[float, float] = (-0.15, 0.4)
@@ -54,14 +58,17 @@ class PoolTuning:
 
 @dataclass
 class Pool(Combiner):
-    """Learns whom to trust, and where, from held-out P(z).
+    """A logarithmic pool, whose weights are fitted to held-out P(z) and vary by source.
 
     ln P = ln prior + sum_i w_i ln(P_i / (prior + doubt) + floor). The trained members share one
     strength, and the templates another, so an absent member's weight passes to its kind. Shares and
     strengths depend on population, magnitude, novelty and how sharp the members are. A second pool,
     of the templates alone, serves the sources that have no trained member, and decides how much
     probability lies past the highest training redshift. A member that does no better than chance
-    is heard only where there is no other.
+    is used only where there is no other.
+
+    The weights maximise the likelihood of the held-out redshifts. It has no options: its numbers
+    are in `PoolTuning`. For logarithmic pools, see Genest & Zidek (1986).
     """
 
     name = "pool"
@@ -70,7 +77,9 @@ class Pool(Combiner):
     @classmethod
     def upgrade_state(cls, version: int, options: dict[str, Any], learned: dict[str, Any]) -> None:
         floors = {"trained_floor": 1e-3, "template_floor": 0.1}
-        learned["tuning_"] = floors | {"template_doubt": 0.03, "far_novelty": 5.0}
+        learned["tuning_"] = floors | {"template_doubt": 0.03, "far_novelty": 5.0, "far_power": 2.0}
+        for pool in learned["pools_"]:
+            pool["scales"] += [0.1, 2.0, 30.0]  # the limits of `loglinear.context`
 
     @cached_property
     def _tuning(self) -> PoolTuning:
@@ -88,7 +97,7 @@ class Pool(Combiner):
         self.z_max_ = float(
             (1 + panel.sources.z_spec.max()) * np.exp(self._tuning.range_margin) - 1
         )
-        useful = _beat_chance(panel, self._tuning.least_significance)
+        useful = _beat_chance(panel, self._tuning)
         self.notes_ = [
             f"{member.name} does no better than chance, so it gets no weight. Check its ids."
             for member, kept in zip(panel.members, useful, strict=True)
@@ -110,7 +119,7 @@ class Pool(Combiner):
         if far.any() and _is_trained(panel).any():
             if pdfs is panel.members[0].pdfs:
                 pdfs = replace(pdfs, values=pdfs.values.copy())
-            pdfs.values[far] = self._pool(_doubted(panel[far], self._tuning.far_novelty)).values
+            pdfs.values[far] = self._pool(_doubted(panel[far], self._tuning)).values
         return pdfs
 
     def _pool(self, panel: Panel) -> PDFs:
@@ -148,9 +157,9 @@ class Pool(Combiner):
         return weights, beyond
 
 
-def _doubted(panel: Panel, far_novelty: float) -> Panel:
+def _doubted(panel: Panel, tuning: PoolTuning) -> Panel:
     """Far from its training data, a trained member can be narrow and wrong. Works in place."""
-    kept = (far_novelty / panel.novelty[:, None]) ** 2
+    kept = (tuning.far_novelty / panel.novelty[:, None]) ** tuning.far_power
     for member in panel.members:
         if member.kind == "trained":
             member.pdfs.values[:] = kept * member.pdfs.values + (1 - kept) * panel.prior.values
@@ -158,16 +167,18 @@ def _doubted(panel: Panel, far_novelty: float) -> Panel:
     return panel
 
 
-def _beat_chance(panel: Panel, significance: float) -> np.ndarray:
+def _beat_chance(panel: Panel, tuning: PoolTuning) -> np.ndarray:
     """Which members prefer a source's own redshift to that of a like source."""
     z, order = panel.sources.z_spec, np.lexsort((panel.magnitude, panel.sources.groups))
     others = np.empty_like(z)
     others[order] = np.roll(z[order], 1)
     useful = []
     for member in panel.members:
-        own, other = (np.log(member.pdfs.density_at(truth) + 0.05) for truth in (z, others))
+        own, other = (
+            np.log(member.pdfs.density_at(truth) + tuning.chance_density) for truth in (z, others)
+        )
         lead = (own - other)[member.pdfs.present]
-        useful.append(lead.sum() > significance * np.sqrt(np.square(lead).sum()))
+        useful.append(lead.sum() > tuning.least_significance * np.sqrt(np.square(lead).sum()))
     return np.array(useful)
 
 

@@ -19,7 +19,27 @@ MIN_VALIDATION_SHARE = 0.05
 
 @dataclass
 class GPz(Settings, GPzMember):
-    """GPz, the sparse Gaussian process of Almosallam et al. (2016): one Gaussian per source."""
+    """GPz, the sparse Gaussian process of Almosallam et al. (2016): one Gaussian per source.
+
+        z ~ Normal(t.x + phi(x).w, exp(b + phi(x).v)),    phi_j = exp(-|G_j (x - p_j)|^2 / 2)
+
+    The weights w are integrated out, and the rest maximise the marginal likelihood (Almosallam et
+    al. 2016, arXiv:1604.03593). The linear trend t, which the paper lacks, is a ridge regression.
+
+    Args:
+        n_basis: Basis functions. There is at most one for each ten training rows.
+        covariance: The bases' shapes: G (global) or V (variable), then L (one length),
+            D (diagonal) or C (full).
+        heteroscedastic: Whether the noise varies with the features.
+        decorrelate: Whether to turn the features to their principal axes and whiten them.
+        max_iter: The most iterations of L-BFGS.
+        patience: Stop after this many iterations with no new best on the held-out rows.
+        bands: The bands to use. By default they are chosen by coverage.
+        band_choice: Where that choice starts: "grow" from the reference band, or from the
+            "best_five" bands (Duncan et al. 2018b, section 3.1).
+        errors: Take the magnitude errors as further "features", as input "noise", or "none".
+        missing: "skip" a source that lacks a band, or "marginalise" over that band.
+    """
 
     name: ClassVar[str] = "gpz"
 
@@ -53,7 +73,8 @@ class GPz(Settings, GPzMember):
             self,
             training.rng,
         )
-        self.model_, self.n_basis_ = vars(model), len(model.w)
+        self._keep(model)
+        self.n_basis_ = len(model.w)
         self.notes_ = []
         if self.n_basis_ < self.n_basis:
             self.notes_.append(

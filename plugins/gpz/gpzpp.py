@@ -14,16 +14,21 @@ from photzplug.plugins.gpz.member import GPzMember, Missing
 from photzplug.toolkit import AB_ZERO_POINT, MAGS_PER_LN_FLUX, is_marker, suggest
 
 QUANTITIES = ("mag", "error", "ln_error", "log10_error", "column")
-MARKER_SIGMAS = 10  # nearer the feature's mean, a marker is a value that the model was trained on
 
 
 @dataclass
 class GPzPlusPlus(GPzMember):
     """A model file that GPz++ trained.
 
-    The file does not say what its features are, so `features` lists them in the order of the
-    training catalogue's columns, as BAND, QUANTITY:BAND or column:NAME. `errors`, in the same
-    form, are their input noise. Bands in `softening` (microjansky) get asinh magnitudes.
+    It predicts as `GPz` does (Almosallam et al. 2016), with no linear trend.
+
+    Args:
+        path: The file that GPz++ wrote as its MODEL_FILE.
+        features: Each as BAND, QUANTITY:BAND or column:NAME, in the order of the training
+            catalogue's columns. The file does not record that order.
+        errors: The features' input noise, in the same form.
+        softening: By band, in microjansky. These bands get asinh magnitudes.
+        missing: "skip" a source that lacks a feature, or "marginalise" over that feature.
     """
 
     name: ClassVar[str] = "gpzpp"
@@ -75,7 +80,7 @@ class GPzPlusPlus(GPzMember):
             )
         self.bands_ = self._names(columns=False)
         training.sources.band_indices(self.bands_)
-        self.model_ = vars(model)
+        self._keep(model)
         ranges = zip(self.features, model.offset, model.scale, strict=True)
         listed = ", ".join(f"{entry} {mean:.3g} +/- {sigma:.2g}" for entry, mean, sigma in ranges)
         self.notes_ = [f"Check the order of the features. GPz++ was trained on {listed}."]
@@ -93,8 +98,8 @@ class GPzPlusPlus(GPzMember):
         self, sources: Sources, entries: list[str], centre: np.ndarray | float, scale: np.ndarray
     ) -> np.ndarray:
         values = np.column_stack([self._values(sources, *_split(entry)) for entry in entries])
-        marked = is_marker(values) & (np.abs(values - centre) > MARKER_SIGMAS * scale)
-        return np.where(marked, np.nan, values)
+        far = np.abs(values - centre) > self.tuning_["marker_sigmas"] * scale
+        return np.where(is_marker(values) & far, np.nan, values)
 
     def _values(self, sources: Sources, quantity: str, name: str) -> np.ndarray:
         if quantity == "column":

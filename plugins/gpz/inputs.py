@@ -9,7 +9,6 @@ from photzplug.plugins.gpz.blocks import group_by_missing
 
 EM_STEPS = 20
 NO_VARIANCE = 1e-8
-MAX_COMPONENTS, ROWS_PER_COMPONENT = 5, 50
 
 
 def standardisation(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -42,14 +41,14 @@ def fill_missing(x: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def mixture(
-    filled: np.ndarray, covariance: np.ndarray, z: np.ndarray, most: int = MAX_COMPONENTS
+    filled: np.ndarray, covariance: np.ndarray, z: np.ndarray, n_slices: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """The forms and shares of one Gaussian per slice of redshift, to draw missing features from.
 
     GPz++ has the bases serve for this, but they are far broader than the data.
     """
     n, d = filled.shape
-    slices = np.array_split(np.argsort(z), np.clip(n // ROWS_PER_COMPONENT, 1, most))
+    slices = np.array_split(np.argsort(z), n_slices)
     unseen = covariance - _covariance(filled) + 100 * NO_VARIANCE * np.eye(d)
     means = np.array([filled[rows].mean(axis=0) for rows in slices])
     # Each slice borrows d rows' worth of the whole covariance, so that it is never singular.

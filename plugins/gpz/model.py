@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from photzplug._ext import gpz as kernels
 from photzplug.plugins.gpz import forms
+from photzplug.plugins.gpz.tuning import GPzTuning
 from photzplug.plugins.gpz.uncertain import average_over_inputs
-
-TREND_STEP = 1e-3
 
 
 class Prediction(NamedTuple):
@@ -50,6 +49,11 @@ class GPzModel:
     v: np.ndarray
     b: float
     single_precision: bool
+    tuning: GPzTuning = field(default_factory=GPzTuning)
+
+    def state(self) -> dict[str, Any]:
+        """The fields that were learned."""
+        return {name: value for name, value in vars(self).items() if name != "tuning"}
 
     def predict(self, features: np.ndarray, errors: np.ndarray | None = None) -> Prediction:
         """Average over the features that are not finite, and over any 1-sigma `errors`."""
@@ -84,13 +88,13 @@ class GPzModel:
         bases = forms.square(forms.roots_of(self.centres, self.shapes, self.rotation))
         # With a small step h, trend.x is (exp(h trend.x) - exp(-h trend.x)) / 2h: two more bases.
         ramp = np.zeros_like(bases[0])
-        ramp[0, 1:] = ramp[1:, 0] = -TREND_STEP * self.trend
+        ramp[0, 1:] = ramp[1:, 0] = -self.tuning.trend_step * self.trend
         bases = np.concatenate([bases, [ramp, -ramp]])
-        w = np.append(self.w, np.array([0.5, -0.5]) / TREND_STEP * self.trend.any())
+        w = np.append(self.w, np.array([0.5, -0.5]) / self.tuning.trend_step * self.trend.any())
         v, w_covariance = np.pad(self.v, (0, 2)), np.pad(self.w_covariance, (0, 2))
         quadratic = np.array([w_covariance, np.outer(w, w), np.outer(v, v)])
         mean, log_noise, density, mean_squared, log_noise_squared = average_over_inputs(
-            bases, self.components, self.shares, x, sigma, np.array([w, v]), quadratic
+            bases, self.components, self.shares, x, sigma, np.array([w, v]), quadratic, self.tuning
         )
         return Prediction(
             self.z_mean + mean,

@@ -17,10 +17,29 @@ from photzplug.plugins.regression import FEATURE_CHECKS, checked_weights, unmask
 
 
 class GPzRegressor(RegressorMixin, BaseEstimator):
-    """A sparse Gaussian process with input-dependent noise. NaN in X is a missing feature.
+    """GPz: a sparse Gaussian process whose noise depends on the features.
 
-    `validation_fraction` of the rows are held out to stop early; with 0, the last model is kept.
-    The other parameters are the options of the `gpz` estimator.
+        z ~ Normal(t.x + phi(x).w, exp(b + phi(x).v)),    phi_j = exp(-|G_j (x - p_j)|^2 / 2)
+
+    The weights w are integrated out, and the rest maximise the marginal likelihood (Almosallam et
+    al. 2016, arXiv:1604.03593). The linear trend t, which the paper lacks, is a ridge regression.
+    A feature that is NaN or masked is averaged over.
+
+    Args:
+        n_basis: Basis functions. There is at most one for each ten training rows.
+        covariance: The bases' shapes: G (global) or V (variable), then L (one length),
+            D (diagonal) or C (full).
+        heteroscedastic: Whether the noise varies with the features.
+        decorrelate: Whether to turn the features to their principal axes and whiten them.
+        max_iter: The most iterations of L-BFGS.
+        patience: Stop after this many iterations with no new best on the held-out rows.
+        validation_fraction: The share of rows held out to stop early. With 0, the last model is
+            kept.
+        random_state: A seed, a generator, or None for a different fit each time.
+
+    Attributes:
+        n_basis_: The basis functions that were used.
+        n_iter_: The iterations that were run.
     """
 
     def __init__(
@@ -53,7 +72,18 @@ class GPzRegressor(RegressorMixin, BaseEstimator):
         errors: ArrayLike | None = None,
         validation: ArrayLike | None = None,
     ) -> Self:
-        """`errors` are 1-sigma noise on X. `validation`, a mask, picks the rows to hold out."""
+        """Maximise the marginal likelihood.
+
+        Args:
+            X: The features, of shape (rows, features).
+            y: The targets, of shape (rows,).
+            sample_weight: How much each row counts. Only the ratios matter.
+            errors: The 1-sigma noise on X, of the same shape.
+            validation: A mask of the rows to hold out, in place of a random share.
+
+        Returns:
+            This regressor, fitted.
+        """
         settings = Settings(**{field.name: getattr(self, field.name) for field in fields(Settings)})
         features, z = validate_data(
             self, unmasked(X), unmasked(y), ensure_min_samples=2, **FEATURE_CHECKS
@@ -78,12 +108,29 @@ class GPzRegressor(RegressorMixin, BaseEstimator):
     def predict(
         self, X: ArrayLike, return_std: bool = False, *, errors: ArrayLike | None = None
     ) -> np.ndarray | tuple[np.ndarray, np.ndarray]:
-        """The mean, and with `return_std` the standard deviation too."""
+        """The predictive mean.
+
+        Args:
+            X: The features, of shape (rows, features).
+            return_std: Whether to give the standard deviation too.
+            errors: The 1-sigma noise on X, of the same shape.
+
+        Returns:
+            The means, of shape (rows,), or the pair of means and standard deviations.
+        """
         prediction = self.predict_terms(X, errors=errors)
         return (prediction.mean, prediction.sigma) if return_std else prediction.mean
 
     def predict_terms(self, X: ArrayLike, *, errors: ArrayLike | None = None) -> Prediction:
-        """The mean, and the density, noise and input terms of the variance."""
+        """The predictive mean, and its variance split by cause.
+
+        Args:
+            X: The features, of shape (rows, features).
+            errors: The 1-sigma noise on X, of the same shape.
+
+        Returns:
+            The mean and the density, noise and input variances, each of shape (rows,).
+        """
         check_is_fitted(self)
         features = validate_data(
             self, unmasked(X), reset=False, ensure_min_samples=0, **FEATURE_CHECKS

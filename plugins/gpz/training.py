@@ -15,8 +15,7 @@ from photzplug.plugins.gpz.lbfgs import descend
 from photzplug.plugins.gpz.model import GPzModel, known, standardise
 from photzplug.plugins.gpz.objective import Evaluation, Objective
 from photzplug.plugins.gpz.parameters import Covariance, Layout, Parameters
-
-ROWS_PER_BASIS = 10
+from photzplug.plugins.gpz.tuning import GPzTuning
 
 
 @dataclass
@@ -52,7 +51,7 @@ def train(
     NaN marks a missing feature. `errors`, if given, are 1-sigma input noise. Only the ratios of
     the weights matter. With no validation rows, the last model is kept.
     """
-    counted = weights > 0
+    counted, tuning = weights > 0, GPzTuning()
     fitted, validation = counted & ~validation, counted & validation
     weights = weights / weights[counted].mean()
     features = np.where(known(features, errors), features, np.nan)
@@ -68,14 +67,14 @@ def train(
 
     spreads, axes = inputs.principal_axes(covariance, len(filled))
     rotation = axes / spreads[:, None] if settings.decorrelate else np.eye(len(axes))
-    n_basis = int(np.clip(counted.sum() // ROWS_PER_BASIS, 1, settings.n_basis))
+    n_basis = int(np.clip(counted.sum() // tuning.rows_per_basis, 1, settings.n_basis))
     layout = Layout(settings.covariance, n_basis, len(axes), settings.heteroscedastic)
     centres = rng.uniform(-(3**0.5), 3**0.5, (layout.n_basis, len(axes))) * spreads @ axes
     start = layout.pack(_starting_parameters(filled @ rotation.T, centres @ rotation.T))
 
     # Single precision needs rotated rows. Noise and gaps belong to the features as given.
     exact = sigma is None and not np.isnan(x).any()
-    (density,), _ = inputs.mixture(filled, covariance, z[fitted], most=1)
+    (density,), _ = inputs.mixture(filled, covariance, z[fitted], n_slices=1)
 
     def objective(rows: np.ndarray) -> Objective:
         if exact:
@@ -92,7 +91,8 @@ def train(
         best, n_iter = _optimise(objective(fitted), judge, start, settings)
 
     found = layout.unpack(best.point)
-    components, shares = inputs.mixture(filled, covariance, z[fitted])
+    n_slices = int(np.clip(len(filled) // tuning.rows_per_component, 1, tuning.most_components))
+    components, shares = inputs.mixture(filled, covariance, z[fitted], n_slices)
     model = GPzModel(
         offset=offset,
         scale=scale,
@@ -108,6 +108,7 @@ def train(
         v=found.v,
         b=float(found.b + 2 * np.log(z_scale)),
         single_precision=exact,
+        tuning=tuning,
     )
     return model, n_iter
 

@@ -12,9 +12,8 @@ import numpy as np
 
 from photzplug.plugins.gpz import forms
 from photzplug.plugins.gpz.blocks import BLOCK_ROWS, group_by_missing, log_values
+from photzplug.plugins.gpz.tuning import GPzTuning
 
-NEGLIGIBLE_SHARE = 1e-8
-MAX_LN_PHI = 1.0  # a basis stays below 0, and the trend near it, except for absurd inputs
 VALUES_AT_ONCE = 2**18
 
 
@@ -26,6 +25,7 @@ def average_over_inputs(
     sigma: np.ndarray | None,
     linear: np.ndarray,
     quadratic: np.ndarray,
+    tuning: GPzTuning,
 ) -> np.ndarray:
     """The mean of a.phi for each a in `linear`, then of phi' Q phi for each Q in `quadratic`."""
     j, k = np.tril_indices(len(bases))
@@ -38,14 +38,22 @@ def average_over_inputs(
     averages = np.zeros((len(x), factors.shape[1]))
     for missing, group in group_by_missing(x):
         seen, noise = x[:, ~missing][group], None if sigma is None else sigma[:, ~missing][group]
-        cases = _cases(components, shares, products, missing, x[group], _take(sigma, group))
+        cases = _cases(
+            components,
+            shares,
+            products,
+            missing,
+            x[group],
+            _take(sigma, group),
+            tuning.negligible_share,
+        )
         for weights, averaged in cases:
             coefficients = forms.pack(averaged)
-            relevant = np.flatnonzero(weights > NEGLIGIBLE_SHARE)
+            relevant = np.flatnonzero(weights > tuning.negligible_share)
             for start in range(0, len(relevant), step):
                 rows = relevant[start : start + step]
                 ln_phi = log_values(seen[rows], _take(noise, rows), coefficients)
-                phi = np.exp(np.clip(ln_phi, -200, MAX_LN_PHI))
+                phi = np.exp(np.clip(ln_phi, -200, tuning.most_ln_phi))
                 averages[group[rows]] += weights[rows, None] * (phi @ factors)
     return averages.T
 
@@ -57,6 +65,7 @@ def _cases(
     missing: np.ndarray,
     x: np.ndarray,
     sigma: np.ndarray | None,
+    negligible: float,
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """Per component: each row's weight, and `products` as forms in the observed features alone."""
     if not missing.any():
@@ -70,7 +79,7 @@ def _cases(
     weights /= weights.sum(axis=1, keepdims=True)
     kept = np.flatnonzero(np.append(True, ~missing))
     for weight, gap in zip(weights.T, gaps, strict=True):
-        if weight.max() > NEGLIGIBLE_SHARE:
+        if weight.max() > negligible:
             yield weight, gap.average(products).forms[:, kept[:, None], kept]
 
 

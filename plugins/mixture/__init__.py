@@ -1,4 +1,4 @@
-"""The default estimator: an ensemble of Gaussian mixtures gated by GPz's basis functions."""
+"""The default estimator: an ensemble of mixture density networks."""
 
 from __future__ import annotations
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
@@ -10,13 +10,7 @@ import numpy as np
 from photzplug.plugins.mixture.inputs import Inputs
 from photzplug.plugins.mixture.photometry import Photometry
 from photzplug.plugins.mixture.scaling import Scaling
-
-LEAST_SPREAD = 0.02  # so that a colour or error that hardly varies is not blown up
-ERROR_SCALE = 0.5
-GAP_SCALE = 2.0
-FLAG_SCALE = 2.0
-MAGNITUDE_JITTER = 2.0  # relative to the colours': these carry over best to other samples
-ERROR_JITTER = 2.0
+from photzplug.plugins.mixture.tuning import MixtureTuning
 
 
 @dataclass(frozen=True)
@@ -25,32 +19,40 @@ class Encoding:
 
     photometry: Photometry
     scaling: Scaling
+    tuning: MixtureTuning
 
     @classmethod
-    def fit(cls, inputs: Inputs, unlabelled: Inputs, reference: int) -> Encoding:
+    def fit(
+        cls, inputs: Inputs, unlabelled: Inputs, reference: int, tuning: MixtureTuning
+    ) -> Encoding:
         # Sources with spectra are bright. Alone, they would pull faint colours towards theirs.
         flux, error = np.r_[inputs.flux, unlabelled.flux], np.r_[inputs.error, unlabelled.error]
         photometry = Photometry.fit(flux, error, reference)
-        features = photometry.features(inputs.flux, inputs.error)
-        return cls(photometry, Scaling.fit(features, LEAST_SPREAD))
+        features = photometry.features(inputs.flux, inputs.error, tuning.noise_share)
+        return cls(photometry, Scaling.fit(features, tuning.least_spread), tuning)
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Encoding:
-        return cls(Photometry(**state["photometry"]), Scaling(**state["scaling"]))
+    def from_state(cls, state: dict[str, Any], tuning: MixtureTuning) -> Encoding:
+        return cls(Photometry(**state["photometry"]), Scaling(**state["scaling"]), tuning)
+
+    def state(self) -> dict[str, Any]:
+        return {"photometry": asdict(self.photometry), "scaling": asdict(self.scaling)}
 
     def encode(
         self, inputs: Inputs, dimming: np.ndarray | float = 0.0
     ) -> tuple[np.ndarray, np.ndarray]:
         """The network's inputs, and the reference magnitude from before any `dimming`."""
-        features = self.photometry.features(inputs.flux, inputs.error)
+        tuning = self.tuning
+        features = self.photometry.features(inputs.flux, inputs.error, tuning.noise_share)
         features[:, 0] -= dimming
-        x = self.scaling.apply(features)
-        x[:, inputs.flux.shape[1] :] *= ERROR_SCALE
-        parts = [x, GAP_SCALE * np.isnan(inputs.flux), FLAG_SCALE * inputs.flags, *inputs.columns]
+        x = self.scaling.apply(features, tuning.input_limit)
+        x[:, inputs.flux.shape[1] :] *= tuning.error_scale
+        marks = tuning.gap_scale * np.isnan(inputs.flux), tuning.flag_scale * inputs.flags
+        parts = [x, *marks, *inputs.columns]
         return np.concatenate(parts, axis=1, dtype=np.float32), features[:, 0]
 
     def jitter(self, n_inputs: int) -> np.ndarray:
         """The relative noise that training adds to each of the network's inputs."""
         n_bands = len(self.photometry.mean)
         counts = [1, n_bands - 1, n_bands, n_inputs - 2 * n_bands]
-        return np.repeat([MAGNITUDE_JITTER, 1, ERROR_JITTER, 0], counts)
+        return np.repeat([self.tuning.magnitude_jitter, 1, self.tuning.error_jitter, 0], counts)

@@ -1,4 +1,4 @@
-"""Sizing, training and evaluating an ensemble of mixture networks on plain arrays."""
+"""Sizing, training and evaluating an ensemble of mixture density networks on plain arrays."""
 
 from __future__ import annotations
 
@@ -8,11 +8,9 @@ from typing import Any
 import numpy as np
 
 from photzplug._ext.mixture import Network
+from photzplug.plugins.mixture.tuning import ByRows, MixtureTuning
 
-WIDTH, DEPTH = 48, 3  # of the hidden layers
-RANK = 2  # of each basis function's G
 PREDICTION_BATCH, BATCH_UNIT = 112, 16  # a batch is whole units, as in ext/mixture_product.h
-STEPS_BY_ROWS = {30: 140, 300: 450, 1000: 800, 2000: 1100, 10_000: 2100, 175_000: 25_000}
 
 
 @dataclass(frozen=True)
@@ -24,8 +22,8 @@ class Plan:
     of examples that are `dimmed`.
     """
 
-    n_members: int
-    n_bases: int
+    n_networks: int
+    n_components: int
     n_steps: int
     batch: int
     rate: float
@@ -35,25 +33,32 @@ class Plan:
     n_examples: int
 
     @classmethod
-    def for_weights(cls, weights: np.ndarray, **chosen: int | None) -> Plan:
+    def for_weights(cls, weights: np.ndarray, tuning: MixtureTuning, **chosen: int | None) -> Plan:
         """The plan for rows with these weights. Sizes in `chosen` that are not None are kept."""
         n = weights.sum() ** 2 / (weights**2).sum()
-        n_steps = int(np.interp(n, list(STEPS_BY_ROWS), list(STEPS_BY_ROWS.values())))
-        batch = 144 if n < 5000 else 240 if n < 200_000 else 496
-        # Where the work allowed is short, long training gains more than many members.
-        affordable = max(1e6, 200 * (n - 5000)) / (n_steps * batch)
+        n_steps = int(np.interp(n, *zip(*tuning.steps_by_rows, strict=True)))
+        batch = int(_reached(tuning.batch_by_rows, n))
+        # Where the work allowed is short, long training gains more than many networks.
+        work = max(tuning.least_work, tuning.work_per_row * (n - tuning.small_sample))
+        fewest, most = zip(
+            tuning.examples_range, n * np.array(tuning.examples_per_row), strict=True
+        )
         plan = cls(
-            n_members=int(np.clip(round(affordable), 2, 5)),
-            n_bases=10,
+            n_networks=int(np.clip(round(work / (n_steps * batch)), *tuning.networks_range)),
+            n_components=tuning.n_components,
             n_steps=n_steps,
             batch=batch,
-            rate=0.025 if n < 20_000 else 0.015,
-            decay=float(np.clip(6000 / n, 0.7, 3)),
-            jitter=2.2 / n**0.5,
-            dimmed=float(np.clip(22 / n**0.5, 0.1, 0.5)),
-            n_examples=int(min(max(100_000, 8 * n), 200 * n, 1_500_000)),
+            rate=_reached(tuning.rate_by_rows, n),
+            decay=float(np.clip(tuning.decay_rows / n, *tuning.decay_range)),
+            jitter=tuning.jitter / n**0.5,
+            dimmed=float(np.clip(tuning.dimmed / n**0.5, *tuning.dimmed_range)),
+            n_examples=int(min(max(fewest), *most)),
         )
         return replace(plan, **{key: size for key, size in chosen.items() if size is not None})
+
+
+def _reached(table: ByRows, n_rows: float) -> float:
+    return [value for rows, value in table if rows <= n_rows][-1]
 
 
 def draw_rows(weights: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
@@ -64,10 +69,10 @@ def draw_rows(weights: np.ndarray, size: int, rng: np.random.Generator) -> np.nd
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Networks of one `shape`, each with a row of `members`, that model (y - centre) / scale."""
+    """Networks of one `shape`, each with a row of `networks`, that model (y - centre) / scale."""
 
     shape: dict[str, Any]
-    members: np.ndarray
+    networks: np.ndarray
     centre: float
     scale: float
 
@@ -79,6 +84,7 @@ class Ensemble:
         jitter: np.ndarray,
         min_sigma: float,
         plan: Plan,
+        tuning: MixtureTuning,
         rng: np.random.Generator,
     ) -> Ensemble:
         """Learn from examples of equal weight. `jitter` is each feature's share of the plan's."""
@@ -87,28 +93,28 @@ class Ensemble:
         y = ((y - centre) / scale).astype(np.float32)
         shape: dict[str, Any] = {
             "n_features": x.shape[1],
-            "width": WIDTH,
-            "depth": DEPTH,
-            "n_bases": plan.n_bases,
-            "rank": RANK,
+            "width": tuning.width,
+            "depth": tuning.depth,
+            "n_bases": plan.n_components,
+            "rank": tuning.rank,
             "min_sigma": min_sigma / scale,
         }
         network = Network(**shape, batch=plan.batch)
         noise = (plan.jitter * jitter).astype(np.float32)
         decay = plan.decay / (plan.rate * plan.n_steps)
-        members = np.empty((plan.n_members, network.size), np.float32)
-        for parameters in members:
-            seeds = rng.integers(len(y), size=plan.n_bases)
+        networks = np.empty((plan.n_networks, network.size), np.float32)
+        for parameters in networks:
+            seeds = rng.integers(len(y), size=plan.n_components)
             parameters[:] = _start(network, x[seeds], y[seeds], rng)
             rows = np.resize(rng.permutation(len(y)).astype(np.int32), plan.n_steps * plan.batch)
             network.train(parameters, x, y, rows, noise, plan.rate, decay, rng)
-        return cls(shape, members, centre, scale)
+        return cls(shape, networks, centre, scale)
 
     def predict(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The weights, means and sigmas of the members' mean, each of shape (rows, bases)."""
+        """The weights, means and sigmas of the networks' mean, each of shape (rows, bases)."""
         enough = BATCH_UNIT * (max(len(x) - 1, 0) // BATCH_UNIT + 1)
         network = Network(**self.shape, batch=min(enough, PREDICTION_BATCH))
-        weights, means, sigmas = network.predict(self.members, np.ascontiguousarray(x, np.float32))
+        weights, means, sigmas = network.predict(self.networks, np.ascontiguousarray(x, np.float32))
         return weights, self.centre + self.scale * means, self.scale * sigmas
 
 
@@ -120,5 +126,5 @@ def _start(network: Network, x: np.ndarray, y: np.ndarray, rng: np.random.Genera
     head[n_bases : 2 * n_bases, bias] = y
     head[2 * n_bases :, bias] = np.log(0.5)
     bases *= 0.5
-    bases[:, 0] = -(bases[:, 1:] * np.tile(x, (RANK, 1))).sum(axis=1)
+    bases[:, 0] = -(bases[:, 1:] * np.tile(x, (len(bases) // n_bases, 1))).sum(axis=1)
     return np.concatenate([matrix.ravel() for matrix in (*hidden, head, bases)])

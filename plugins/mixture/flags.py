@@ -6,11 +6,8 @@ import numpy as np
 
 from photzplug.plugins.mixture.encoding import Encoding
 from photzplug.plugins.mixture.inputs import Inputs
+from photzplug.plugins.mixture.tuning import MixtureTuning
 
-# Even a list that was complete in training may not be so for the catalogue being predicted.
-LEAST_MISSED = 0.3
-FLAGGED_WEIGHT = 2.0
-N_NEIGHBOURS = 5
 COMPARED_ROWS = 3000
 
 
@@ -25,27 +22,30 @@ def completeness(encoding: Encoding, labelled: Inputs, unlabelled: Inputs) -> np
     known, unknown = labelled[:COMPARED_ROWS], unlabelled[:COMPARED_ROWS]
     x, x_unknown = (encoding.encode(part)[0][:, : part.flux.shape[1]] for part in (known, unknown))
     distances = (x * x).sum(axis=1) - 2 * x_unknown @ x.T
-    nearest = np.argpartition(distances, N_NEIGHBOURS, axis=1)[:, :N_NEIGHBOURS]
+    k = encoding.tuning.n_neighbours
+    nearest = np.argpartition(distances, k, axis=1)[:, :k]
     expected, found = known.flags[nearest].mean(axis=1).sum(axis=0), unknown.flags.sum(axis=0)
-    short = expected - found > 3 * np.sqrt(expected)
+    short = expected - found > encoding.tuning.shortfall_sigmas * np.sqrt(expected)
     return np.where(short, found / np.maximum(expected, 1), 1.0)
 
 
-def repeats(flags: np.ndarray, complete: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def repeats(
+    flags: np.ndarray, complete: np.ndarray, tuning: MixtureTuning
+) -> tuple[np.ndarray, np.ndarray]:
     """How many times each row counts, and the chance that each flag is hidden when it does.
 
     A flagged row counts by the missed share without its flag. How much it counts with the flag
     biases nothing, so rare populations get more of the network's attention.
     """
-    missed = np.maximum(1 - complete, LEAST_MISSED)
-    times = FLAGGED_WEIGHT + missed
+    missed = np.maximum(1 - complete, tuning.least_missed)
+    times = tuning.flagged_weight + missed
     return np.where(flags, times, 1).prod(axis=1), missed / times
 
 
-def describe(name: str, complete: float) -> str:
-    if 1 - complete <= LEAST_MISSED:
+def describe(name: str, complete: float, least_missed: float) -> str:
+    if 1 - complete <= least_missed:
         return (
-            f"The {name} flag is used, allowing for {LEAST_MISSED:.0%} of such sources to lack it."
+            f"The {name} flag is used, allowing for {least_missed:.0%} of such sources to lack it."
         )
     return (
         f"The {name} flag is only {complete:.0%} as common without spectra as among like sources "

@@ -6,12 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-# Shares of the training examples.
-ONE_BAND_HIDDEN = 0.3
-MANY_BANDS_HIDDEN = 0.03
-COLUMN_HIDDEN = 0.1
-
-MAX_DIMMING = 2.5  # in ln flux
+from photzplug.plugins.mixture.tuning import MixtureTuning
 
 
 @dataclass(frozen=True)
@@ -33,18 +28,22 @@ class Inputs:
         columns = [column[rows] for column in self.columns]
         return Inputs(self.flux[rows], self.error[rows], self.flags[rows], columns)
 
-    def with_gaps(self, flag_hidden: np.ndarray, rng: np.random.Generator) -> Inputs:
+    def with_gaps(
+        self, flag_hidden: np.ndarray, tuning: MixtureTuning, rng: np.random.Generator
+    ) -> Inputs:
         """These sources with some bands, flags and columns hidden at random."""
         n_rows, n_bands = self.flux.shape
         flux, lot = self.flux.copy(), rng.random(n_rows)
-        one = np.flatnonzero(lot < ONE_BAND_HIDDEN)
+        one = np.flatnonzero(lot < tuning.one_band_hidden)
         flux[one, rng.integers(n_bands, size=len(one))] = np.nan
-        many = np.flatnonzero(lot > 1 - MANY_BANDS_HIDDEN)
+        many = np.flatnonzero(lot > 1 - tuning.many_bands_hidden)
         hidden = rng.random((len(many), n_bands)) < rng.random((len(many), 1))
         flux[many] = np.where(hidden, np.nan, flux[many])
 
         flags = self.flags & (rng.random(self.flags.shape) >= flag_hidden)
-        columns = [column * (rng.random((n_rows, 1)) >= COLUMN_HIDDEN) for column in self.columns]
+        columns = [
+            column * (rng.random((n_rows, 1)) >= tuning.column_hidden) for column in self.columns
+        ]
         return replace(self, flux=flux, flags=flags, columns=columns)
 
 
@@ -59,19 +58,21 @@ class Depth:
     least_snr: np.ndarray
 
     @classmethod
-    def fit(cls, inputs: Inputs, magnitude: np.ndarray, typical_error: np.ndarray) -> Depth:
+    def fit(
+        cls, inputs: Inputs, magnitude: np.ndarray, typical_error: np.ndarray, quantile: float
+    ) -> Depth:
         errors = np.where(inputs.error > 0, inputs.error, typical_error)
         least_snr = np.full(len(typical_error), -np.inf)
         for band, snr in enumerate((inputs.flux / errors).T):
             if (snr == 0).mean() > 0.01 and (snr > 0).any():
                 least_snr[band] = np.quantile(snr[snr > 0], 0.01)
-        return cls(errors[magnitude >= np.quantile(magnitude, 0.8)], least_snr)
+        return cls(errors[magnitude >= np.quantile(magnitude, quantile)], least_snr)
 
     def dim(
-        self, inputs: Inputs, share: float, rng: np.random.Generator
+        self, inputs: Inputs, share: float, most: float, rng: np.random.Generator
     ) -> tuple[Inputs, np.ndarray]:
         """The sources with a share of them made fainter, and what each lost in ln flux."""
-        dimming = rng.uniform(0, MAX_DIMMING, len(inputs)) * (rng.random(len(inputs)) < share)
+        dimming = rng.uniform(0, most, len(inputs)) * (rng.random(len(inputs)) < share)
         rows = np.flatnonzero(dimming)
         factor = np.exp(-dimming[rows, None])
         added = rng.choice(self.errors, len(rows)) * np.sqrt(1 - factor**2)

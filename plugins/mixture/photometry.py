@@ -11,7 +11,6 @@ from photzplug.plugins.robust import has_wild_colour
 
 FILLING_ROUNDS = 8
 LEAST_VARIANCE = 1e-4
-NOISE_SHARE = 0.7  # of the variance; the Gaussian is too crude to be trusted in full
 
 
 @dataclass(frozen=True)
@@ -46,14 +45,14 @@ class Photometry:
             unexplained = 1 / np.diag(np.linalg.inv(covariance))
         return cls(softening, mean, covariance, reference)
 
-    def features(self, flux: np.ndarray, error: np.ndarray) -> np.ndarray:
+    def features(self, flux: np.ndarray, error: np.ndarray, noise_share: float) -> np.ndarray:
         """The reference magnitude, neighbouring colours, and ln errors (NaN if not observed).
 
-        Magnitudes are in units of -ln flux.
+        Magnitudes are in units of -ln flux. `noise_share` is as in `MixtureTuning`.
         """
         scaled = (flux / self.softening).clip(-1e30, 1e30)
         noise = np.where(error > 0, error / self.softening, 1).clip(1e-30, 1e30)
         variance = np.ascontiguousarray(noise**2 / (1 + scaled**2))
         x = np.ascontiguousarray(-np.arcsinh(scaled) - self.mean)
-        denoise(x, NOISE_SHARE * variance, self.covariance)
+        denoise(x, noise_share * variance, self.covariance)
         return np.column_stack([x[:, self.reference], np.diff(x), 0.5 * np.log(variance)])

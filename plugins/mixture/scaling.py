@@ -8,12 +8,10 @@ import numpy as np
 
 from photzplug.plugins.robust import is_wild
 
-LIMIT = 10.0  # standard deviations
-
 
 @dataclass(frozen=True)
 class Scaling:
-    """Standardises columns, bends outliers smoothly to within `LIMIT`, and turns NaN into 0."""
+    """Standardises columns, bends outliers smoothly to within a `limit`, and turns NaN into 0."""
 
     centre: np.ndarray
     inverse_spread: np.ndarray
@@ -26,7 +24,7 @@ class Scaling:
         varies = spread > 1e-9 * np.abs(centre)
         return cls(centre, varies / np.where(varies, np.maximum(spread, least_spread), 1))
 
-    def apply(self, x: np.ndarray) -> np.ndarray:
+    def apply(self, x: np.ndarray, limit: float) -> np.ndarray:
         scaled = ((x - self.centre) * self.inverse_spread).clip(-1e6, 1e6).astype(np.float32)
         scaled[np.isnan(scaled)] = 0
-        return scaled / np.sqrt(1 + (scaled / LIMIT) ** 2)
+        return scaled / np.sqrt(1 + (scaled / limit) ** 2)

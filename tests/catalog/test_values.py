@@ -17,6 +17,7 @@ from photzplug.model.result import Result
 from photzplug.plugins.mixture.columns import Column
 from photzplug.plugins.mixture.photometry import Photometry
 from photzplug.plugins.mixture.scaling import Scaling
+from photzplug.plugins.mixture.tuning import MixtureTuning
 from photzplug.plugins.selectors.infrared import Stern2005
 from photzplug.toolkit import find_filter
 
@@ -172,16 +173,18 @@ def feature(values):
 @pytest.mark.parametrize("count", [1, 300])
 def test_fills_in_a_feature_are_not_numbers(fill, count):
     values = np.random.default_rng(0).normal(20, 1.5, 200)
-    clean, spoilt = (Column.fit("c", feature(v)) for v in (values, [*values, *[fill] * count]))
+    clean, spoilt = (
+        Column.fit("c", feature(v), MixtureTuning()) for v in (values, [*values, *[fill] * count])
+    )
     np.testing.assert_array_equal(spoilt.knots, clean.knots)
     for column in (clean, spoilt):
-        assert not column.encode(feature([fill]))[0, :3].any()
+        assert not column.encode(feature([fill]), 2)[0, :3].any()
 
 
 def test_a_column_saved_without_bounds_encodes_as_it_did():
-    state = asdict(Column.fit("c", feature(np.linspace(1, 2, 50))))
+    state = asdict(Column.fit("c", feature(np.linspace(1, 2, 50)), MixtureTuning()))
     del state["bounds"]
-    assert Column(**state).encode(feature([1e20])).tolist() == [[2, 2, 1]]
+    assert Column(**state).encode(feature([1e20]), 2).tolist() == [[2, 2, 1]]
 
 
 def test_a_luminosity_is_no_marker():
@@ -191,7 +194,7 @@ def test_a_luminosity_is_no_marker():
 def test_one_cell_does_not_set_the_scale_for_the_others():
     def learned(sources):
         photometry = Photometry.fit(sources.flux, sources.error, 1)
-        scaling = Scaling.fit(photometry.features(sources.flux, sources.error))
+        scaling = Scaling.fit(photometry.features(sources.flux, sources.error, 0.7))
         coverage = Novelty.fit(sources, np.random.default_rng(0))
         return np.linalg.eigvalsh(photometry.covariance), scaling.inverse_spread, coverage.scale
 

@@ -20,6 +20,7 @@ from photzplug import (
 from photzplug.plugin_host.registry import registry
 from photzplug.plugins.mixture.columns import Column
 from photzplug.plugins.mixture.estimator import MixtureEstimator
+from photzplug.plugins.mixture.tuning import MixtureTuning
 
 GRID = Grid.uniform()
 BANDS = ("u", "g", "r", "i", "z")
@@ -206,26 +207,30 @@ def column(values):
     return replace(Sources.from_ids(np.arange(len(values))), columns={"c": np.asanyarray(values)})
 
 
+def fit_column(sources):
+    return Column.fit("c", sources, MixtureTuning())
+
+
 def test_text_is_read_alike_however_it_is_stored():
-    fitted = Column.fit("c", column(["psf", "dev"] * 5))
+    fitted = fit_column(column(["psf", "dev"] * 5))
     stored = np.ma.array([b"PSF ", b"Dev", b"rex", b"psf"], mask=[0, 0, 0, 1])
-    assert fitted.encode(column(stored)).tolist() == [[0, 1], [1, 0], [0, 0], [0, 0]]
-    assert not fitted.encode(column(np.array([None, np.nan], object))).any()
+    assert fitted.encode(column(stored), 2).tolist() == [[0, 1], [1, 0], [0, 0], [0, 0]]
+    assert not fitted.encode(column(np.array([None, np.nan], object)), 2).any()
 
 
 def test_markers_are_not_numbers_even_if_training_had_none():
-    fitted = Column.fit("c", column(np.geomspace(0.1, 5000, 99)))
-    encoded = fitted.encode(column(np.float32([-99.9, 0, np.nan, 0.1, 99, 1e6])))
+    fitted = fit_column(column(np.geomspace(0.1, 5000, 99)))
+    encoded = fitted.encode(column(np.float32([-99.9, 0, np.nan, 0.1, 99, 1e6])), 2)
     assert not encoded[:3].any()
     np.testing.assert_allclose(encoded[3:, ::2], [[-2, 1], [0.55, 1], [2, 1]], atol=0.01)
-    np.testing.assert_array_equal(fitted.encode(column(["99", "N/A"])), encoded[[4, 2]])
+    np.testing.assert_array_equal(fitted.encode(column(["99", "N/A"]), 2), encoded[[4, 2]])
 
 
 def test_unusable_columns_are_named():
     with pytest.raises(InputError, match=r"'c' must hold numbers.*held numbers in training"):
-        Column.fit("c", column([1.5, 2.5])).encode(column(["star"]))
+        fit_column(column([1.5, 2.5])).encode(column(["star"]), 2)
     with pytest.raises(InputError, match="'c' must hold one value per row"):
-        Column.fit("c", column(np.ones((5, 2))))
+        fit_column(column(np.ones((5, 2))))
 
 
 def test_chunks_order_and_threads_change_nothing(model):
