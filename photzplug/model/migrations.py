@@ -60,6 +60,7 @@ _RANGES_OF_FORMAT_1 = {
         "brightest_limit": 10.0,
         "negative_snr": 30.0,
         "clear_snr": 3.0,
+        "lone_excess": 300.0,
         "brightest_stars": 1.4e9,
         "bright_margin": 100.0,
         "least_error": 1e-8,

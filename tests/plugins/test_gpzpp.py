@@ -94,7 +94,7 @@ def test_features_are_taken_in_the_order_given_and_the_file_is_then_not_needed(p
     estimator = load(path, sources, features=["g", "MAG: r"])
     path.unlink()
     restored = options.parse(GPzPlusPlus, options.dump(estimator), "")
-    restored.model_ = estimator.model_
+    restored.model_, restored.tuning_ = estimator.model_, estimator.tuning_
     phi, gaussians = np.exp([0, -0.5]), restored.predict(sources)
     assert_allclose(gaussians.mean, 1 + 0.5 * phi)
     assert_allclose(gaussians.sigma**2, 0.01 * phi**2 + np.exp(-4))
@@ -204,7 +204,7 @@ def test_fuzzed_files_give_a_model_or_an_input_error(tmp_path_factory, start, le
     with contextlib.suppress(InputError):
         model, names = read_model(path)
         assert model.shapes.shape == (len(model.w), len(names), len(names))
-        assert all(np.isfinite(value).all() for value in vars(model).values())
+        assert all(np.isfinite(value).all() for value in model.state().values())
 
 
 def test_inspect_describes_a_model_file(cli, shared):
