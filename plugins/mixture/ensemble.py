@@ -36,7 +36,7 @@ class Plan:
     def for_weights(cls, weights: np.ndarray, tuning: MixtureTuning, **chosen: int | None) -> Plan:
         """The plan for rows with these weights. Sizes in `chosen` that are not None are kept."""
         n = weights.sum() ** 2 / (weights**2).sum()
-        n_steps = int(np.interp(n, *zip(*tuning.steps_by_rows, strict=True)))
+        n_steps = int(np.interp(n, *np.transpose(tuning.steps_by_rows)))
         batch = int(_reached(tuning.batch_by_rows, n))
         # Where the work allowed is short, long training gains more than many networks.
         work = max(tuning.least_work, tuning.work_per_row * (n - tuning.small_sample))
