@@ -48,7 +48,8 @@ setup(
         *(f"photzplug.plugins.{name}" for name in find_packages("plugins")),
     ],
     package_dir={"photzplug": "photzplug", "photzplug.plugins": "plugins"},
-    ext_modules=kernels,
+    # .ci/run takes the kernels from the wheel that it has just built.
+    ext_modules=[] if os.environ.get("PHOTZPLUG_SKIP_KERNELS") else kernels,
     cmdclass={"build_ext": BuildKernels},
     options={"build_ext": {"parallel": os.cpu_count()}},
 )

@@ -1,3 +1,4 @@
+import os
 from contextlib import redirect_stderr, redirect_stdout
 from io import StringIO
 from pathlib import Path
@@ -12,7 +13,28 @@ from photzplug.cli import main
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
-SHARED = Path(__file__).resolve().parents[2] / "shared"
+# Whoever names the folder expects its tests to run.
+REQUIRED_SHARED = os.environ.get("PHOTZPLUG_SHARED")
+SHARED = Path(REQUIRED_SHARED or Path(__file__).resolve().parents[2] / "shared").absolute()
+
+
+def fail_if_skipped_for_shared(report):
+    if REQUIRED_SHARED and report.skipped and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[-1]
+        if "shared" in reason:
+            report.outcome = "failed"
+            report.longrepr = f"{reason}, but PHOTZPLUG_SHARED is {REQUIRED_SHARED}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped_for_shared((yield))
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_make_collect_report():
+    return fail_if_skipped_for_shared((yield))
 
 
 @pytest.fixture(scope="session")
