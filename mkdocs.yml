@@ -12,10 +12,12 @@ nav:
       - tutorial.md
       - merging.md
       - scale.md
+      - glossary.md
   - Reference:
       - configuration.md
       - catalogues.md
       - tables.md
+      - filters.md
       - zero-points.md
       - populations.md
       - formats.md
@@ -33,13 +35,21 @@ nav:
       - rail.md
       - plugins.md
       - api.md
+      - toolkit.md
       - architecture.md
 
 validation:
   anchors: warn
 
+exclude_docs: figures.py
+
 markdown_extensions:
   - tables
+  - pymdownx.arithmatex:
+      generic: true
+
+extra_javascript:
+  - https://cdn.jsdelivr.net/npm/mathjax@3/es5/tex-mml-chtml.js
 
 plugins:
   - search
