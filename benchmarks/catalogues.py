@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.csv
 import pyarrow.parquet
 from astropy.table import Table
-from pz_files import write_hdf5
+from support import write
 from timing import cost_of, row
 
 from photzplug.catalog import Catalog, CatalogSpec
@@ -39,7 +39,7 @@ def simulate(n_rows: int) -> dict[str, np.ndarray]:
 WRITERS: dict[str, Callable[[dict[str, np.ndarray], Path], object]] = {
     "FITS": lambda columns, path: Table(columns, copy=False).write(path, format="fits"),
     "Parquet": lambda columns, path: pyarrow.parquet.write_table(pa.table(columns), path),
-    "HDF5": lambda columns, path: write_hdf5(path, columns),
+    "HDF5": lambda columns, path: write.write_hdf5(path, columns),
     "CSV": lambda columns, path: pyarrow.csv.write_csv(pa.table(columns), path),
 }
 
@@ -54,8 +54,8 @@ def run(quick: bool) -> list[dict]:
     n_rows, rows = 100_000 if quick else 1_000_000, []
     columns = simulate(n_rows)
     with tempfile.TemporaryDirectory() as folder:
-        for format, write in WRITERS.items():
-            write(columns, path := Path(folder) / format)
+        for format, save in WRITERS.items():
+            save(columns, path := Path(folder) / format)
             rate = n_rows / cost_of(partial(read_through, path), 2).cpu
             rows.append(row(f"Reading a {format} catalogue", n_rows, rate, "rows/s", note=NOTE))
     small = simulate(100)

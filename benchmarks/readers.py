@@ -17,10 +17,10 @@ from typing import Any
 
 import h5py
 import numpy as np
-import pz_files as write
 from astropy.io import fits
 from astropy.table import Table
 from scipy.special import ndtri
+from support import write
 from timing import cost_of, row
 
 from photzplug import Grid, PzFormat

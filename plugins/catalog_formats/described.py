@@ -7,7 +7,7 @@ import warnings
 from pathlib import Path
 
 from photzplug import InputError, TableReader, open_table
-from photzplug.plugins.files import first_bytes, whole_content
+from photzplug.plugins._io.content import first_bytes, whole_content
 
 # astropy's name for each format, and what shows it near the top of a file.
 _SIGNS = {
@@ -29,7 +29,7 @@ def open_described(path: Path) -> TableReader | None:
 
     text = whole_content(path, f"{format.upper()} table").decode("utf-8-sig")
     if len(re.findall(r"(?im)^byte-by-byte", text)) > 1:
-        raise InputError(f"{path} describes several tables; save the one that you want by itself")
+        raise InputError("it describes several tables; save the one that you want by itself")
     lines = text.splitlines()
     kind = {"cds": ascii.Cds, "ipac": ascii.Ipac, "rdb": ascii.Rdb}[format]
     with warnings.catch_warnings(action="ignore"):

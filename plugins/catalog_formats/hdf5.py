@@ -2,23 +2,23 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import h5py
 import numpy as np
 
 from photzplug import CatalogFormat, InputError, TableReader, open_table
-from photzplug.plugins.files import reading, starts_with
+from photzplug.plugins._io.content import HDF5, first_bytes, reading
+from photzplug.plugins._io.hdf5 import open_node, require_room
 from photzplug.toolkit import open_hdf5, suggest
 
-from .astropy_header import parse_header, units_in
+from .astropy_header import stated_units
 
 _ASTROPY_HEADER = ".__table_column_meta__"
-_MOST_COMPRESSION = 2000  # deflate reaches about 1000
 _Tables = dict[str, tuple[int, frozenset[str]]]  # the number of rows and the columns, by path
 
 
@@ -34,7 +34,7 @@ class Hdf5(CatalogFormat):
 
     @classmethod
     def identify(cls, path: Path) -> bool:
-        return starts_with(path, b"\x89HDF\r\n\x1a\n")
+        return first_bytes(path, len(HDF5)) == HDF5
 
     def open(self, path: Path) -> TableReader:
         with reading(path, "HDF5"), open_hdf5(path) as file:
@@ -71,16 +71,14 @@ class Hdf5Table(TableReader):
         self.n_rows = len(next(iter(datasets.values())))
         self.units = {name: unit for name, data in datasets.items() if (unit := _unit(data))}
         for data in datasets.values():
-            claimed = math.prod(data.shape) * data.dtype.itemsize
-            if claimed > _MOST_COMPRESSION * path.stat().st_size and not data.is_virtual:
-                raise ValueError(f"{data.name} claims {claimed:,} bytes, more than the file holds")
+            if not data.is_virtual:
+                require_room(data, path.stat().st_size)
         if (described := node.file.get(node.name + _ASTROPY_HEADER)) is not None:
-            self.units = units_in(parse_header(line.decode() for line in described[:]))
+            self.units = stated_units(described[:])
 
     def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
         names = list(dict.fromkeys(columns))
-        with reading(self._path, "HDF5"), open_hdf5(self._path) as file:
-            node = file[self._node]
+        with reading(self._path, "HDF5"), open_node(self._path, self._node) as node:
             if self._is_compound and names:
                 rows = node.fields(names)[start:stop]
             else:
@@ -89,8 +87,6 @@ class Hdf5Table(TableReader):
 
 
 def _find_tables(file: Any) -> _Tables:
-    import h5py
-
     tables = {}
 
     def note(_: str, node: Any) -> None:

@@ -8,11 +8,11 @@ from itertools import accumulate
 from pathlib import Path
 from typing import Any
 
-from photzplug import CatalogFormat, InputError, TableReader, open_table
-from photzplug.plugins.files import reading, starts_with
+from photzplug import CatalogFormat, TableReader, open_table
+from photzplug.plugins._io.content import first_bytes, reading
 from photzplug.toolkit import limits
 
-from .astropy_header import parse_header, units_in
+from .astropy_header import stated_units
 from .blocks import Block, BlockTable
 
 _BATCH_ROWS = 1 << 15
@@ -27,7 +27,7 @@ class Parquet(CatalogFormat):
 
     @classmethod
     def identify(cls, path: Path) -> bool:
-        return starts_with(path, b"PAR1")
+        return first_bytes(path, 4) == b"PAR1"
 
     def open(self, path: Path) -> TableReader:
         with reading(path, "Parquet"):
@@ -39,24 +39,23 @@ class ParquetTable(BlockTable):
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        super().__init__()
-        self._path = path
+        super().__init__(path)
         with pq.ParquetFile(path) as file:
             self._metadata, self._schema = file.metadata, file.schema_arrow
         self.n_rows = self._metadata.num_rows
         self.units = dict(open_table(self._schema.empty_table()).units)
         metadata = self._schema.metadata or {}
         if described := metadata.get(b"table_meta_yaml"):
-            self.units |= units_in(parse_header(described.decode().splitlines()))
+            self.units |= stated_units(described.splitlines())
         groups = [
             self._metadata.row_group(n).num_rows for n in range(self._metadata.num_row_groups)
         ]
-        if sum(groups) != self.n_rows or not all(
-            0 <= n <= limits.MAX_ROWS for n in [*groups, self.n_rows]
+        if (
+            sum(groups) != self.n_rows
+            or min(groups, default=0) < 0
+            or self.n_rows > limits.MAX_ROWS
         ):
-            raise ValueError(
-                f"its footer claims {self.n_rows:,} rows, and {sum(groups):,} in groups"
-            )
+            raise ValueError(f"it claims {self.n_rows:,} rows, and {sum(groups):,} in groups")
         # A table with this length and metadata, but no cells, shows the ids of a pandas index.
         nothing = pa.Array.from_buffers(pa.null(), self.n_rows, [None])
         names = self._schema.names
@@ -79,20 +78,19 @@ class ParquetTable(BlockTable):
         return self._starts if self._blocks else [0, 0]
 
     def decode(self, number: int, columns: tuple[str, ...]) -> Block:
-        with reading(self._path, "Parquet"):
-            if not self._blocks:
-                return open_table(self._schema.empty_table()).read(columns, 0, 0)
-            group, place, _ = self._blocks[number]
-            at, batches = self._cursors.pop(columns, (-1, None))
-            if not number - place < at <= number:
-                at, batches = number - place, self._batches(group, columns)
-            for passed in range(at, number + 1):
-                batch = next(batches, ())
-                if len(batch) != self._blocks[passed][2]:
-                    raise InputError(f"{self._path} is damaged: row group {group} lacks rows")
-                if passed >= number - 3:  # a slower thread may be about to ask for these
-                    block = open_table(batch).read(columns, 0, len(batch))
-                    self.keep(passed, columns, block)
+        if not self._blocks:
+            return open_table(self._schema.empty_table()).read(columns, 0, 0)
+        group, place, _ = self._blocks[number]
+        at, batches = self._cursors.pop(columns, (-1, None))
+        if not number - place < at <= number:
+            at, batches = number - place, self._batches(group, columns)
+        for passed in range(at, number + 1):
+            batch = next(batches, ())
+            if len(batch) != self._blocks[passed][2]:
+                raise ValueError(f"row group {group} lacks rows")
+            if passed >= number - 3:  # a slower thread may be about to ask for these
+                block = open_table(batch).read(columns, 0, len(batch))
+                self.keep(passed, columns, block)
         if number + 1 < len(self._blocks) and self._blocks[number + 1][0] == group:
             self._cursors[columns] = number + 1, batches
         if len(self._cursors) > _MOST_CURSORS:
@@ -104,6 +102,6 @@ class ParquetTable(BlockTable):
 
         # Without a buffer size, each column of the whole row group is read at once.
         with pq.ParquetFile(
-            self._path, metadata=self._metadata, buffer_size=1 << 18, pre_buffer=False
+            self.path, metadata=self._metadata, buffer_size=1 << 18, pre_buffer=False
         ) as file:
             yield from file.iter_batches(_BATCH_ROWS, [group], list(columns), use_threads=False)

@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from photzplug import CatalogFormat, InputError, TableReader, open_table
-from photzplug.plugins.files import first_bytes, reading, whole_content
+from photzplug.plugins._io.content import first_bytes, reading, whole_content
 
-from .stack import stack
+from .blocks import stack
 
 _MOST_PADDING = 100  # how much larger than the file its cells may be, once padded to full width
 
@@ -41,7 +41,7 @@ class VoTable(CatalogFormat):
             _check(xml)
             tables = list(parse(io.BytesIO(xml), verify="ignore").iter_tables())
             chosen = {
-                str(number): open_table(table.to_table(use_names_over_ids=True))
+                number: open_table(table.to_table(use_names_over_ids=True))
                 for number, table in enumerate(tables)
                 if self.table in (None, number)
             }

@@ -7,11 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import Grid, InputError, PzReader
+from photzplug import InputError, PzReader
+from photzplug.plugins._io.opening import is_archive, open_archive
 
-from .archives import Archive, archive_type, open_archive
-from .files import FileFormat, RedshiftRange, grid_of, require_nodes
-from .gridded import GridReader, Quantity, prior_note
+from .base import FileFormat, RedshiftRange
+from .readers import GridReader, Quantity, grid_of, require_nodes
 
 
 @dataclass(frozen=True)
@@ -40,39 +40,27 @@ class NamedArrays(FileFormat):
             with open_archive(path):
                 return False
         except InputError:
-            return archive_type(path) is not None
+            return is_archive(path)
 
     def reader(self, path: Path) -> PzReader:
         with open_archive(path) as archive:
             if self.values is None or (self.z is None) == (self.z_range is None):
                 raise InputError(
-                    f"{path}: give the option 'values', and either 'z' or 'z_range'. "
+                    "give the option 'values', and either 'z' or 'z_range'. "
                     f"Its arrays are: {', '.join(archive.names[:30])}"
                 )
             values = archive.array(self.values)
             if len(values.shape) != 2:
                 raise InputError(
-                    f"{path}: {self.values} has shape {values.shape}, not (sources, redshifts)"
+                    f"{self.values} has shape {values.shape}, not (sources, redshifts)"
                 )
-            grid = self._grid(archive, values.shape[1])
-            id_name = self.ids or archive.id_name()
-            ids = archive.ids(id_name, values.shape[0]) if id_name else None
-        likelihood = self.likelihood
-        if likelihood is None and self.quantity == "chi2":
-            likelihood = True
-        return GridReader(
-            values,
-            grid,
-            ids,
-            [path],
-            f"array {self.values} of {self.quantity}, {prior_note(likelihood)}",
-            self.quantity,
-            bool(likelihood),
-            kind="trained",
+            require_nodes(values.shape[1])
+            nodes = np.linspace(*self.z_range, values.shape[1]) if self.z_range else None
+            grid = grid_of(archive.array(self.z or "") if nodes is None else nodes)
+            ids = archive.ids(self.ids, values.shape[0])
+        likelihood = (
+            True if self.likelihood is None and self.quantity == "chi2" else self.likelihood
         )
-
-    def _grid(self, archive: Archive, width: int) -> Grid:
-        require_nodes(archive.path, width)
-        if self.z_range:
-            return grid_of(archive.path, np.linspace(*self.z_range, width))
-        return archive.grid(self.z or "")
+        what = f"array {self.values} of {self.quantity}"
+        reader = GridReader(path, values, grid, ids, what, self.quantity, kind="trained")
+        return reader.note_prior(likelihood)

@@ -1,24 +1,66 @@
-"""Checking a code's other outputs against the P(z) that they describe."""
+"""Finding a code's other outputs, and checking them against the P(z) that they describe.
+
+A check gives a fault, which is a clause for `require_same_run`, or None.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
-from photzplug import InputError, open_table
+from photzplug import CompanionError, InputError, open_table
+from photzplug.plugins._io.stored import column
 from photzplug.toolkit import ID_NAMES, as_ids, as_numbers, first_present
 
-from .files import require_rows
-from .gridded import GridReader
-from .stored import Column
+from .readers import GridReader, require_rows
 
 # A longer file is sampled, in runs of adjacent rows so that a cold disk seeks little.
 N_RUNS, RUN_ROWS = 64, 64
 ROUNDING = 6e-4  # of a redshift written with three decimals
 # For estimates that a code refines or smooths: the share of rows that may disagree.
 INEXACT_SHARE = 0.05
+
+
+def companion(other: Path, holding: str, option: str) -> Path:
+    """A file that the P(z) cannot be read without."""
+    if not other.is_file():
+        raise InputError(
+            f"its companion {other}, which holds {holding}, is missing. "
+            f"Put it there, or give its path as the option {option!r}"
+        )
+    return other.absolute()
+
+
+def refuse_companion(path: Path, what: str, instead: Sequence[str], fix: str) -> NoReturn:
+    """Say that a code's other output was given, and which file beside it holds the P(z)."""
+    right = next(filter(Path.exists, map(path.with_name, instead)), fix)
+    raise CompanionError(f"{path} is {what}, which holds no P(z). Give {right} instead")
+
+
+def require_same_run(path: Path, other: Path, fault: str | None) -> None:
+    if fault:
+        raise InputError(
+            f"{other} does not belong with {path}: {fault}. It was sorted or edited, or comes "
+            "from another run. Use the files as one run wrote them"
+        )
+
+
+def require_free_redshifts(record: Path, switch: str, setting: Any, off: str) -> None:
+    """Refuse a run whose `switch`, as its file `record` has it, held the fits at the spectra."""
+    if is_on(setting):
+        raise InputError(
+            f"{record}: this run had {switch} on, which fixes each source at its "
+            f"spectroscopic redshift, so it gives no photo-z. Run it again with {switch} {off}"
+        )
+
+
+def is_on(setting: Any) -> bool:
+    """Whether a code's switch is set: 1, y, yes, T or true, in any letter case."""
+    word = setting.decode("latin-1") if isinstance(setting, bytes) else str(setting)
+    return word.strip().lower().startswith(("1", "y", "t"))
 
 
 def sample_rows(n_rows: int, run_rows: int = RUN_ROWS) -> np.ndarray:
@@ -42,68 +84,45 @@ def off_peak(
     return values.max(axis=1, where=near, initial=0) < height * values.max(axis=1)
 
 
-def off_median(reader: GridReader, rows: np.ndarray, z: np.ndarray) -> np.ndarray:
-    """Whether the median of P(z) is over half a step from `z`, for each row that can tell."""
-    pdfs, nodes = reader.read(rows).on(reader.grid), reader.grid.z
-    off = np.abs(pdfs.quantiles(0.5)[:, 0] - z) > np.interp(z, nodes, np.gradient(nodes)) / 2
-    return off[pdfs.present & (z > -1)]
-
-
-def disagreement(off: np.ndarray, column: str, allowed: float = 0.0) -> str | None:
-    """A clause for an error, if over the `allowed` share of the rows are `off`."""
+def disagreement(off: np.ndarray, name: str, allowed: float = 0.0) -> str | None:
+    """The fault if, by the column `name`, over the `allowed` share of the rows are `off`."""
     if off.sum() <= allowed * len(off):
         return None
-    return f"its {column} does not fit the P(z) in {off.sum():,} of the {len(off):,} rows checked"
+    return f"its {name} does not fit the P(z) in {off.sum():,} of the {len(off):,} rows checked"
 
 
-def shared_rows(reader: GridReader, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A sample of the sources that are also in `ids`: their rows in the reader, and in `ids`."""
+def fault_by_id(reader: GridReader, ids: np.ndarray, z: np.ndarray, name: str) -> str | None:
+    """Check a catalogue in any order. Its column `name` is a median, such as Z_MED, or a mode."""
     own = np.asarray(reader.ids)
     if own.dtype.kind != ids.dtype.kind:
         own, ids = own.astype(str), ids.astype(str)
     rows = places = np.arange(len(own))
     if not np.array_equal(own, ids):
         _, rows, places = np.intersect1d(own, ids, return_indices=True)
+    if not len(rows):
+        return "they have no id in common"
     picked = np.argsort(rows)[sample_rows(len(rows))]
-    return rows[picked], places[picked]
-
-
-def require_same_run(path: Path, other: Path, fault: str | None) -> None:
-    """Refuse the companion `other` of `path` if there is a `fault`, which is a clause."""
-    if fault:
-        raise InputError(
-            f"{other} does not belong with {path}: {fault}. It was sorted or edited, or comes "
-            "from another run. Use the files as one run wrote them"
-        )
-
-
-def is_on(setting: Any) -> bool:
-    """Whether a code's switch is set: 1, y, yes, T or true, in any letter case."""
-    word = setting.decode("latin-1") if isinstance(setting, bytes) else str(setting)
-    return word.strip().lower().startswith(("1", "y", "t"))
-
-
-def refuse_fixed_redshifts(record: Path, code: str, switch: str, off: str) -> NoReturn:
-    raise InputError(
-        f"{record}: this run of {code} had {switch} on, which fixes each source at its "
-        f"spectroscopic redshift, so it gives no photo-z. Run it again with {switch} {off}"
-    )
+    rows, z = rows[picked], z[places[picked]]
+    if not name.endswith("MED"):
+        return disagreement(off_peak(reader, rows, z, exact=False), name, INEXACT_SHARE)
+    pdfs, nodes = reader.read(rows).on(reader.grid), reader.grid.z
+    off = np.abs(pdfs.quantiles(0.5)[:, 0] - z) > np.interp(z, nodes, np.gradient(nodes)) / 2
+    return disagreement(off[pdfs.present & (z > -1)], name, INEXACT_SHARE)
 
 
 class Listing:
-    """A table beside the P(z) of `path`, with a row for each of theirs, in the same order."""
+    """A table with a row for each of the reader's, in the same order. It gives them their ids."""
 
-    def __init__(self, listing: Path, path: Path, n_rows: int) -> None:
-        self._path, self._table = listing, open_table(listing)
-        require_rows(path, n_rows, listing, self._table.n_rows)
-        name = first_present(self._table, ID_NAMES)
-        if name is None:
-            raise InputError(f"{listing} should hold the ids of {path}, but it has no column 'id'")
-        self.ids = as_ids(Column(self._table, name).whole(), str(listing))
+    def __init__(self, path: Path, reader: GridReader) -> None:
+        self._path, self._table, self.rows = path, open_table(path), sample_rows(len(reader))
+        require_rows(len(reader), path, self._table.n_rows)
+        if (name := first_present(self._table, ID_NAMES)) is None:
+            raise InputError(f"{path} should hold the ids, but it has no column 'id'")
+        reader.ids = as_ids(column(self._table, name).whole(), str(path))
+        reader.files = [*reader.files, path]
 
-    def numbers(self, column: str, rows: np.ndarray) -> np.ndarray | None:
-        """The rows of a column, or None if the table lacks it."""
-        name = first_present(self._table, [column])
-        if name is None:
+    def sample(self, name: str) -> np.ndarray | None:
+        """A column's numbers in the sampled `rows`, or None if the table lacks it."""
+        if (own := first_present(self._table, [name])) is None:
             return None
-        return as_numbers(Column(self._table, name)[rows], f"{self._path}: column {name!r}")
+        return as_numbers(column(self._table, own)[self.rows], f"{self._path}: column {own!r}")

@@ -10,20 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from photzplug import Grid, InputError, PzReader
-from photzplug.plugins.files import first_bytes
+from photzplug.plugins._io.content import first_bytes, reading
+from photzplug.plugins._io.stored import RawArray, Stored
 from photzplug.toolkit import limits
 
-from .eazy_run import Param, Zout
-from .files import (
-    FileFormat,
-    companion,
-    grid_of,
-    refuse_companion,
-    require_nodes,
-    require_rows,
-)
-from .gridded import GridReader
-from .stored import RawArray, Stored
+from .base import FileFormat
+from .companions import companion, refuse_companion
+from .eazy_run import Param, Zout, run_reader
+from .readers import grid_of, require_nodes, require_rows
 
 DOUBLE = np.dtype("<f8")
 
@@ -50,31 +44,20 @@ class Eazy(FileFormat):
 
     def reader(self, path: Path) -> PzReader:
         if _is_companion(path):
-            instead = [path.with_suffix(".pz")]
+            instead = [f"{path.stem}.pz"]
             refuse_companion(path, f"EAZY's {path.suffix} file", instead, "the run's .pz file")
         n_nodes, n_rows = _integers(path, 0, 2)
-        require_nodes(path, n_nodes)
-        zout = companion(path, self.zout or path.with_suffix(".zout"), "the ids", "zout")
-        tempfilt = companion(
-            path, self.tempfilt or path.with_suffix(".tempfilt"), "the grid", "tempfilt"
-        )
-        param = Param(zout.with_suffix(".param"), path.with_suffix(".param"))
-        catalog = Zout(zout)
-        require_rows(path, n_rows, zout, len(catalog.ids))
-        reader = GridReader(
-            _chi2(path, n_nodes, n_rows, gaps=np.flatnonzero(catalog.unwritten)),
-            _read_grid(tempfilt, path, n_nodes, n_rows),
-            catalog.ids,
-            [path, zout, tempfilt, *param.files],
-            "EAZY binary chi-square",
-            quantity="chi2",
-            likelihood=True,
-            failed=catalog.failed,
-            chi2_scale=param.chi2_scale,
-        )
-        catalog.check_grid(reader.grid, tempfilt)
-        catalog.check(reader, path)
-        param.check(path, reader.grid, catalog)
+        require_nodes(n_nodes)
+        zout = companion(self.zout or path.with_suffix(".zout"), "the ids", "zout")
+        tempfilt = companion(self.tempfilt or path.with_suffix(".tempfilt"), "the grid", "tempfilt")
+        param, catalog = Param(zout.with_suffix(".param"), path.with_suffix(".param")), Zout(zout)
+        require_rows(n_rows, zout, len(catalog.ids))
+        chi2 = _chi2(path, n_nodes, n_rows, gaps=np.flatnonzero(catalog.unwritten))
+        grid = _read_grid(tempfilt, path, n_nodes, n_rows)
+        catalog.check_grid(grid, tempfilt)
+        reader = run_reader(path, chi2, grid, catalog.ids, catalog, param)
+        reader.description = "EAZY binary chi-square"
+        reader.files = [path, zout, tempfilt, *param.files]
         return reader
 
 
@@ -87,19 +70,14 @@ def heads_text_run(path: Path) -> bool:
 
 @dataclass(frozen=True)
 class _Gapped(Stored):
-    """Chi-square rows where EAZY wrote none for some sources. Those get zeros, as if skipped."""
+    """Chi-square rows where EAZY wrote none for some failed fits. Those get a neighbour's."""
 
     stored: RawArray
     gaps: np.ndarray
     shape: tuple[int, int]
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        chi2 = np.zeros((len(rows), self.shape[1]))
-        before = np.searchsorted(self.gaps, rows)
-        written = before == np.searchsorted(self.gaps, rows, "right")
-        if written.any():
-            chi2[written] = self.stored[(rows - before)[written]]
-        return chi2
+        return self.stored[np.maximum(rows - np.searchsorted(self.gaps, rows, "right"), 0)]
 
 
 def _chi2(path: Path, n_nodes: int, n_rows: int, gaps: np.ndarray) -> Stored:
@@ -108,10 +86,7 @@ def _chi2(path: Path, n_nodes: int, n_rows: int, gaps: np.ndarray) -> Stored:
         return RawArray(path, 8, DOUBLE, (n_rows, n_nodes))
     if _has_layout(path, n_nodes, n_rows, n_written):
         return _Gapped(RawArray(path, 8, DOUBLE, (n_written, n_nodes)), gaps, (n_rows, n_nodes))
-    raise InputError(
-        f"{path} is truncated or damaged: its {path.stat().st_size:,} bytes do not fit "
-        f"{n_rows:,} rows of {n_nodes:,} nodes"
-    )
+    raise ValueError(f"its size does not fit {n_rows:,} rows of {n_nodes:,} nodes")
 
 
 def _has_layout(path: Path, n_nodes: int, n_rows: int, n_written: int) -> bool:
@@ -134,7 +109,8 @@ def _read_grid(tempfilt: Path, path: Path, n_nodes: int, n_rows: int) -> Grid:
             f"{its_rows:,} of {its_nodes:,}: it is damaged, or they come from different runs"
         )
     offset = 16 + 8 * n_filters * (n_nodes * n_templates + 1)
-    return grid_of(tempfilt, RawArray(tempfilt, offset, DOUBLE, (n_nodes,)).whole())
+    with reading(tempfilt):
+        return grid_of(RawArray(tempfilt, offset, DOUBLE, (n_nodes,)))
 
 
 def _integers(path: Path, offset: int, count: int) -> list[int]:

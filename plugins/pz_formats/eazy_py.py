@@ -9,20 +9,23 @@ import numpy as np
 
 from photzplug import Grid, InputError, PzReader
 from photzplug._ext import pzrows
+from photzplug.plugins._io.archive import Archive
+from photzplug.plugins._io.fits import Fits
+from photzplug.plugins._io.opening import open_archive
+from photzplug.plugins._io.stored import Stored
 from photzplug.toolkit import limits
 
-from .archives import Archive, Fits, open_archive
+from .base import FileFormat
 from .companions import (
     ROUNDING,
     Listing,
+    companion,
     disagreement,
     off_peak,
+    refuse_companion,
     require_same_run,
-    sample_rows,
 )
-from .files import FileFormat, companion, grid_of, refuse_companion, require_nodes
-from .gridded import GridReader
-from .stored import Stored, as_floats
+from .readers import GridReader, grid_of, require_nodes
 
 # eazy-py rules out a redshift that puts every observed band below this rest wavelength.
 BLUEST_ANGSTROM = 1100.0
@@ -47,31 +50,29 @@ class EazyPy(FileFormat):
         with open_archive(path) as archive:
             if _is_zout(archive):
                 stem = path.name.removesuffix(".zout.fits")
-                instead = [path.with_name(f"{stem}.h5"), path.with_name(f"{stem}.data.fits")]
+                instead = [f"{stem}.h5", f"{stem}.data.fits"]
                 refuse_companion(path, "eazy-py's catalogue", instead, "its .h5 or .data.fits")
             if archive.has("fit/chi2_fit"):
                 full = _WithVariance(archive)
                 ids = archive.ids("cat/id", full.shape[0])
                 what = "eazy-py chi-square with its variance term"
-                return GridReader(full, full.grid, ids, [path], what, "chi2", likelihood=True)
-            chi2, grid = archive.array("CHI2"), archive.grid("ZGRID")
+                return GridReader(path, full, full.grid, ids, what, "chi2", likelihood=True)
+            chi2, grid = archive.array("CHI2"), grid_of(archive.array("ZGRID"))
             z_best = archive.array("ZBEST") if archive.has("ZBEST") else None
         stem = path.name.removesuffix(".fits").removesuffix(".data")
-        zout = companion(path, self.zout or path.with_name(f"{stem}.zout.fits"), "the ids", "zout")
-        listing = Listing(zout, path, chi2.shape[0])
+        zout = companion(self.zout or path.with_name(f"{stem}.zout.fits"), "the ids", "zout")
         what = "eazy-py chi-square, without the variance term that only its .h5 file holds"
-        reader = GridReader(chi2, grid, listing.ids, [path, zout], what, "chi2", likelihood=True)
-        require_same_run(path, zout, _fault(reader, z_best, listing))
+        reader = GridReader(path, chi2, grid, None, what, "chi2", likelihood=True)
+        require_same_run(path, zout, _fault(reader, z_best, Listing(zout, reader)))
         return reader
 
 
 def _fault(reader: GridReader, z_best: Stored | None, listing: Listing) -> str | None:
     """z_raw_chi2 is where chi-square is least, and z_phot is a copy of ZBEST."""
-    rows = sample_rows(len(reader))
-    if (z := listing.numbers("z_raw_chi2", rows)) is not None:
-        return disagreement(off_peak(reader, rows, z, exact=True), "z_raw_chi2")
-    if (z := listing.numbers("z_phot", rows)) is not None and z_best:
-        return disagreement(np.abs(z - z_best[rows]) > ROUNDING, "z_phot")
+    if (z := listing.sample("z_raw_chi2")) is not None:
+        return disagreement(off_peak(reader, listing.rows, z, exact=True), "z_raw_chi2")
+    if (z := listing.sample("z_phot")) is not None and z_best:
+        return disagreement(np.abs(z - z_best[listing.rows]) > ROUNDING, "z_phot")
     return None
 
 
@@ -82,28 +83,28 @@ class _WithVariance(Stored):
     """
 
     def __init__(self, archive: Archive) -> None:
-        self.path, self.chi2 = archive.path, archive.array("fit/chi2_fit")
+        self.chi2 = archive.array("fit/chi2_fit")
         self.shape = self.chi2.shape
         self.grid = _rebuild_grid(archive, self.shape[-1])
         self.pivots = archive.small("cat/pivot", limits.MAX_BANDS).astype(np.float64)
         self.photometry = [archive.array(f"cat/{name}") for name in ("fnu", "efnu_orig", "ok_data")]
         if {array.shape for array in self.photometry} != {(self.shape[0], len(self.pivots))}:
-            raise InputError(f"{self.path} is damaged: its photometry and fits differ in shape")
+            raise ValueError("its photometry and fits differ in shape")
         self.systematic = _parameter(archive, "SYS_ERR")
         rest = self.pivots[:, None] / (1 + self.grid.z)
         with np.errstate(all="ignore"):
             error = _parameter(archive, "TEMP_ERR_A2") * _template_error(archive, rest)
             self.template_variance = np.square(error).astype(np.float32)
         if not (self.template_variance < 1e6).all():
-            raise InputError(f"{self.path} is damaged: its template error function is not finite")
+            raise ValueError("its template error function is not finite")
 
     @property
     def block_rows(self) -> int:
         return 16 * self.chi2.block_rows  # to spread the cost of reading four arrays
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        chi2 = as_floats(self.path, self.chi2[rows])
-        flux, error, observed = (as_floats(self.path, array[rows]) for array in self.photometry)
+        chi2 = self.chi2.floats(rows)
+        flux, error, observed = (array.floats(rows) for array in self.photometry)
         with np.errstate(all="ignore"):
             ratio = 1 / (np.square(error / flux, dtype=np.float64) + self.systematic**2)
             ratio = np.where((observed > 0) & (flux > 0), np.minimum(ratio, 1e30), 0)
@@ -129,24 +130,23 @@ def _template_error(archive: Archive, wavelengths: np.ndarray) -> np.ndarray:
 
 
 def _rebuild_grid(archive: Archive, n_nodes: int) -> Grid:
-    require_nodes(archive.path, n_nodes)
+    require_nodes(n_nodes)
     low, high, step = (_parameter(archive, f"Z_{name}") for name in ("MIN", "MAX", "STEP"))
     steps = step * np.arange(n_nodes + 1)
     with np.errstate(all="ignore"):
         z = np.expm1(np.log1p(low) + steps) if _parameter(archive, "Z_STEP_TYPE") else low + steps
     if not (z[0] > -1 and z[-2] - 1e-5 < high < z[-1] + 1e-5):
         raise InputError(
-            f"{archive.path}: its rows have {n_nodes} nodes, which Z_MIN = {low:g}, "
+            f"its rows have {n_nodes} nodes, which Z_MIN = {low:g}, "
             f"Z_MAX = {high:g} and Z_STEP = {step:g} do not give. Give the .data.fits file instead"
         )
-    return grid_of(archive.path, z[:-1].astype(np.float32))
+    return grid_of(z[:-1].astype(np.float32))
 
 
 def _parameter(archive: Archive, name: str) -> float:
-    value = archive.attributes("fit").get(name)
-    if value is None:
-        raise InputError(f"{archive.path} is damaged: it lacks the parameter {name}")
-    return float(value)
+    if name not in archive.attributes("fit"):
+        raise ValueError(f"it lacks the parameter {name}")
+    return float(archive.attributes("fit")[name])
 
 
 def _is_zout(archive: Archive) -> bool:

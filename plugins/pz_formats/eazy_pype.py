@@ -6,20 +6,22 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from photzplug import PzReader
+from photzplug.plugins._io.opening import open_archive
 
-from .archives import Archive, open_archive
+from .base import FileFormat
 from .companions import (
     INEXACT_SHARE,
     Listing,
+    companion,
     disagreement,
     off_peak,
+    refuse_companion,
     require_same_run,
-    sample_rows,
 )
-from .files import FileFormat, companion, refuse_companion
-from .gridded import GridReader
+from .readers import GridReader, grid_of
 
 MERGED_PZ, MERGED_CATALOG = "pz_all_hb.hdf", "photoz_all_merged.fits"
+CATALOG_COLUMNS = ("1/z1_median", "1/za_hb")
 
 
 @dataclass(frozen=True)
@@ -36,27 +38,21 @@ class EazyPype(FileFormat):
     @classmethod
     def recognises(cls, path: Path) -> bool:
         with open_archive(path) as archive:
-            return (len(archive.names) == 2 and archive.has("Pz", "zgrid")) or _is_catalog(archive)
+            is_pz = len(archive.names) == 2 and archive.has("Pz", "zgrid")
+            return is_pz or archive.has(*CATALOG_COLUMNS)
 
     def reader(self, path: Path) -> PzReader:
         with open_archive(path) as archive:
-            if _is_catalog(archive):
-                instead = [path.with_name(MERGED_PZ)]
-                refuse_companion(path, "eazy-pype's catalogue", instead, MERGED_PZ)
-            values, grid = archive.array("Pz"), archive.grid("zgrid")
+            if archive.has(*CATALOG_COLUMNS):
+                refuse_companion(path, "eazy-pype's catalogue", [MERGED_PZ], MERGED_PZ)
+            values, grid = archive.array("Pz"), grid_of(archive.array("zgrid"))
         # Its priors, calibration and combination were all fitted on spectra.
-        reader = GridReader(values, grid, None, [path], "eazy-pype combined P(z)", kind="trained")
+        reader = GridReader(path, values, grid, None, "eazy-pype combined P(z)", kind="trained")
         catalog = self.catalog or path.with_name(MERGED_CATALOG)
         if self.catalog or catalog.exists():
-            reader.files = [path, companion(path, catalog, "the ids", "catalog")]
-            listing, rows = Listing(catalog, path, len(reader)), sample_rows(len(reader))
-            reader.ids = listing.ids
+            listing = Listing(companion(catalog, "the ids", "catalog"), reader)
             # The median of the main peak need not be its top, but P(z) cannot be low there.
-            if (z := listing.numbers("z1_median", rows)) is not None:
-                off = off_peak(reader, rows, z, exact=False, height=0.05)
+            if (z := listing.sample("z1_median")) is not None:
+                off = off_peak(reader, listing.rows, z, exact=False, height=0.05)
                 require_same_run(path, catalog, disagreement(off, "z1_median", INEXACT_SHARE))
         return reader
-
-
-def _is_catalog(archive: Archive) -> bool:
-    return archive.has("1/z1_median", "1/za_hb")

@@ -8,20 +8,21 @@ from pathlib import Path
 import numpy as np
 
 from photzplug import Grid, InputError
-from photzplug.plugins.files import reading
+from photzplug.plugins._io.content import reading
+from photzplug.plugins._io.stored import Stored
 
-from . import text
+from . import lines
 from .companions import (
     ROUNDING,
     RUN_ROWS,
     disagreement,
     is_on,
     off_peak,
-    refuse_fixed_redshifts,
+    require_free_redshifts,
     require_same_run,
     sample_rows,
 )
-from .gridded import GridReader
+from .readers import GridReader
 
 SKIPPED, SINGULAR = -99.0, -99.9
 # The name of the .zout's column of best redshifts, by TEMPLATE_COMBOS.
@@ -33,24 +34,40 @@ class Zout:
 
     def __init__(self, path: Path) -> None:
         example = "# id z_spec z_a"
-        line, offset = text.header(path, f"id{text.GAP}z_spec{text.GAP}z", "EAZY's .zout", example)
-        self.path, self.columns = path, text.split(line.lower())
-        self.ids, self._z_best = text.ids_and_column(path, offset, 0, 2)
-        self.failed, self.unwritten = self._z_best <= SKIPPED, self._z_best == SINGULAR
+        line, offset = lines.header(
+            path, f"id{lines.GAP}z_spec{lines.GAP}z", "EAZY's .zout", example
+        )
+        self.path, self.columns = path, lines.split(line.lower())
+        self.ids, self.z_best = lines.ids_and_column(path, offset, 0, 2)
+        self.unwritten = self.z_best == SINGULAR
 
     def check_grid(self, grid: Grid, tempfilt: Path) -> None:
         """Its best redshifts must be nodes of the grid, in whatever order they are."""
-        z = self._z_best[sample_rows(len(self.ids))]
+        z = self.z_best[sample_rows(len(self.ids))]
         z = z[z > -1]
         nearest = grid.z[np.searchsorted(grid.cell_edges[1:-1], z)]
         if (np.abs(nearest - z) > ROUNDING).any():
             require_same_run(self.path, tempfilt, f"its grid lacks the values of {self.columns[2]}")
 
-    def check(self, reader: GridReader, path: Path, run_rows: int = RUN_ROWS) -> None:
-        """Its best redshifts must be the nodes at which the rows of chi-square are least."""
-        rows = sample_rows(len(self.ids), run_rows)
-        off = off_peak(reader, rows, self._z_best[rows], exact=True)
-        require_same_run(path, self.path, disagreement(off, self.columns[2]))
+
+def run_reader(
+    path: Path,
+    chi2: Stored,
+    grid: Grid,
+    ids: np.ndarray,
+    zout: Zout | None,
+    param: Param,
+    run_rows: int = RUN_ROWS,
+) -> GridReader:
+    """The reader of a run's chi-square, which must be least at the best redshifts of its .zout."""
+    reader = GridReader(path, chi2, grid, ids, "EAZY chi-square", "chi2", likelihood=True)
+    reader.chi2_scale = param.chi2_scale
+    if zout:
+        reader.failed, rows = zout.z_best <= SKIPPED, sample_rows(len(ids), run_rows)
+        off = off_peak(reader, rows, zout.z_best[rows], exact=True)
+        require_same_run(path, zout.path, disagreement(off, zout.columns[2]))
+    param.check(path, grid, zout)
+    return reader
 
 
 class Param:
@@ -58,15 +75,15 @@ class Param:
 
     def __init__(self, *paths: Path) -> None:
         self.files = [path for path in paths if path.is_file()][:1]
-        content = "".join(text.top(path, text.BLOCK_BYTES) for path in self.files)
+        content = "".join(lines.top(path, lines.BLOCK_BYTES) for path in self.files)
         pairs = re.findall(r"^[^\w#\n]*(\w+)[ \t,;|=]+([^\s#,;|]+)", content, re.M | re.ASCII)
         self._settings = {key.upper(): value.lower() for key, value in pairs}
-        if is_on(self._settings.get("FIX_ZSPEC")):
-            refuse_fixed_redshifts(self.files[0], "EAZY", "FIX_ZSPEC", "n")
+        for path in self.files:
+            require_free_redshifts(path, "FIX_ZSPEC", self._settings.get("FIX_ZSPEC"), "n")
         self.chi2_scale = self._number("CHI2_SCALE", 1.0)
         if not 0 < self.chi2_scale < np.inf:
             raise InputError(
-                f"{self.files[0]}: CHI2_SCALE is {self.chi2_scale:g}, but it must be positive"
+                f"{self.files[0]}: CHI2_SCALE must be positive, not {self.chi2_scale:g}"
             )
 
     def check(self, path: Path, grid: Grid, zout: Zout | None) -> None:

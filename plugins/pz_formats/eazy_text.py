@@ -10,21 +10,21 @@ from pathlib import Path
 
 import numpy as np
 
-from photzplug import Grid, InputError, PzReader
+from photzplug import InputError, PzReader
 from photzplug._ext import textrows
-from photzplug.plugins.files import reading
+from photzplug.plugins._io.content import reading
+from photzplug.plugins._io.stored import Stored
 from photzplug.toolkit import as_ids
 
-from . import text
+from . import lines
+from .base import FileFormat
 from .companions import require_same_run
 from .eazy import heads_text_run
-from .eazy_run import Param, Zout
-from .files import FileFormat, grid_of, require_nodes
-from .gridded import GridReader
-from .stored import Stored
+from .eazy_run import Param, Zout, run_reader
+from .readers import grid_of
 
-HEADER = f"z{text.GAP}chi2"
-MAX_FILE_BYTES = 4 * text.BLOCK_BYTES
+HEADER = f"z{lines.GAP}chi2"
+MAX_FILE_BYTES = 4 * lines.BLOCK_BYTES
 
 
 @dataclass(frozen=True)
@@ -48,35 +48,23 @@ class EazyText(FileFormat):
         prefix = f"{stem}_" if stem else ""
         by_id = {Path(n).stem.removeprefix(prefix): n for n in names if n.startswith(prefix)}
         param, catalog = Param(folder / f"{stem}.param"), None
-        companions = list(param.files)
         if whole_run and (zout := folder / f"{stem}.zout").exists():
             catalog = Zout(zout)
-            ids, failed = catalog.ids, catalog.failed
-            listed = [by_id.get(str(source), "") for source in ids.tolist()]
-            companions.append(zout)
+            ids, listed = catalog.ids, [by_id.get(str(n), "") for n in catalog.ids.tolist()]
             _require_all_listed(zout, set(by_id.values()).difference(listed))
         else:
             ids = as_ids(np.array(list(by_id), str), str(path))
             order = np.argsort(ids, kind="stable")
-            ids, failed, listed = ids[order], None, np.array(list(by_id.values()))[order].tolist()
-        files = [folder / name for name in listed if name]
-        if not files:
-            raise InputError(f"{path}: there are no text .pz files of an EAZY run here")
-        values = _PerSource(folder, listed, files[0])
-        reader = GridReader(
-            values,
-            values.grid,
-            ids,
-            files + companions,
-            f"EAZY text chi-square, with files for {len(files):,} of {len(ids):,} sources",
-            quantity="chi2",
-            likelihood=True,
-            failed=failed,
-            chi2_scale=param.chi2_scale,
+            ids, listed = ids[order], np.array(list(by_id.values()))[order].tolist()
+        if not (files := [folder / name for name in listed if name]):
+            raise InputError("there are no text .pz files of an EAZY run here")
+        chi2 = _PerSource(folder, listed, files[0])
+        # Each row that is checked is a file to open, so there are few.
+        reader = run_reader(folder, chi2, chi2.grid, ids, catalog, param, run_rows=8)
+        reader.files = [*files, *param.files, *([catalog.path] if catalog else [])]
+        reader.description = (
+            f"EAZY text chi-square, with files for {len(files):,} of {len(ids):,} sources"
         )
-        if catalog:
-            catalog.check(reader, folder, run_rows=8)  # Each row is a file to open.
-        param.check(path, values.grid, catalog)
         return reader
 
 
@@ -94,43 +82,34 @@ class _PerSource(Stored):
 
     def __init__(self, folder: Path, names: list[str], first: Path) -> None:
         self.folder, self.names, self.first = folder, names, first
-        z = _table(first)[:, 0]
-        require_nodes(first, len(z))
-        self.grid: Grid = grid_of(first, z)
-        self.shape = (len(names), len(z))
+        with reading(first):
+            self.grid = grid_of(_table(first)[:, 0])
+        self.shape = (len(names), len(self.grid))
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         chi2 = np.full((len(rows), self.shape[1]), np.nan)
-        for place, row in enumerate(rows.tolist()):
-            if not self.names[row]:
-                continue
-            path = self.folder / self.names[row]
-            table = _table(path)
-            if not np.array_equal(table[:, 0], self.grid.z):
-                raise InputError(
-                    f"{path} ({len(table):,} nodes) is not on the grid of {self.first} "
-                    f"({self.shape[1]:,}): one is truncated, or they come from different runs"
-                )
-            chi2[place] = table[:, 1]
+        for place in (place for place, row in enumerate(rows) if self.names[row]):
+            with reading(path := self.folder / self.names[rows[place]]):
+                z, values = _table(path).T
+                if not np.array_equal(z, self.grid.z):
+                    fault = "one is truncated, or they come from different runs"
+                    raise InputError(f"it is not on the grid of {self.first}: {fault}")
+            chi2[place] = values
         return chi2
 
 
 def _table(path: Path) -> np.ndarray:
     """The columns z and chi2. With no prior the header names more columns than there are."""
-    with reading(path), path.open("rb") as file:
-        if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-            raise InputError(f"{path} is too large to be one source's text .pz file from EAZY")
-        content = file.read()
-    header = text.find_line(content[:4096].decode("latin-1").replace("\r", "\n"), HEADER)
-    if header is None:
-        raise InputError(f"{path} has no header '# z chi2': it is empty, or not from EAZY")
-    body = np.frombuffer(content, np.uint8, offset=header.end())
-    starts = textrows.row_starts(body)
-    if not len(starts):
-        raise InputError(f"{path} has no rows: it is truncated")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError("it is too large to be one source's text .pz file from EAZY")
+    content = path.read_bytes()
+    header = lines.find_line(content[:4096].decode("latin-1").replace("\r", "\n"), HEADER)
+    body = np.frombuffer(content[header.end() :] if header else b"", np.uint8)
+    if not len(starts := textrows.row_starts(body)):
+        raise InputError("it has no rows under '# z chi2': it is empty, truncated or not from EAZY")
     if not content.endswith(b"\n"):
-        text.require_whole_last_number(path)
-    block = text.Block(path, body, starts, starts)
+        lines.require_whole_last_number(path)
+    block = lines.Block(body, starts)
     return block.numbers(0, max(len(block.fields(0)), 2), to_the_end=True)[:, :2]
 
 
@@ -153,7 +132,7 @@ def _run_name(path: Path, folder: Path, names: list[str]) -> str:
 
 
 def _is_text(path: Path) -> bool:
-    return bool(text.find_line(text.top(path, 1024), f"{HEADER}{text.GAP}prior"))
+    return bool(lines.find_line(lines.top(path, 1024), f"{HEADER}{lines.GAP}prior"))
 
 
 def _names(folder: Path, suffix: str) -> Iterator[str]:

@@ -10,11 +10,11 @@ import numpy as np
 from photzplug import InputError, PzReader
 from photzplug.toolkit import as_ids
 
-from . import text
-from .files import FileFormat
-from .parametric import gaussian_reader
+from . import lines
+from .base import FileFormat
+from .readers import gaussian_reader
 
-HEADER = rf"(?:id{text.GAP})?value{text.GAP}uncertainty"
+HEADER = rf"(?:id{lines.GAP})?value{lines.GAP}uncertainty"
 
 
 @dataclass(frozen=True)
@@ -25,20 +25,20 @@ class GpzPlusPlus(FileFormat):
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        start = text.top(path)
-        return bool(text.find_line(start, rf"(?:GPz version:|{HEADER}{text.GAP}var\.density)"))
+        start = lines.top(path)
+        return bool(lines.find_line(start, rf"(?:GPz version:|{HEADER}{lines.GAP}var\.density)"))
 
     def reader(self, path: Path) -> PzReader:
-        line, offset = text.header(path, HEADER, "GPz++'s output", "# id value uncertainty")
-        names = text.split(line.lower())
+        line, offset = lines.header(path, HEADER, "GPz++'s output", "# id value uncertainty")
+        names = lines.split(line.lower())
         first = names.index("value")
 
-        def take(block: text.Block) -> list[np.ndarray]:
+        def take(block: lines.Block) -> list[np.ndarray]:
             numbers = block.numbers(first, len(names) - first, to_the_end=True)
             return [numbers[:, 0].copy(), numbers[:, 1].copy(), *([block.ids()] if first else [])]
 
-        mean, sigma, *listed = text.scan(path, offset, take)
+        mean, sigma, *listed = lines.scan(path, offset, take)
         if not sigma.any():
-            raise InputError(f"{path}: every uncertainty is 0. Run GPz++ with PREDICT_ERROR = 1")
+            raise InputError("every uncertainty is 0. Run GPz++ with PREDICT_ERROR = 1")
         ids = as_ids(listed[0], str(path)) if listed else None
         return gaussian_reader(path, ids, mean, sigma, "GPz++ Gaussians")

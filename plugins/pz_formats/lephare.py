@@ -8,24 +8,24 @@ from itertools import islice
 from pathlib import Path
 from typing import Literal
 
-from photzplug import Grid, InputError, PzReader
+import numpy as np
 
-from . import text
-from .archives import Archive, archive_type, open_archive
+from photzplug import InputError, PzReader
+from photzplug.plugins._io.archive import Archive
+from photzplug.plugins._io.opening import is_archive, open_archive
+
+from . import lines
+from .base import FileFormat
 from .companions import (
-    INEXACT_SHARE,
-    disagreement,
-    is_on,
-    off_median,
-    off_peak,
-    refuse_fixed_redshifts,
+    companion,
+    fault_by_id,
+    refuse_companion,
+    require_free_redshifts,
     require_same_run,
-    shared_rows,
 )
-from .files import FileFormat, companion, grid_of, refuse_companion, require_nodes
-from .gridded import GridReader, prior_note
+from .readers import GridReader, grid_of
 
-HEADER = rf"id{text.GAP}P-?[0-9]"
+HEADER = rf"id{lines.GAP}P-?[0-9]"
 OTHER_AXES = r"MASS|SFR|SSFR|AGE|LDUST|LIR|COL1|COL2|MREF|EBV"
 PdzType = Literal["BAY_ZG", "MIN_ZG", "BAY_ZQ", "MIN_ZQ"]
 # The catalogue's columns that each type determines. The first that a catalogue has is checked.
@@ -53,27 +53,21 @@ class LePhare(FileFormat):
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        if archive_type(path):
+        if is_archive(path):
             with open_archive(path) as archive:
                 return bool(_columns(archive))
-        start = text.top(path, 4096)
+        start = lines.top(path, 4096)
         titles = "(?:Probability associated to the|PHOTOMETRIC REDSHIFT with OPTIONS)"
-        return bool(text.find_line(start, titles.replace(" ", text.GAP))) or "# Id P0" in start
+        return bool(lines.find_line(start, titles.replace(" ", lines.GAP))) or "# Id P0" in start
 
     def reader(self, path: Path) -> PzReader:
-        if archive_type(path):
-            kind, reader = self._from_table(path)
-            outs = []
-        else:
-            stem, kind, reader = _from_text(path)
-            outs = _outs(path, stem)
-        outs = [companion(path, self.out, "settings", "out")] if self.out else outs
+        kind, reader, outs = self._from_table(path) if is_archive(path) else _from_text(path)
+        outs = [companion(self.out, "settings", "out")] if self.out else outs
         # A later run may have replaced the P(z) that an earlier catalogue names.
         faults = {out: _fault(reader, kind, out) for out in outs}
         own = [out for out in outs if not faults[out]]
         for out in own or outs:
-            if is_on(_settings(out).get("ZFIX")):
-                refuse_fixed_redshifts(out, "LePHARE", "ZFIX", "NO")
+            require_free_redshifts(out, "ZFIX", _settings(out).get("ZFIX"), "NO")
         likelihood = self.likelihood
         if likelihood is None:
             if outs and not own:
@@ -81,13 +75,9 @@ class LePhare(FileFormat):
             verdicts = {_is_without_prior(_settings(out), kind) for out in own}
             likelihood = verdicts.pop() if len(verdicts) == 1 else None
             reader.files = [path, *own]
-        reader.likelihood = bool(likelihood)
-        reader.description = f"LePHARE {kind}, {prior_note(likelihood)}"
-        if likelihood is None:
-            reader.description += " (no .out file says)"
-        return reader
+        return reader.note_prior(likelihood, " (no .out file says)")
 
-    def _from_table(self, path: Path) -> tuple[str, GridReader]:
+    def _from_table(self, path: Path) -> tuple[str, GridReader, list[Path]]:
         """The column PDF_<type>() has the P(z), and the header's keyword <type> their grid."""
         with open_archive(path) as archive:
             columns = _columns(archive)
@@ -100,10 +90,9 @@ class LePhare(FileFormat):
                     f"{path} has lost the keyword {kind}, which lists the redshifts. "
                     "Give the table as LePHARE saved it, or read it with the format 'array'"
                 )
-            values, id_name = archive.array(columns[kind]), archive.id_name()
-            ids = archive.ids(id_name, values.shape[0]) if id_name else None
-        grid = grid_of(path, [float(node) for node in nodes.split()])
-        return kind, GridReader(values, grid, ids, [path], "")
+            values, grid = archive.array(columns[kind]), grid_of(np.array(nodes.split(), float))
+            ids = archive.ids(None, values.shape[0])
+        return kind, GridReader(path, values, grid, ids, f"LePHARE {kind}"), []
 
 
 def _columns(archive: Archive) -> dict[str, str]:
@@ -112,56 +101,37 @@ def _columns(archive: Archive) -> dict[str, str]:
     return {kind: by_name[f"PDF_{kind}()"] for kind in ESTIMATES if f"PDF_{kind}()" in by_name}
 
 
-def _from_text(path: Path) -> tuple[str, str, GridReader]:
-    """The run's PDZ_OUT, the type of P(z), and the rows."""
+def _from_text(path: Path) -> tuple[str, GridReader, list[Path]]:
+    """The type of P(z), the rows, and the catalogues that may be of this run."""
     if stem := Path(_settings(path).get("PDZ_OUT", "")).name:
-        instead = [path.with_name(f"{stem}_{kind}_ZG.prob") for kind in ("BAY", "MIN")]
+        instead = [f"{stem}_{kind}_ZG.prob" for kind in ("BAY", "MIN")]
         refuse_companion(path, "LePHARE's catalogue", instead, "a .prob file (set PDZ_OUT)")
     if other := re.search(rf"_({OTHER_AXES})\.prob$", path.name):
         raise InputError(
             f"{path} is LePHARE's distribution of {other[1]}, not of redshift. "
             "Give the file that ends in BAY_ZG.prob"
         )
-    line, offset = text.header(path, HEADER, "LePHARE's .prob file", "# Id P0 P0.04")
-    grid = _grid(path, text.split(line)[1:])
-    ids, values = text.id_and_values(path, offset, len(grid))
+    line, offset = lines.header(path, HEADER, "LePHARE's .prob file", "# Id P0 P0.04")
+    nodes = lines.split(line.upper())[1:]
+    if wrong := [name for name in nodes if not re.fullmatch(r"P-?\d+\.?\d*(E[+-]?\d+)?", name)]:
+        raise InputError(f"the header has {wrong[0][:40]!r} instead of a name like P0.04")
+    grid = grid_of([float(name[1:]) for name in nodes])
+    ids, values = lines.id_and_values(path, offset, len(grid))
     named = re.fullmatch(r"(.*)_((?:BAY|MIN)_Z[GQ])\.prob", path.name)
     stem, kind = named.groups() if named else (path.stem, "P(z)")
-    return stem, kind, GridReader(values, grid, ids, [path], "")
+    return kind, GridReader(path, values, grid, ids, f"LePHARE {kind}"), _outs(path, stem)
 
 
 def _fault(reader: GridReader, kind: str, out: Path) -> str | None:
-    """Sources are paired by id, so the catalogue's order does not matter."""
-    header = re.search(r"^# Format topcat:.*\n+#(.*)", text.top(out), re.MULTILINE)
-    names = text.split(header[1]) if header else []
-    if not header or "IDENT" not in names or reader.ids is None:
-        return None
-    column = next((name for name in ESTIMATES.get(kind, ()) if name in names), None)
+    header = re.search(r"^# Format topcat:.*\n+#(.*)", lines.top(out), re.MULTILINE)
+    names = lines.split(header[1]) if header else []
     # With no estimate to compare, the ids must do. Any column of numbers serves to scan them.
-    number = column or next((name for name in names if name.startswith("Z")), None)
-    if number is None:
+    estimates = [name for name in ESTIMATES.get(kind, ()) if name in names]
+    usable = estimates or [name for name in names if name.startswith("Z")]
+    if not (header and usable and "IDENT" in names) or reader.ids is None:
         return None
-    ids, z = text.ids_and_column(out, header.end(), names.index("IDENT"), names.index(number))
-    rows, places = shared_rows(reader, ids)
-    if not len(rows):
-        return "they have no id in common"
-    if column is None:
-        return None
-    is_median = column.endswith("MED")
-    off = (
-        off_median(reader, rows, z[places])
-        if is_median
-        else off_peak(reader, rows, z[places], False)
-    )
-    return disagreement(off, column, INEXACT_SHARE)
-
-
-def _grid(path: Path, names: list[str]) -> Grid:
-    require_nodes(path, len(names))
-    for name in names:
-        if not re.fullmatch(r"P-?\d+\.?\d*(e[+-]?\d+)?", name, re.IGNORECASE):
-            raise InputError(f"{path}: the header has {name[:40]!r} instead of a name like P0.04")
-    return grid_of(path, [float(name[1:]) for name in names])
+    ids, z = lines.ids_and_column(out, header.end(), names.index("IDENT"), names.index(usable[0]))
+    return fault_by_id(reader, ids, z if estimates else np.full(len(z), np.nan), usable[0])
 
 
 def _outs(path: Path, stem: str) -> list[Path]:
@@ -171,7 +141,7 @@ def _outs(path: Path, stem: str) -> list[Path]:
 
 
 def _settings(out: Path) -> dict[str, str]:
-    pairs = re.findall(r"^# (\w+) *:(.*)", text.top(out, 1 << 14), re.MULTILINE)
+    pairs = re.findall(r"^# (\w+) *:(.*)", lines.top(out, 1 << 14), re.MULTILINE)
     return {key: value.strip() for key, value in pairs}
 
 
@@ -179,5 +149,5 @@ def _is_without_prior(settings: dict[str, str], kind: str) -> bool | None:
     limits = settings.get("MAG_ABS_AGN" if kind.endswith("Q") else "MAG_ABS")
     if limits is None or "NZ_PRIOR" not in settings:
         return None
-    no_limits = all(float(limit) == 0 for limit in text.split(limits))
-    return no_limits and all(float(band) < 0 for band in text.split(settings["NZ_PRIOR"]))
+    no_limits = all(float(limit) == 0 for limit in lines.split(limits))
+    return no_limits and all(float(band) < 0 for band in lines.split(settings["NZ_PRIOR"]))

@@ -6,22 +6,23 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
 from photzplug import Grid, InputError, PzReader, load, open_table
-from photzplug.plugins.files import reading
-from photzplug.toolkit import OUTPUT_FORMAT_VERSION, QpForm
+from photzplug.plugins._io.archive import Archive
+from photzplug.plugins._io.opening import open_archive
+from photzplug.plugins._io.stored import Stored
+from photzplug.toolkit import OUTPUT_FORMAT_VERSION, QpForm, output_names
 
-from .archives import Archive, open_archive
-from .files import FileFormat, grid_of, refuse_companion
-from .gridded import GridReader, Quantity
-from .qp import VERSION_ATTRIBUTE, ensemble, quantile_form
-from .stored import Stored, as_floats
+from .base import FileFormat
+from .companions import refuse_companion
+from .qp import VERSION_ATTRIBUTE, ensemble, form_of
+from .readers import GridReader, grid_of
 
-PZ_FILE = "pz.hdf5"
-SUMMARY_FILES = ("photoz.fits", "photoz.parquet")
+PZ_FILE = output_names.pz_name()
+SUMMARY_FILES = [output_names.summary_name(format) for format in ("fits", "parquet")]
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ class OwnOutput(FileFormat):
     """An output folder of photzplug, or its pz.hdf5."""
 
     name = "photzplug"
-    reads_folders = True
+    native = reads_folders = True
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
@@ -42,16 +43,18 @@ class OwnOutput(FileFormat):
             return marked and (path.name == PZ_FILE or archive.has("meta/pdf_name"))
 
     def reader(self, path: Path) -> PzReader:
-        if _is_summary(path):
-            if not path.with_name(PZ_FILE).exists():
-                _refuse_folder(path.parent)
-            refuse_companion(path, "photzplug's summary", [path.with_name(PZ_FILE)], PZ_FILE)
-        if path.is_dir():
-            if not (path / PZ_FILE).exists():
-                _refuse_folder(path)
-            return self.open(path / PZ_FILE)
-        with open_archive(path) as archive:
-            return _reader(archive)
+        folder = path if path.is_dir() else path.parent
+        if not path.is_dir() and not _is_summary(path):
+            with open_archive(path) as archive:
+                return _reader(archive)
+        if not (folder / PZ_FILE).exists():
+            if any((folder / name).exists() for name in SUMMARY_FILES):
+                fault = f"it has no {PZ_FILE}, and so no P(z). Make it again with the P(z) written"
+                raise InputError(f"{folder} is a summary-only output: {fault}")
+            raise InputError(f"{folder} is not an output of photzplug: it has no {PZ_FILE}")
+        if not path.is_dir():
+            refuse_companion(path, "photzplug's summary", [PZ_FILE], PZ_FILE)
+        return self.open(path / PZ_FILE)
 
 
 def _reader(archive: Archive) -> PzReader:
@@ -64,32 +67,20 @@ def _reader(archive: Archive) -> PzReader:
             f"{OUTPUT_FORMAT_VERSION}. Upgrade photzplug"
         )
     name, (values, *_), ids = ensemble(archive)
-    low, high = grid_of(path, attributes["z_range"]).z
-    z_range, likelihood = (float(low), float(high)), bool(attributes["likelihood"])
-    if name == "quant":
-        grid = grid_of(path, attributes["grid"])
-        values = _Expanded(path, values, quantile_form(archive, values, z_range), grid)
-    else:
-        grid = archive.grid("meta/xvals")
-    quantity: Quantity = "density"
-    if likelihood and archive.has("ancil/ln_likelihood"):
-        values, quantity = archive.array("ancil/ln_likelihood"), "ln_density"
+    z_range, likelihood = grid_of(attributes["z_range"]).z_range, bool(attributes["likelihood"])
+    grid = grid_of(attributes["grid"] if name == "quant" else archive.array("meta/xvals"))
+    if in_logs := likelihood and archive.has("ancil/ln_likelihood"):
+        values = archive.array("ancil/ln_likelihood")
+    elif name == "quant":
+        values = _Expanded(values, form_of(archive, name, values, z_range), grid)
     form = "compact " if name == "quant" else ""
-    numbered = ids is not None and _are_row_numbers(path, attributes, ids)
-    reader = GridReader(
-        values,
-        grid,
-        None if numbered else ids,
-        [path],
-        f"photzplug {form}output, a {'likelihood' if likelihood else 'posterior'}",
-        quantity,
-        likelihood,
-        kind="template" if attributes["kind"] in ("template", b"template") else "trained",
-        keep_flat=True,
-        z_range=z_range,
-    )
+    what = f"photzplug {form}output, a {'likelihood' if likelihood else 'posterior'}"
+    reader = GridReader(path, values, grid, ids, what, "ln_density" if in_logs else "density")
+    reader.likelihood, reader.z_range, reader.keep_flat = likelihood, z_range, True
+    reader.kind = "template" if attributes["kind"] in ("template", b"template") else "trained"
     reader.out_of_fold = bool(attributes["out_of_fold"])
-    reader.first_row = int(ids[0]) if ids is not None and numbered and len(ids) else 0
+    if ids is not None and _are_row_numbers(path, attributes, ids):
+        reader.ids, reader.first_row = None, int(ids[0])
     return reader
 
 
@@ -99,10 +90,10 @@ def _are_row_numbers(path: Path, attributes: Mapping[str, Any], ids: np.ndarray)
         return bool(attributes["row_numbers"])
     if ids.dtype.kind != "i" or (np.diff(ids) != 1).any():
         return False
-    folders = [path.parent, *(above.parent for above in path.parents if above.name == "parts")]
-    for folder in (folder for folder in folders if (folder / "provenance.json").is_file()):
-        made = json.loads((folder / "provenance.json").read_text(encoding="utf-8"))
-        if (folder / "model.hdf5").is_file() and (spec := load(folder).spec).z_spec:
+    folders = [path.parent, *(up.parent for up in path.parents if up.name == output_names.PARTS)]
+    for folder in (folder for folder in folders if (folder / output_names.PROVENANCE).is_file()):
+        made = json.loads((folder / output_names.PROVENANCE).read_text(encoding="utf-8"))
+        if (folder / output_names.MODEL).is_file() and (spec := load(folder).spec).z_spec:
             return spec.id is None
         joins = made["counts"]["descriptions"].values()
         return bool(joins) and all(join.endswith("by position") for join in joins)
@@ -112,8 +103,8 @@ def _are_row_numbers(path: Path, attributes: Mapping[str, Any], ids: np.ndarray)
 class _Expanded(Stored):
     """Quantiles, as densities on the grid that they were taken from."""
 
-    def __init__(self, path: Path, redshifts: Stored, form: QpForm, grid: Grid) -> None:
-        self.path, self.redshifts, self.form, self.grid = path, redshifts, form, grid
+    def __init__(self, redshifts: Stored, form: QpForm, grid: Grid) -> None:
+        self.redshifts, self.form, self.grid = redshifts, form, grid
         self.shape = (redshifts.shape[0], len(grid))
 
     @property
@@ -121,21 +112,8 @@ class _Expanded(Stored):
         return min(self.redshifts.block_rows, 32 * super().block_rows)
 
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
-        with reading(self.path):
-            quantiles = self.form.densities(as_floats(self.path, self.redshifts[rows]))
-        return quantiles.on(self.grid).values
+        return self.form.densities(self.redshifts.floats(rows)).on(self.grid).values
 
 
 def _is_summary(path: Path) -> bool:
-    if path.name not in SUMMARY_FILES:
-        return False
-    return {"z1_median", "n_members"} <= set(open_table(path).columns)
-
-
-def _refuse_folder(folder: Path) -> NoReturn:
-    if any((folder / name).exists() for name in SUMMARY_FILES):
-        raise InputError(
-            f"{folder} is a summary-only output: it has no {PZ_FILE}, and so no P(z). "
-            "Make it again with the P(z) written"
-        )
-    raise InputError(f"{folder} is not an output of photzplug: it has no {PZ_FILE}")
+    return path.name in SUMMARY_FILES and {"z1_median", "n_members"} <= {*open_table(path).columns}

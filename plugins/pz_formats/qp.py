@@ -8,14 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from photzplug import InputError, PzReader, Quantiles
-from photzplug.plugins.files import reading
+from photzplug.plugins._io.archive import Archive
+from photzplug.plugins._io.opening import open_archive
+from photzplug.plugins._io.stored import Stored
 from photzplug.toolkit import QpForm
 
-from .archives import Archive, open_archive
-from .files import FileFormat, RedshiftRange
-from .gridded import GridReader, prior_note
-from .parametric import ParameterReader
-from .stored import Stored
+from .base import FileFormat, RedshiftRange
+from .readers import TAKEN, GridReader, ParameterReader, grid_of, require_width
 
 VERSION_ATTRIBUTE = "photzplug_format_version"  # marks our own output
 
@@ -43,67 +42,47 @@ class Qp(FileFormat):
         with open_archive(path) as archive:
             name, arrays, ids = ensemble(archive, self.ids)
             if name == "interp":
-                likelihood = (
-                    _says_likelihood(archive) if self.likelihood is None else self.likelihood
-                )
-                return GridReader(
-                    arrays[0],
-                    archive.grid("meta/xvals"),
-                    ids,
-                    [path],
-                    f"qp interp, {prior_note(likelihood)}",
-                    likelihood=bool(likelihood),
-                    kind="trained",
-                    z_range=self.z_range,
-                )
+                likelihood, says = self.likelihood, "ancil/distribution_type"
+                if likelihood is None and archive.has(says):
+                    likelihood = QpForm.says_likelihood(archive.array(says).whole())
+                grid = grid_of(archive.array("meta/xvals"))
+                reader = GridReader(path, arrays[0], grid, ids, "qp interp", z_range=self.z_range)
+                reader.kind = "trained"
+                return reader.note_prior(likelihood)
             if self.likelihood:
                 raise InputError(f"{path} is qp {name}; only interp can be read as a likelihood")
-            form = QpForm(name, z_range=self.z_range)
-            if name == "hist":
-                form = QpForm(name, archive.grid("meta/bins").z)
-                _require_width(path, arrays[0], len(form.shared) - 1)
-            elif name == "quant":
-                form = quantile_form(archive, arrays[0], self.z_range)
-            elif name == "norm":
-                _require_width(path, arrays[0], 1)
-        description = f"qp {name}, {prior_note(None)}"
-        return ParameterReader(form, arrays, ids, [path], description)
+            form = form_of(archive, name, arrays[0], self.z_range)
+        return ParameterReader(path, form, arrays, ids, f"qp {name}, {TAKEN}")
 
 
 def ensemble(
     archive: Archive, id_column: str | None = None
 ) -> tuple[str, list[Stored], np.ndarray | None]:
     """The type, its arrays of parameters, and the ids."""
-    if not archive.has("meta/pdf_name"):
-        raise InputError(f"{archive.path} is not a qp file: it has no meta/pdf_name")
     label = archive.small("meta/pdf_name")[0]
     name = (label.decode("utf-8", "replace") if isinstance(label, bytes) else str(label)).strip()
     if name not in QpForm.ARRAYS:
         raise InputError(
-            f"{archive.path} is a qp file of type {name[:40]!r}, but only "
-            f"{', '.join(QpForm.ARRAYS)} are read. "
+            f"it is a qp file of type {name[:40]!r}, but only {', '.join(QpForm.ARRAYS)} are read. "
             "Convert it with qp.convert(ensemble, 'interp', xvals=...)"
         )
     arrays = [archive.array(f"data/{column}") for column in QpForm.ARRAYS[name][1]]
-    id_name = f"ancil/{id_column}" if id_column else archive.id_name("ancil")
-    return name, arrays, archive.ids(id_name, arrays[0].shape[0]) if id_name else None
+    return (
+        name,
+        arrays,
+        archive.ids(id_column and f"ancil/{id_column}", arrays[0].shape[0], "ancil"),
+    )
 
 
-def quantile_form(archive: Archive, redshifts: Stored, z_range: RedshiftRange | None) -> QpForm:
-    levels = archive.small("meta/quants").astype(np.float64)
-    with reading(archive.path):
-        Quantiles(levels, np.empty((0, redshifts.row_values)))
-    return QpForm("quant", levels, z_range)
-
-
-def _require_width(path: Path, array: Stored, width: int) -> None:
-    if array.row_values != width:
-        raise InputError(
-            f"{path} is damaged: rows of {width} values cannot have shape {array.shape}"
-        )
-
-
-def _says_likelihood(archive: Archive) -> bool | None:
-    if not archive.has("ancil/distribution_type"):
-        return None
-    return QpForm.says_likelihood(archive.array("ancil/distribution_type").whole())
+def form_of(archive: Archive, name: str, first: Stored, z_range: RedshiftRange | None) -> QpForm:
+    """A form other than interp, checked against the `first` of its arrays."""
+    shared = None
+    if name == "hist":
+        shared = grid_of(archive.array("meta/bins")).z
+        require_width(first, len(shared) - 1)
+    elif name == "quant":
+        shared = archive.small("meta/quants").astype(np.float64)
+        Quantiles(shared, np.empty((0, first.row_values)))
+    elif name == "norm":
+        require_width(first, 1)
+    return QpForm(name, shared, z_range)

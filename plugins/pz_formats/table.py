@@ -8,12 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from photzplug import InputError, PzReader, TableReader, open_table
-from photzplug.toolkit import ID_NAMES, as_ids, as_numbers, find_column, first_present
+from photzplug.toolkit import ID_NAMES, as_ids, as_numbers, find_column, first_present, read_column
 
-from . import photzplug_pz_formats, text
-from .files import FileFormat
-from .parametric import gaussian_reader
-from .stored import Column
+from . import lines
+from .base import FileFormat
+from .readers import gaussian_reader
 
 # In order of preference, in lower case.
 REDSHIFTS = ("z_phot", "zphot", "photo_z", "photoz", "z_photo", "z_mean", "redshift", "z")
@@ -29,6 +28,7 @@ class GaussianTable(FileFormat):
     """
 
     name = "table"
+    priority = -1  # Many codes' own catalogues are such tables.
 
     id: str | None = None
     z: str | None = None
@@ -36,14 +36,12 @@ class GaussianTable(FileFormat):
 
     @classmethod
     def recognises(cls, path: Path) -> bool:
-        start = text.top(path, 1 << 18)
+        start = lines.top(path, 1 << 18)
         names = list(set(re.findall(r"[a-z]\w*", start.lower())))
         # Opening a text table may mean reading it all, so its header is glanced at first.
         if "\0" not in start and set(names).isdisjoint(REDSHIFTS):
             return False
         if start.startswith("{"):  # JSON, such as our own provenance, may name the columns
-            return False
-        if any(other.identify(path) for other in photzplug_pz_formats() if other is not cls):
             return False
         with suppress(InputError):  # Then its words decide, and `open` will name the damage.
             names = list(open_table(path).columns)
@@ -52,33 +50,28 @@ class GaussianTable(FileFormat):
 
     def reader(self, path: Path) -> PzReader:
         table = open_table(path)
-        z_name, sigma_name = self._pair(path, table)
-        id_name = self.id or first_present(table, ID_NAMES)
-        if not table.n_rows:
-            raise InputError(f"{path} has no rows")
-        ids = None
-        if id_name:
-            ids = as_ids(Column(table, find_column(table, id_name, str(path))).whole(), str(path))
+        z_name, sigma_name = self._pair(table)
+        id_name = find_column(table, self.id) if self.id else first_present(table, ID_NAMES)
+        ids = as_ids(read_column(table, id_name), str(path)) if id_name else None
         mean, sigma = (
-            as_numbers(Column(table, name).whole(), f"{path}: column {name!r}")
-            for name in (z_name, sigma_name)
+            as_numbers(read_column(table, n), f"column {n!r}") for n in (z_name, sigma_name)
         )
         description = f"Gaussians from the columns {z_name} and {sigma_name}"
         return gaussian_reader(path, ids, mean, sigma, description)
 
-    def _pair(self, path: Path, table: TableReader) -> list[str]:
+    def _pair(self, table: TableReader) -> list[str]:
         folded = {name.casefold() for name in table.columns}
         z, sigma = self.z, self.sigma
         if z is None:
             z = (_usual_pair(folded, sigma) or [None])[0]
         if z is not None and sigma is None:
-            sigma = _sigma_of(find_column(table, z, str(path)).casefold(), folded)
+            sigma = _sigma_of(find_column(table, z).casefold(), folded)
         if z is None or sigma is None:
             raise InputError(
-                f"{path}: name the columns of the redshift and its standard deviation with the "
+                "name the columns of the redshift and its standard deviation with the "
                 f"options 'z' and 'sigma'. Its columns are: {', '.join(table.columns[:30])}"
             )
-        return [find_column(table, name, str(path)) for name in (z, sigma)]
+        return [find_column(table, name) for name in (z, sigma)]
 
 
 def _usual_pair(columns: set[str], sigma: str | None = None) -> tuple[str, str] | None:

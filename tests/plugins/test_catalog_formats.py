@@ -15,7 +15,7 @@ from astropy.table import MaskedColumn, Table
 
 from photzplug import InputError, open_table
 from photzplug.commands.inspect.files import describe_table
-from photzplug.plugins.catalog_formats import parquet, text
+from photzplug.plugins.catalog_formats import parquet, text_table
 
 
 def example(n_rows=40):
@@ -80,8 +80,8 @@ def cells(values):
 
 @pytest.mark.parametrize("format", WRITERS)
 def test_any_span_from_any_thread_or_process(tmp_path, monkeypatch, format):
-    monkeypatch.setattr(text, "_BLOCK_BYTES", 3000)
-    monkeypatch.setattr(text, "_BLOCK_BYTES_A_COLUMN", 1)
+    monkeypatch.setattr(text_table, "_BLOCK_BYTES", 3000)
+    monkeypatch.setattr(text_table, "_BLOCK_BYTES_A_COLUMN", 1)
     monkeypatch.setattr(parquet, "_BATCH_ROWS", 32)
     truth, table = example(600), open_table(written(tmp_path, format, 600))
     assert (list(table.columns), table.n_rows) == (truth.colnames, 600)

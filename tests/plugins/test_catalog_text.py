@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from photzplug import InputError, open_table
-from photzplug.plugins.catalog_formats import text as text_format
+from photzplug.plugins.catalog_formats import text_table as text_format
 
 CLEAN = {"id": [1, 2], "g": [22.5, -99], "e_g": [0.125, 0.5]}
 

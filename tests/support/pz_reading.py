@@ -1,10 +1,7 @@
 """Opening P(z) files as the core does, and small files of every format to open."""
 
-import runpy
-from pathlib import Path
-from types import SimpleNamespace
-
 import numpy as np
+import pz_files as write
 from astropy.table import Table
 from scipy.stats import norm
 
@@ -13,8 +10,6 @@ from photzplug.demo import write_eazy
 from photzplug.plugin_host.detect import identify
 from photzplug.plugin_host.registry import registry
 from photzplug.toolkit import OUTPUT_FORMAT_VERSION
-
-write = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks/pz_files.py")))
 
 GRID = Grid.uniform()
 IDS = np.array([7, 3, 2**60 + 1, 12, 5, 40])

@@ -12,8 +12,8 @@ import numpy as np
 from photzplug import InputError
 from photzplug.toolkit import limits
 
-from ..stored import LoadedArray, RawArray, Stored
-from .base import MAX_NAMES, Archive
+from .archive import MAX_NAMES, Archive
+from .stored import LoadedArray, RawArray, Stored
 
 
 class Npz(Archive):
@@ -29,21 +29,15 @@ class Npz(Archive):
             read_header = npy.read_array_header_1_0 if old else npy.read_array_header_2_0
             shape, by_columns, dtype = read_header(member)
             if dtype.hasobject:
-                raise InputError(
-                    f"{self.path}: {name} holds pickled Python objects, which are never loaded. "
-                    "Save it as an array of numbers or text"
-                )
+                raise InputError(f"{name} holds pickled Python objects; save it as numbers or text")
             shape, size = shape or (1,), math.prod(shape) * dtype.itemsize
             if member.tell() + size != info.file_size:
-                raise InputError(
-                    f"{self.path} is damaged: {name} has {info.file_size:,} bytes, "
-                    f"which do not fit its shape {shape}"
-                )
+                raise ValueError(f"the size of {name} does not fit its shape {shape}")
             if info.compress_type == zipfile.ZIP_STORED and not by_columns:
                 return RawArray(self.path, self._start(info) + member.tell(), dtype, shape)
             if size > limits.MAX_UNPACKED_BYTES:
                 raise InputError(
-                    f"{self.path}: {name} is compressed or in Fortran order, so it must be read "
+                    f"{name} is compressed or in Fortran order, so it must be read "
                     f"whole, and it is past the limit of {limits.MAX_UNPACKED_BYTES >> 20} MiB. "
                     "Save it in C order with numpy.savez, or as HDF5"
                 )

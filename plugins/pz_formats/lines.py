@@ -11,11 +11,9 @@ import numpy as np
 
 from photzplug import InputError
 from photzplug._ext import textrows
-from photzplug.plugins.files import first_bytes, reading
+from photzplug.plugins._io.content import Content, first_bytes, is_gzipped, reading
+from photzplug.plugins._io.stored import Stored, read_spans
 from photzplug.toolkit import as_ids
-
-from .files import is_gzipped, read_spans
-from .stored import Stored
 
 BLOCK_BYTES = 1 << 20  # Also the longest line.
 LONGEST_ID = 200
@@ -49,19 +47,18 @@ def header(path: Path, pattern: str, what: str, example: str) -> tuple[str, int]
 
 @dataclass(frozen=True)
 class Block:
-    """Rows of text. They begin at `starts` in `text`, and at `offsets` in the file."""
+    """Rows of text. They begin at `starts` in `text`, which is at the file's byte `offset`."""
 
-    path: Path
     text: np.ndarray
     starts: np.ndarray
-    offsets: np.ndarray
+    offset: int = 0
 
     def ids(self, column: int = 0) -> np.ndarray:
         ids = textrows.integers(self.text, self.starts, column)
         if ids is None:
             ids = textrows.words(self.text, self.starts, column, LONGEST_ID)
         if ids is None:
-            raise InputError(f"{self.path} is damaged: an id is longer than {LONGEST_ID} bytes")
+            raise ValueError(f"an id is longer than {LONGEST_ID} bytes")
         return ids
 
     def numbers(self, first: int, count: int, to_the_end: bool = False) -> np.ndarray:
@@ -76,7 +73,7 @@ class Block:
 
     def _error(self, row: int, column: int, expected: int) -> InputError:
         fields = self.fields(row)
-        where = f"{self.path}: the row that starts with {' '.join(fields[:2])[:40]!r}"
+        where = f"the row that starts with {' '.join(fields[:2])[:40]!r}"
         if column < min(len(fields), expected):
             return InputError(
                 f"{where} has {fields[column][:40]!r} in column {column + 1}, which is not a number"
@@ -88,24 +85,16 @@ class Block:
 
 
 def blocks(path: Path, offset: int) -> Iterator[Block]:
-    """The rows from byte `offset` on. Each block is valid only until the next is asked for."""
-    buffer = bytearray(BLOCK_BYTES)
-    with reading(path), path.open("rb") as file:
-        file.seek(offset)
-        while size := file.readinto(buffer):
-            if size == BLOCK_BYTES:
-                size = (buffer.rfind(b"\n") + 1) or (buffer.rfind(b"\r") + 1)
-            if not size:
-                raise InputError(f"{path} is damaged: a line is over {BLOCK_BYTES:,} bytes long")
-            text = np.frombuffer(buffer, np.uint8, size)
-            if len(starts := textrows.row_starts(text)):
-                yield Block(path, text, starts, starts + offset)
-            offset = file.seek(offset + size)
+    """The rows from byte `offset` on."""
+    for at, data in Content(path).line_blocks(offset, BLOCK_BYTES):
+        if len(starts := textrows.row_starts(text := np.frombuffer(data, np.uint8))):
+            yield Block(text, starts, at)
 
 
 def scan(path: Path, offset: int, take: Callable[[Block], list[np.ndarray]]) -> list[np.ndarray]:
     """The columns that `take` gets from each block, joined, in one pass over the file."""
-    columns = list(zip(*map(take, blocks(path, offset)), strict=True))
+    with reading(path):
+        columns = list(zip(*map(take, blocks(path, offset)), strict=True))
     if not columns:
         raise InputError(f"{path} has no rows: it is empty or truncated")
     return [np.concatenate(_alike(parts)) for parts in columns]
@@ -127,9 +116,8 @@ def _alike(parts: tuple[np.ndarray, ...]) -> list[np.ndarray]:
 
 def require_whole_last_number(path: Path) -> None:
     """A cut inside the last number leaves a valid one: 5.6e-234 becomes 5.6."""
-    with reading(path), path.open("rb") as file:
-        file.seek(max(path.stat().st_size - 200, 0))
-        end = file.read().decode("latin-1")
+    content = Content(path)
+    end = content.read(max(content.size - 200, 0), 200).decode("latin-1")
     if cut := re.search(rf"(?:\d\.\d+e[+-]\d\d+{GAP}){{3}}([\d.]+(?:e[+-]?\d?)?)\Z", end):
         raise InputError(f"{path} is truncated: it ends inside the number {cut[1]!r}")
 
@@ -145,8 +133,7 @@ class TextArray(Stored):
     def __getitem__(self, rows: np.ndarray) -> np.ndarray:
         offsets = self.offsets[rows]
         lengths = np.minimum(self.offsets[rows + 1] - offsets, BLOCK_BYTES)
-        text = read_spans(self.path, offsets, lengths)
-        block = Block(self.path, text, np.cumsum(lengths) - lengths, offsets)
+        block = Block(read_spans(self.path, offsets, lengths), np.cumsum(lengths) - lengths)
         return block.numbers(1, self.shape[1], to_the_end=True)
 
 
@@ -155,9 +142,8 @@ def id_and_values(path: Path, offset: int, width: int) -> tuple[np.ndarray, Text
 
     def take(block: Block) -> list[np.ndarray]:
         # A wrong header shows in the first row, and truncation in the last.
-        ends = Block(path, block.text, block.starts[[0, -1]], block.offsets[[0, -1]])
-        ends.numbers(1, width, to_the_end=True)
-        return [block.ids(), block.offsets]
+        Block(block.text, block.starts[[0, -1]]).numbers(1, width, to_the_end=True)
+        return [block.ids(), block.offset + block.starts]
 
     ids, offsets = scan(path, offset, take)
     require_whole_last_number(path)

@@ -10,20 +10,19 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from h5py import h5o, h5t
 
 from photzplug import InputError
 from photzplug.toolkit import limits, open_hdf5
 
-from ..stored import LoadedArray, RawArray, Sliced, Stored
-from .base import MAX_NAMES, Archive
+from .archive import MAX_NAMES, Archive
+from .stored import LoadedArray, RawArray, Sliced, Stored
 
 MAX_COMPRESSION = 2000  # Deflate cannot pass 1,032.
 
 
 class Hdf5(Archive):
     def __init__(self, path: Path, file: Any) -> None:
-        from h5py import h5o
-
         def note(name: bytes, info: Any) -> bool | None:
             if info.type == h5o.TYPE_DATASET:
                 names.append(name.decode("utf-8", "replace"))
@@ -37,17 +36,10 @@ class Hdf5(Archive):
         return self._file[group].attrs
 
     def _array(self, name: str) -> Stored:
-        from h5py import h5t
-
         dataset = self._file[name]
         if dataset.external or dataset.is_virtual:
-            raise InputError(f"{self.path}: {name} is stored in other files. Copy it into this one")
-        stored_bytes = min(dataset.id.get_storage_size(), self.path.stat().st_size)
-        if dataset.nbytes > MAX_COMPRESSION * stored_bytes + (1 << 20):
-            raise InputError(
-                f"{self.path} is damaged or was never filled: it is too small to hold {name}, "
-                f"of shape {dataset.shape}"
-            )
+            raise InputError(f"{name} is stored in other files. Copy it into this one")
+        require_room(dataset, min(dataset.id.get_storage_size(), self.path.stat().st_size))
         if not dataset.shape:
             return LoadedArray(np.atleast_1d(dataset[()]))
         offset, dtype = dataset.id.get_offset(), dataset.dtype
@@ -57,13 +49,21 @@ class Hdf5(Archive):
         chunk = dataset.chunks or (1,)
         if math.prod(chunk) * dtype.itemsize > limits.MAX_UNPACKED_BYTES:
             raise InputError(
-                f"{self.path}: {name} is in chunks of shape {chunk}, past the limit of "
+                f"{name} is in chunks of shape {chunk}, past the limit of "
                 f"{limits.MAX_UNPACKED_BYTES >> 20} MiB. Make them smaller with h5repack"
             )
-        return Sliced(self.path, partial(_dataset, name), dataset.shape, chunk[0])
+        return Sliced(partial(open_node, self.path, name), dataset.shape, chunk[0])
+
+
+def require_room(dataset: Any, n_bytes: int) -> None:
+    """A dataset may claim any shape, and reading it would allocate that."""
+    if dataset.nbytes > MAX_COMPRESSION * n_bytes + (1 << 20):
+        raise ValueError(
+            f"{dataset.name} claims the shape {dataset.shape}, but is too small for it"
+        )
 
 
 @contextmanager
-def _dataset(name: str, path: Path) -> Iterator[Any]:
+def open_node(path: Path, name: str) -> Iterator[Any]:
     with open_hdf5(path) as file:
         yield file[name]

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import errno
 import gzip
 import os
+import shutil
 import tempfile
 import threading
 import weakref
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
@@ -16,6 +18,7 @@ from pathlib import Path
 from photzplug import InputError, PhotzplugError
 from photzplug.toolkit import limits
 
+FITS, HDF5, ZIP = b"SIMPLE  =", b"\x89HDF\r\n\x1a\n", b"PK\x03\x04"  # how such files start
 _UNZIPPING = threading.Lock()
 
 
@@ -26,7 +29,7 @@ def first_bytes(path: Path, count: int) -> bytes:
     head = b""
     with (
         suppress(OSError, EOFError, zlib.error),
-        gzip.open(path) if _is_zipped(path) else path.open("rb") as file,
+        gzip.open(path) if is_gzipped(path) else path.open("rb") as file,
     ):
         # In pieces, so that a file that is cut short still shows its format.
         while piece := file.read1(count - len(head)):
@@ -34,8 +37,9 @@ def first_bytes(path: Path, count: int) -> bytes:
     return head
 
 
-def starts_with(path: Path, signature: bytes) -> bool:
-    return first_bytes(path, len(signature)) == signature
+def is_gzipped(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
 
 
 @contextmanager
@@ -65,26 +69,37 @@ def whole_content(path: Path, what: str) -> bytes:
     return content.read(0, content.size)
 
 
+def last_line_end(data: bytes) -> int:
+    return (data.rfind(b"\n") + 1) or (data.rfind(b"\r") + 1)
+
+
 class Content:
     """A file's bytes. Gzip has no random access, so it is read through an unzipped copy."""
 
     def __init__(self, path: Path) -> None:
-        self.path, self._zipped = path, _is_zipped(path)
+        self.path, self._zipped = path, is_gzipped(path)
         self.size = self._copy().size if self._zipped else path.stat().st_size
 
     def read(self, offset: int, count: int) -> bytes:
         """`count` bytes, or as many as lie before the end."""
         count = max(min(count, self.size - offset), 0)
-        with reading(self.path):
-            if self._zipped:
-                copy = self._copy()
-                data = os.pread(copy.file.fileno(), count, offset)
-            else:
-                with self.path.open("rb") as file:
-                    data = os.pread(file.fileno(), count, offset)
+        with reading(self.path), self.path.open("rb") as file:
+            copy = self._copy() if self._zipped else None
+            data = os.pread((copy.file if copy else file).fileno(), count, offset)
         if len(data) < count:
             raise InputError(f"{self.path} was cut short while it was being read")
         return data
+
+    def line_blocks(
+        self, offset: int, step: int, row_end: Callable[[bytes], int] = last_line_end
+    ) -> Iterator[tuple[int, memoryview]]:
+        """Whole rows of text from byte `offset` on, up to `step` bytes at a time, with offsets."""
+        while data := self.read(offset, step):
+            size = row_end(data) if offset + len(data) < self.size else len(data)
+            if not size:
+                raise InputError(f"{self.path} is damaged: a line is over {step:,} bytes long")
+            yield offset, memoryview(data)[:size]
+            offset += size
 
     def _copy(self) -> _Unzipped:
         status = self.path.stat()
@@ -95,27 +110,21 @@ class Content:
 class _Unzipped:
     """A scratch file with no name, so that not even a kill leaves it behind."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, version: tuple[int, ...]) -> None:
         self.file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self.file.close)
-        with gzip.open(path) as packed:
-            while piece := packed.read(1 << 20):
-                try:
-                    self.file.write(piece)
-                    self.file.flush()
-                except OSError as error:
-                    raise InputError(
-                        f"{path} cannot be unzipped in {tempfile.gettempdir()}: {error.strerror}. "
-                        "Set TMPDIR to a folder with more room, or unzip the file"
-                    ) from error
+        try:
+            with gzip.open(path) as packed:
+                shutil.copyfileobj(packed, self.file)
+            self.file.flush()
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise InputError(
+                f"{path} cannot be unzipped in {tempfile.gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with more room, or unzip the file"
+            ) from error
         self.size = self.file.tell()
 
 
-@lru_cache(maxsize=4)
-def _unzipped(path: Path, version: tuple[int, ...]) -> _Unzipped:
-    return _Unzipped(path)
-
-
-def _is_zipped(path: Path) -> bool:
-    with path.open("rb") as file:
-        return file.read(2) == b"\x1f\x8b"
+_unzipped = lru_cache(maxsize=4)(_Unzipped)

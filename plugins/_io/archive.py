@@ -1,21 +1,19 @@
-"""What every file of named arrays offers."""
+"""Files that hold named arrays: HDF5, FITS and NumPy's .npz, behind one interface."""
 
 from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from photzplug import Grid, InputError
+from photzplug import InputError
 from photzplug.toolkit import ID_NAMES, as_ids, limits, suggest
 
-from ..files import grid_of, require_nodes
-from ..stored import Stored, as_floats
+from .stored import Stored
 
 MAX_NAMES = 10_000  # Arrays past this many are not looked for.
 
@@ -45,36 +43,28 @@ class Archive(ABC):
         """All of an array that does not grow with the number of sources, flattened."""
         array = self.array(name)
         if not 0 < math.prod(array.shape) <= most:
-            raise InputError(
-                f"{self.path}: {name} has shape {array.shape}, "
-                f"but it should hold 1 to {most:,} values"
-            )
+            raise InputError(f"{name} has shape {array.shape}, not 1 to {most:,} values")
         return array.whole().ravel()
 
-    def grid(self, name: str) -> Grid:
-        require_nodes(self.path, math.prod(self.array(name).shape))
-        return grid_of(self.path, as_floats(self.path, self.small(name)))
-
-    def ids(self, name: str, n_rows: int) -> np.ndarray:
+    def ids(self, name: str | None, n_rows: int, group: str | None = None) -> np.ndarray | None:
+        """The ids in the array `name`, or else in one of a usual name, in `group` or anywhere."""
+        if (name := name or self._id_name(group)) is None:
+            return None
         array = self.array(name)
         if array.shape not in [(n_rows,), (n_rows, 1)] or not n_rows:
             raise InputError(
-                f"{self.path} has {n_rows:,} rows of P(z), but the ids in {name} "
-                f"have shape {array.shape}"
+                f"it has {n_rows:,} rows of P(z), but the ids have shape {array.shape}"
             )
         return as_ids(array.whole(), f"{self.path}, {name}")
 
-    def id_name(self, group: str | None = None) -> str | None:
-        """The array, in `group` or anywhere, that has one of the usual names for ids."""
-        by_last_part = defaultdict(list)
-        for name in self.names:
-            its_group, _, last = name.casefold().rpartition("/")
-            if group in (None, its_group):
-                by_last_part[last].append(name)
+    def _id_name(self, group: str | None) -> str | None:
+        places = {name: name.casefold().rpartition("/") for name in self.names}
         for usual in ID_NAMES:
-            found = by_last_part[usual]
+            found = [
+                n for n, (at, _, last) in places.items() if last == usual and group in (None, at)
+            ]
             if len(found) > 1:
-                raise InputError(f"{self.path}: the ids could be {' or '.join(found[:5])}")
+                raise InputError(f"the ids could be {' or '.join(found[:5])}")
             if found:
                 return found[0]
         return None
