@@ -29,7 +29,6 @@ _SHARED_OPTIONS = {
     "external": Param(dict, {}, msg="Other codes' P(z) files, or options for the member inputs"),
 }
 _COLUMN_OPTIONS = ("bands", "err_bands", "ref_band", "redshift_col", "id_col")
-_FITTING_KEYS = ("kind", "out_of_fold", "trained_on")
 _CHUNKED_ID_BYTES = 200
 
 
@@ -132,7 +131,11 @@ class PhotzplugEstimator(_Stage, CatEstimator):
     name = "PhotzplugEstimator"
     inputs = [("model", PhotzplugModelHandle), ("input", TableHandle)]
     config_options = CatEstimator.config_options.copy()
-    config_options.update(**_SHARED_OPTIONS)
+    config_options.update(
+        zero_points=Param(dict, {}, msg="Magnitudes to add to the input's bands, by name"),
+        accept_zero_points=Param(bool, False, msg="Go on though the zero points seem wrong"),
+        **_SHARED_OPTIONS,
+    )
 
     @classmethod
     def default_distribution_type(cls) -> DistributionType:
@@ -151,10 +154,12 @@ class PhotzplugEstimator(_Stage, CatEstimator):
         config, self._grid = self.config, self._output_grid()
         # RAIL finds its own point estimates on the grid of these options.
         (config.zmin, config.zmax), config.nzbins = self._grid.z_range, len(self._grid)
-        fitted = self.model.settings["external"]
+        # A bare path is read with the options, other than files, that the member was fitted with.
+        given = self.model.files.external_for(
+            self.model.settings["external"], self._external(), None
+        )
         self._members = {
-            name: _Member(name, _open(entry, fitted.get(name, {})), self._input_length)
-            for name, entry in self._external().items()
+            n: _Member(n, entry.open(), self._input_length) for n, entry in given.items()
         }
 
     def _output_grid(self) -> photzplug.Grid:
@@ -175,7 +180,8 @@ class PhotzplugEstimator(_Stage, CatEstimator):
         external = {
             name: member.for_chunk(start, end, ids, by_id) for name, member in self._members.items()
         }
-        result = self.model.predict(data, external)
+        zero_points = {key: self.config[key] for key in ("zero_points", "accept_zero_points")}
+        result = self.model.predict(data, external, **zero_points)
         if first:
             for note in result.notes:
                 self.log.info(note)
@@ -200,16 +206,6 @@ class PhotzplugEstimator(_Stage, CatEstimator):
             if self.size == 1 and not member.has_matched:
                 raise photzplug.InputError(f"{name} and the input have no id in common")
         super()._finalize_run()
-
-
-def _open(entry: Any, fitted: dict[str, Any]) -> photzplug.PzReader:
-    """A bare path is read with the options, other than files, that the member was `fitted` with."""
-    if isinstance(entry, str | Path):
-        options = {k: value for k, value in fitted.items() if not Path(str(value)).is_absolute()}
-        entry = options | {"path": entry}
-    if "pz" in entry:
-        return photzplug.InMemory(entry["pz"])
-    return photzplug.read_pz(**{key: entry[key] for key in entry if key not in _FITTING_KEYS})
 
 
 class _Member:

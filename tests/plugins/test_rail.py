@@ -73,6 +73,23 @@ def test_inform_and_estimate_in_memory_and_in_chunks():
     for ensemble in (whole, chunked):
         np.testing.assert_allclose(ensemble.objdata["yvals"], direct, rtol=2e-3, atol=1e-3)
 
+    shifted = {
+        "photometry": TEST["photometry"] | {"mag_r_lsst": TEST["photometry"]["mag_r_lsst"] + 2}
+    }
+
+    def estimate(**options):
+        return (
+            PhotzplugEstimator.make_stage(name="shifted", model=model, **options)
+            .estimate(shifted)
+            .data
+        )
+
+    with pytest.raises(photzplug.InputError, match="mag_r_lsst"):
+        estimate()
+    assert scatter(estimate(accept_zero_points=True)) > 2 * scatter(whole)
+    corrected = estimate(zero_points={"mag_r_lsst": -2.0})
+    np.testing.assert_allclose(corrected.ancil["zmedian"], whole.ancil["zmedian"], atol=0.01)
+
 
 @pytest.mark.parametrize("id_col", ["id", "object_id"])
 def test_rails_outputs_serve_as_members(id_col):
@@ -142,9 +159,9 @@ def test_text_ids_a_shuffled_member_and_the_models_own_grid(monkeypatch):
 
     joined, predict = [], photzplug.Model.predict
 
-    def spy(self, data, external):
+    def spy(self, data, external, **options):
         joined.append(len(external["member_1"]))
-        return predict(self, data, external)
+        return predict(self, data, external, **options)
 
     monkeypatch.setattr(photzplug.Model, "predict", spy)
     options = {"model": model.path, "chunk_size": 200}
