@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from photzplug import InputError
 from photzplug.plugins._io.content import Content
-from photzplug.toolkit import BLANK_WORDS, ID_NAMES, limits
+from photzplug.toolkit import BLANK_WORDS, limits
 
 _DELIMITERS = ",\t;| "
 _HEAD_BYTES, _HEAD_LINES = 1 << 20, 25_000
@@ -197,10 +197,9 @@ class _Split:
         fitting = [line for line in above if self._fits(line) and any(map(_is_word, line.cells))]
         if not (headers := [line.cells for line in fitting if not _are_units(line)]):
             return None
-        # A remark may happen to have as many words as there are columns.
-        names = list(max(reversed(headers), key=lambda cells: sum(map(_is_usual_name, set(cells)))))
+        names = max(reversed(headers), key=_likeness_to_names)
         stated = next((line.cells for line in fitting if _are_units(line)), ())
-        return names, _units(names, stated), above[-1].end
+        return list(names), _units(names, stated), above[-1].end
 
 
 def _listed_columns(comments: list[Line], width: int) -> tuple[list[str], dict[str, str]] | None:
@@ -227,8 +226,10 @@ def _units(names: Sequence[str], cells: Sequence[str]) -> dict[str, str]:
     return {name: u[1:-1] if u[0] + u[-1] in ("[]", "()") else u for name, u in stated}
 
 
-def _is_usual_name(cell: str) -> bool:
-    return "_" in cell or cell.lower() in (*ID_NAMES, "ra", "dec", "z", "mag", "err")
+def _likeness_to_names(cells: Sequence[str]) -> int:
+    """Tells a header from a remark that happens to have as many words."""
+    typical = {cell for cell in cells if re.search(r"(?i)_|[a-z]\d|mag|err|^(id|ra|dec|z)$", cell)}
+    return len(typical) - sum(_is_number(cell) or cell.endswith(tuple(":.,=")) for cell in cells)
 
 
 def _is_number(cell: str) -> bool:
