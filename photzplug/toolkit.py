@@ -1,7 +1,9 @@
 """Helpers for plugin authors. The built-in plugins use these and the top-level names alone."""
 
 from photzplug import limits
+from photzplug.astro.band_choice import GOOD_SHARE, blue_to_red, measured_shares
 from photzplug.astro.band_names import find_filter
+from photzplug.astro.column_names import columns_named, usable_numbers
 from photzplug.astro.cosmology import comoving_volume
 from photzplug.astro.match import SkyIndex, match_sky
 from photzplug.catalog import find_column
@@ -25,6 +27,7 @@ __all__ = [
     "AB_ZERO_POINT",
     "ANGSTROMS_IN",
     "BLANK_WORDS",
+    "GOOD_SHARE",
     "ID_NAMES",
     "MAGS_PER_LN_FLUX",
     "OUTPUT_FORMAT_VERSION",
@@ -34,6 +37,8 @@ __all__ = [
     "as_numbers",
     "as_words",
     "band_offsets",
+    "blue_to_red",
+    "columns_named",
     "comoving_volume",
     "estimate_magnitude",
     "find_column",
@@ -45,6 +50,7 @@ __all__ = [
     "limits",
     "loglinear",
     "match_sky",
+    "measured_shares",
     "open_hdf5",
     "output_names",
     "qq_distance",
@@ -52,5 +58,6 @@ __all__ = [
     "read_positions",
     "read_two_columns",
     "suggest",
+    "usable_numbers",
     "wavelength_unit",
 ]

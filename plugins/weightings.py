@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import numpy as np
 from pydantic import Field
 
 from photzplug import Sources, Weighting, hookimpl
-from photzplug.toolkit import find_filter
+from photzplug.toolkit import GOOD_SHARE, blue_to_red, measured_shares
 
-_COVERAGE = 0.8  # a band serves for a colour if this share of rows have it at _MIN_SNR
-_MIN_SNR = 3.0
 _SURVEYED_ROWS = 100_000  # enough to measure a coverage or a percentile
 _LEAST_WEIGHT = 0.01  # times the mean: a sampled catalogue can miss a row's neighbours by chance
 _LARGEST_SHARE = 0.02  # of the total weight, for one row
 _MOST_BINS, _ROWS_PER_BIN, _SWEEPS = 20, 30, 5
+_Rows = TypeVar("_Rows", Sources, np.ndarray)
 
 
 @hookimpl
@@ -47,6 +46,7 @@ class Lima(Weighting):
     """
 
     name = "lima"
+    reweights_scores = True
     bands: Annotated[tuple[str, ...], Field(min_length=1, max_length=6)] | None = None
     neighbours: Annotated[int, Field(ge=1, le=1000)] = 9
     max_weight: Annotated[float, Field(ge=1)] = 30.0
@@ -64,8 +64,8 @@ class Lima(Weighting):
         weights = _bounded(self._shares(ours, theirs), cap)
         if not self.match_magnitudes:
             return weights
-        sample = photometric[:: _stride(len(photometric))]
-        return _raked(weights, training.magnitudes[:, places], sample.magnitudes[:, places], cap)
+        wanted = _thinned(photometric).magnitudes[:, places]
+        return _raked(weights, training.magnitudes[:, places], wanted, cap)
 
     def _shares(self, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
         """How many catalogue rows each training row stands for.
@@ -104,22 +104,13 @@ class Lima(Weighting):
 
 def _choose_bands(training: Sources, photometric: Sources) -> list[str]:
     """The reference band, and the bluest and reddest of the others that are well measured."""
-    shares = np.minimum(_well_measured(training), _well_measured(photometric))
+    shares = np.minimum(measured_shares(_thinned(training)), measured_shares(_thinned(photometric)))
     coverage = dict(zip(training.bands, shares, strict=True))
     by_coverage = sorted(training.bands, key=lambda band: -coverage[band])
     first = training.reference_band or by_coverage[0]
     others = [band for band in by_coverage if band != first]
-    good = [band for band in training.bands if band != first and coverage[band] >= _COVERAGE]
-    if len(good) < 2:
-        return [first, *others[:2]]
-    wavelengths = {band: known.wavelength for band in good if (known := find_filter(band))}
-    if len(wavelengths) == len(good):
-        good.sort(key=wavelengths.__getitem__)
-    return [first, good[0], good[-1]]
-
-
-def _well_measured(sources: Sources) -> np.ndarray:
-    return np.mean(_thinned(sources.flux) > _MIN_SNR * _thinned(sources.error), axis=0)
+    good = blue_to_red([b for b in training.bands if b != first and coverage[b] >= GOOD_SHARE])
+    return [first, *others[:2]] if len(good) < 2 else [first, good[0], good[-1]]
 
 
 def _coordinates(sources: Sources, places: list[int]) -> np.ndarray:
@@ -140,12 +131,8 @@ def _spans(points: np.ndarray) -> np.ndarray:
     return spans
 
 
-def _thinned(rows: np.ndarray) -> np.ndarray:
-    return rows[:: _stride(len(rows))]
-
-
-def _stride(n_rows: int) -> int:
-    return n_rows // _SURVEYED_ROWS + 1
+def _thinned(rows: _Rows) -> _Rows:
+    return rows[:: len(rows) // _SURVEYED_ROWS + 1]
 
 
 def _raked(weights: np.ndarray, ours: np.ndarray, theirs: np.ndarray, cap: float) -> np.ndarray:

@@ -9,7 +9,7 @@ from photzplug.metrics.figures import cumulative_shares
 from photzplug.report import drawing
 from photzplug.report.drawing import GUIDE, Legend, Style, sheet, start_at_zero, title
 from photzplug.report.report_data import ReportData, thin
-from photzplug.report.section import MissingData, Numbers, Section
+from photzplug.report.section import MissingData, Section
 
 LEVELS = np.linspace(0, 1, 51)
 MOST_MEMBERS = 12
@@ -33,85 +33,82 @@ def qq_members(study: ReportData) -> Section:
     legend = [(stage, {**style, "color": drawing.GREY}) for stage, style in stages.items()]
     n_columns = 3 if len(members) in (5, 6, 9) else 4
     figure, panels = sheet(len(members), n_columns, *_QQ_LABELS, legend, square=True)
-    numbers = Numbers()
+    section = Section(_QQ_READING, figure)
     for axes, series in zip(panels, members, strict=True):
         rows = thin(series.among(study.all_rows))
         methods = raw[series.method.name], series.method
         for (stage, style), method in zip(stages.items(), methods, strict=True):
             shares = cumulative_shares(method.rows["level"][rows], LEVELS)
             axes.plot(LEVELS, shares, color=series.style["color"], **style)
-            numbers.add(method=series.name, stage=stage, n=len(rows), level=LEVELS, share=shares)
+            section.add(method=series.name, stage=stage, n=len(rows), level=LEVELS, share=shares)
         _qq_frame(axes, series.name, len(rows))
-    return Section(_QQ_READING, numbers, figure)
+    return section
 
 
 def qq_populations(study: ReportData) -> Section:
     groups = study.populations
     figure, panels = sheet(len(groups), _columns(study), *_QQ_LABELS, study.legend(), square=True)
-    numbers = Numbers()
+    section = Section(_QQ_READING, figure)
     for axes, (name, group) in zip(panels, groups.items(), strict=True):
-        for series in study.featured:
-            if len(rows := series.among(group)):
-                shares = cumulative_shares(series.method.rows["level"][rows], LEVELS)
-                axes.plot(LEVELS, shares, **series.style)
-                numbers.add(
-                    population=name, method=series.name, n=len(rows), level=LEVELS, share=shares
-                )
+        for series, rows in study.featured_in(group):
+            shares = cumulative_shares(series.method.rows["level"][rows], LEVELS)
+            axes.plot(LEVELS, shares, **series.style)
+            section.add(
+                population=name, method=series.name, n=len(rows), level=LEVELS, share=shares
+            )
         _qq_frame(axes, name, len(group))
-    return Section(_QQ_READING, numbers, figure)
+    return section
 
 
 def pit(study: ReportData) -> Section:
     groups = study.populations
     figure, panels = sheet(len(groups), _columns(study), "PIT", "Density", study.legend())
-    numbers = Numbers()
+    section = Section(
+        "The probability integral transform: the probability that P(z) puts below the true "
+        "redshift. It should be flat, within the grey band of two standard deviations. Peaks at "
+        "the ends mean outliers or overconfidence, a hump too much caution, and a slope a bias.",
+        figure,
+    )
     for axes, (name, group) in zip(panels, groups.items(), strict=True):
         n_bins = int(np.clip(np.sqrt(len(group)) / 2, 5, 40))
         edges, noise = np.linspace(0, 1, n_bins + 1), 2 * np.sqrt((n_bins - 1) / len(group))
         axes.axhspan(1 - noise, 1 + noise, color="0.9", linewidth=0, zorder=0)
-        for series in study.featured:
-            if len(rows := series.among(group)):
-                values = np.clip(series.method.rows["pit"][rows], 0, 1)
-                density = np.histogram(values, edges, density=True)[0]
-                axes.stairs(density, edges, baseline=None, **series.style)
-                numbers.add(
-                    population=name, method=series.name, n=len(rows), low=edges[:-1],
-                    high=edges[1:], density=density,
-                )  # fmt: skip
+        bins = {"low": edges[:-1], "high": edges[1:]}
+        for series, rows in study.featured_in(group):
+            values = np.clip(series.method.rows["pit"][rows], 0, 1)
+            density = np.histogram(values, edges, density=True)[0]
+            axes.stairs(density, edges, baseline=None, **series.style)
+            section.add(population=name, method=series.name, n=len(rows), **bins, density=density)
         title(axes, name, len(group))
         axes.set(xlim=(0, 1), ylim=(0, max(2, axes.get_ylim()[1])))
-    caption = (
-        "The probability integral transform: the probability that P(z) puts below the true "
-        "redshift. It should be flat, within the grey band of two standard deviations. Peaks at "
-        "the ends mean outliers or overconfidence, a hump too much caution, and a slope a bias."
-    )
-    return Section(caption, numbers, figure)
+    return section
 
 
 def distributions(study: ReportData) -> Section:
     groups, grid = study.populations, study.validation.grid
     legend: Legend = [("true", {"color": "0.82", "linewidth": 6}), *study.legend()]
     figure, panels = sheet(len(groups), _columns(study), "$z$", "$n(z)$, unit area", legend)
-    numbers = Numbers()
+    section = Section(
+        "The sum of the sources' P(z) beside their true redshifts, in the same bins.", figure
+    )
     for axes, (name, group) in zip(panels, groups.items(), strict=True):
         z = study.z[study.masks[name]]
         edges = np.linspace(0, study.z_limit(group), int(np.clip(len(z) ** 0.5, 8, 50)))
         centres = (edges[1:] + edges[:-1]) / 2
         truth = np.histogram(z, edges)[0] / len(z) / np.diff(edges)
         axes.stairs(truth, edges, fill=True, color="0.82")
-        numbers.add(population=name, curve="true", z=centres, density=truth)
+        section.add(population=name, curve="true", z=centres, density=truth)
         for series in study.featured:
             below = np.r_[0, np.cumsum(series.method.stacks[name] * grid.weights)]
             if below[-1] > 0:
                 shares = np.diff(np.interp(edges, grid.cell_edges, below)) / below[-1]
                 density = shares / np.diff(edges)
                 axes.plot(centres, density, **series.style)
-                numbers.add(population=name, curve=series.name, z=centres, density=density)
+                section.add(population=name, curve=series.name, z=centres, density=density)
         title(axes, name, len(z))
         axes.set_xlim(0, edges[-1])
         start_at_zero(axes, 0.1)
-    caption = "The sum of the sources' P(z) beside their true redshifts, in the same bins."
-    return Section(caption, numbers, figure)
+    return section
 
 
 def _columns(study: ReportData) -> int:

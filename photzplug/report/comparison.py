@@ -20,7 +20,7 @@ from photzplug.report.drawing import (
     title,
 )
 from photzplug.report.report_data import LEAST_ROWS, ReportData, Series, thin
-from photzplug.report.section import SIGMA, MissingData, Numbers, Section
+from photzplug.report.section import SIGMA, MissingData, Section
 
 MOST_POINTS, N_CELLS = 2000, 60
 MOST_STACKED, MOST_STACKS, N_STACK_CELLS, LEAST_STACKED = 1500, 8, 48, 6
@@ -33,7 +33,12 @@ def point_estimates(study: ReportData) -> Section:
     figure, panels = sheet(
         len(cells), n_columns if n_columns < 5 else 3, Z_SPEC, Z_PHOT, square=True
     )
-    numbers = Numbers()
+    section = Section(
+        f"The median of the primary peak against the true redshift. {_GUIDES} Axes are even in "
+        "ln(1 + z), and sources beyond them are drawn at the edge. Panels of over "
+        f"{MOST_POINTS:,} sources are shaded by the logarithm of the count.",
+        figure,
+    )
     for axes, ((name, group), series) in zip(panels, cells, strict=True):
         z_max, rows = study.z_limit(group), series.among(group)
         z_spec, z_phot = study.z[rows], series.method.rows["z1_median"][rows]
@@ -48,24 +53,17 @@ def point_estimates(study: ReportData) -> Section:
             _image(axes, np.ma.masked_equal(grid, 0), series, z_max, LogNorm(0.5, grid.max()))
             centres = np.expm1((edges[1:] + edges[:-1]) / 2)
             (z_spec, z_phot), counts = centres[np.argwhere(grid).T], grid[grid > 0]
-        numbers.add(population=name, method=series.name, z_spec=z_spec, z_phot=z_phot, n=counts)
+        section.add(population=name, method=series.name, z_spec=z_spec, z_phot=z_phot, n=counts)
         title(axes, f"{name}: {series.name}")
         corner_note(axes, _scores(series.errors[rows]))
         _frame(axes, z_max)
-    caption = (
-        f"The median of the primary peak against the true redshift. {_GUIDES} Axes are even in "
-        "ln(1 + z), and sources beyond them are drawn at the edge. Panels of over "
-        f"{MOST_POINTS:,} sources are shaded by the logarithm of the count."
-    )
-    return Section(caption, numbers, figure)
+    return section
 
 
 def stacked(study: ReportData) -> Section:
-    if study.validation.explain is None:
-        raise MissingData("It needs the P(z) themselves, which were not kept with these scores.")
     name, group = next(iter(study.broad_groups.items()))
     rows, z_max = thin(group, MOST_STACKED), study.z_limit(group)
-    explanation = study.validation.explain(rows)
+    explanation = study.explain(rows)
     by_name = {member.name: member.pdfs for member in explanation.panel.members}
     shown = [(study.output, explanation.consensus)]
     if study.has_rivals:
@@ -76,7 +74,12 @@ def stacked(study: ReportData) -> Section:
 
     n_columns = 3 if len(shown) in (5, 6) else 4
     figure, panels = sheet(len(shown), n_columns, Z_SPEC, "$z$", square=True)
-    numbers = Numbers()
+    section = Section(
+        f"The mean P(z) in bins of true redshift (population: {name}). Sparse bins are widened to "
+        f"hold {LEAST_STACKED} sources. The shade deepens with the probability in a cell, on one "
+        f"scale that ends at 0.25. {_GUIDES}",
+        figure,
+    )
     n_bins = int(np.clip(np.sqrt(len(rows)), 8, 32))
     x_edges, y_edges = (np.linspace(0, np.log1p(z_max), n + 1) for n in (n_bins, N_STACK_CELLS))
     bins = _widened_bins(np.log1p(study.z[rows]), x_edges)
@@ -86,18 +89,13 @@ def stacked(study: ReportData) -> Section:
         title(axes, series.name, pdfs.present.sum())
         _frame(axes, z_max)
         across, up = np.nonzero(shares > 1e-3)
-        numbers.add(
+        section.add(
             method=series.name,
             z_spec=np.expm1((x_edges[across] + x_edges[across + 1]) / 2),
             z=np.expm1((y_edges[up] + y_edges[up + 1]) / 2),
             probability=shares[across, up],
         )
-    caption = (
-        f"The mean P(z) in bins of true redshift (population: {name}). Sparse bins are widened to "
-        f"hold {LEAST_STACKED} sources. The shade deepens with the probability in a cell, on one "
-        f"scale that ends at 0.25. {_GUIDES}"
-    )
-    return Section(caption, numbers, figure)
+    return section
 
 
 def _widened_bins(x: np.ndarray, edges: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Gathers the exhibits into one page, and saves each beside it."""
+"""Gathers the sections into one page, and saves each beside it."""
 
 from __future__ import annotations
 
@@ -26,12 +26,13 @@ from photzplug.report import (
 )
 from photzplug.report.report_data import MOST_ROWS, ReportData
 from photzplug.report.section import MissingData, Section
+from photzplug.storage.names import REPORT
 
 PIXELS_PER_INCH = 128
 
 
 class Entry(NamedTuple):
-    """`stem` names the exhibit's files, and `paper` its counterpart in Duncan et al. (2018b)."""
+    """`stem` names the section's files, and `paper` its counterpart in Duncan et al. (2018b)."""
 
     stem: str
     heading: str
@@ -48,7 +49,7 @@ CONTENTS = {
         Entry("by_redshift", "Scores against redshift", trends.against_redshift, "Figs 7 and 13"),
         Entry("by_magnitude", "Scores against magnitude", trends.against_magnitude, "Fig. 8"),
         Entry("peak_width", "Peak width against magnitude", trends.peak_widths, "Fig. 9"),
-        Entry("switch", "Combining against switching", tables.switch, "section 4.1"),
+        Entry("switch", "Each consensus against the baselines", tables.switch, "section 4.1"),
     ],
     "Calibration": [
         Entry("qq_members", "Q-Q before and after calibration", calibration.qq_members, "Fig. 4"),
@@ -79,19 +80,19 @@ CONTENTS = {
 
 def write_report(validation: Validation, folder: Path, title: str) -> None:
     """Write report.html, and in figures/ a PDF of each figure and an ECSV of all numbers."""
-    study = ReportData(validation)
+    study, (html, figures) = ReportData(validation), (folder / name for name in REPORT)
     folder.mkdir(parents=True, exist_ok=True)
     content: dict[str, Any] = {"title": title, "notes": validation.notes}
     if study.output.method.present.any():
-        (folder / "figures").mkdir(exist_ok=True)
+        figures.mkdir(exist_ok=True)
         counts: Counter[str] = Counter()
         content |= {
             "statements": verdict.statements(study),
             "headline": tables.lay_out(verdict.headline_scores(study)),
             "most_rows": MOST_ROWS if len(study.z) > MOST_ROWS else None,
             "sections": {
-                section: [_publish(entry, study, folder / "figures", counts) for entry in entries]
-                for section, entries in CONTENTS.items()
+                chapter: [_publish(entry, study, figures, counts) for entry in entries]
+                for chapter, entries in CONTENTS.items()
             },
         }
     environment = jinja2.Environment(
@@ -103,24 +104,24 @@ def write_report(validation: Validation, folder: Path, title: str) -> None:
     page = environment.get_template("report.html.jinja").render(
         content, version=version("photzplug")
     )
-    (folder / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
+    html.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
 def _publish(entry: Entry, study: ReportData, folder: Path, counts: Counter[str]) -> dict[str, Any]:
     try:
-        exhibit = entry.make(study)
-        if not len(exhibit.numbers):
+        section = entry.make(study)
+        if not len(section):
             raise MissingData("It needs more sources with both a P(z) and a true redshift.")
     except MissingData as lack:
         return {"entry": entry, "lacking": str(lack)}
-    kind = "Table" if exhibit.figure is None else "Figure"
+    kind = "Table" if section.figure is None else "Figure"
     counts[kind] += 1
-    shown = {"entry": entry, "label": f"{kind} {counts[kind]}", "caption": exhibit.caption}
-    exhibit.numbers.write(folder / f"{entry.stem}.ecsv", exhibit.caption)
-    if exhibit.figure is None:
-        return shown | {"table": tables.lay_out(exhibit.numbers)}
+    shown = {"entry": entry, "label": f"{kind} {counts[kind]}", "caption": section.caption}
+    section.write(folder / f"{entry.stem}.ecsv")
+    if section.figure is None:
+        return shown | {"table": tables.lay_out(section)}
     image = io.BytesIO()
-    drawing.save(exhibit.figure, image, "svg")
-    drawing.save(exhibit.figure, folder / f"{entry.stem}.pdf", "pdf")
-    width = round(PIXELS_PER_INCH * exhibit.figure.get_figwidth())
+    drawing.save(section.figure, image, "svg")
+    drawing.save(section.figure, folder / f"{entry.stem}.pdf", "pdf")
+    width = round(PIXELS_PER_INCH * section.figure.get_figwidth())
     return shown | {"image": base64.b64encode(image.getvalue()).decode(), "width": width}

@@ -5,18 +5,23 @@ from __future__ import annotations
 import numpy as np
 
 from photzplug.astro.cosmology import luminosity_distance
+from photzplug.config.sections import Radio
 from photzplug.data.markers import is_marker
 from photzplug.data.sources import ALL
 from photzplug.metrics import figures as metrics
 from photzplug.report.drawing import OUTLIERS, SCATTER, plain, sheet, start_at_zero, title
 from photzplug.report.report_data import LEAST_ROWS, ReportData, thin
-from photzplug.report.section import MissingData, Numbers, Section
+from photzplug.report.section import MissingData, Section
 from photzplug.report.statistics import binomial_interval, split
 from photzplug.report.trends import binned_scores, filled_bins, medians
 
 MEGAPARSEC = 3.085_677_581e22  # m
 MILLIJANSKY = 1e-29  # W / m^2 / Hz
 N_BINS = 7
+_BARS = (
+    "Bars are 68% intervals: from the bootstrap for the scatter, and binomial for outliers. "
+    "Markers are moved apart for clarity."
+)
 
 
 def radio_flux(study: ReportData) -> np.ndarray:
@@ -35,7 +40,7 @@ def luminosity(flux_mjy: np.ndarray, z: np.ndarray, spectral_index: float) -> np
 
 
 def subsamples(study: ReportData) -> Section:
-    detected = np.isfinite(_enough(radio_flux(study)))
+    detected = np.isfinite(_detections(study)[0])
     groups = {
         name: thin(np.flatnonzero(detected & study.masks[name]))
         for name in dict.fromkeys([ALL, *study.populations])
@@ -46,7 +51,9 @@ def subsamples(study: ReportData) -> Section:
         3, 3, [SCATTER, OUTLIERS, "Mean CRPS"], "", study.legend(markers=True),
         left=1.25, height=0.2 + 0.38 * len(groups),
     )  # fmt: skip
-    numbers = Numbers()
+    section = Section(
+        "The radio-detected sources of each population. Smaller is better in every panel.", figure
+    )
     for place, (name, group) in enumerate(groups.items()):
         for series, shift in zip(study.featured, _shifts(study), strict=True):
             if not len(rows := series.among(group)):
@@ -56,7 +63,7 @@ def subsamples(study: ReportData) -> Section:
             crps = series.method.rows["crps"][rows].mean()
             for axes, value in zip(panels, (scatter, 100 * outliers, crps), strict=True):
                 axes.plot(value, place + 0.6 * shift, clip_on=False, **study.marked(series))
-            numbers.add(
+            section.add(
                 population=name, method=series.name, n=len(rows), sigma_nmad=scatter,
                 outliers=outliers, crps=crps,
             )  # fmt: skip
@@ -64,13 +71,11 @@ def subsamples(study: ReportData) -> Section:
         axes.set_yticks(range(len(groups)), names if axes is panels[0] else [])
         axes.set(xlim=(0, 1.1 * max(axes.dataLim.x1, 0.01)), ylim=(len(groups) - 0.5, -0.5))
         axes.hlines(np.arange(1, len(groups)) - 0.5, *axes.get_xlim(), "0.85", linewidth=0.6)
-    caption = "The radio-detected sources of each population. Smaller is better in every panel."
-    return Section(caption, numbers, figure)
+    return section
 
 
 def against_luminosity(study: ReportData) -> Section:
-    flux, radio = _enough(radio_flux(study)), study.validation.radio
-    assert radio is not None
+    flux, radio = _detections(study)
     rows, power = thin(np.flatnonzero(np.isfinite(flux))), np.full(len(flux), np.nan)
     power[rows] = np.log10(luminosity(flux[rows], study.z[rows], radio.spectral_index))
     label = rf"$\log_{{10}}(L_\mathrm{{{radio.frequency_mhz:g}\,MHz}}$ / W Hz$^{{-1}})$"
@@ -82,19 +87,19 @@ def against_luminosity(study: ReportData) -> Section:
 
 
 def against_flux(study: ReportData) -> Section:
-    flux, radio = _enough(radio_flux(study)), study.validation.radio
-    assert radio is not None
+    flux, radio = _detections(study)
     label = rf"$\log_{{10}}(S_\mathrm{{{radio.frequency_mhz:g}\,MHz}}$ / mJy$)$"
     caption = "Scatter and outliers against radio flux density."
     return _binned(study, np.log10(flux), "log_flux_mjy", label, caption)
 
 
-def _enough(flux: np.ndarray) -> np.ndarray:
-    if np.isfinite(flux).sum() < LEAST_ROWS:
+def _detections(study: ReportData) -> tuple[np.ndarray, Radio]:
+    flux, radio = radio_flux(study), study.validation.radio
+    if radio is None or np.isfinite(flux).sum() < LEAST_ROWS:
         raise MissingData(
             f"It needs {LEAST_ROWS} or more sources with a redshift and a radio flux."
         )
-    return flux
+    return flux, radio
 
 
 def _shifts(study: ReportData) -> np.ndarray:
@@ -107,7 +112,7 @@ def _binned(study: ReportData, x: np.ndarray, key: str, x_label: str, caption: s
     bins = split(detected, x, N_BINS)
     spread = 0.35 * np.ptp(medians(x, bins)) / len(bins)
     figure, (left, right) = sheet(2, 2, x_label, [SCATTER, OUTLIERS], study.legend(markers=True))
-    numbers = Numbers()
+    section = Section(f"{caption} {_BARS}", figure)
     for series, shift in zip(study.featured, spread * _shifts(study), strict=True):
         filled = filled_bins(series, bins)
         centres, scores = medians(x, filled), binned_scores(series, filled)
@@ -118,14 +123,10 @@ def _binned(study: ReportData, x: np.ndarray, key: str, x_label: str, caption: s
         left.errorbar(centres + shift, scores["sigma_nmad"], scores["sigma_nmad_error"], **style)
         bars = 100 * np.array([shares - low, high - shares])
         right.errorbar(centres + shift, 100 * shares, bars, clip_on=False, **style)
-        numbers.add(
+        section.add(
             method=series.name, **{key: centres}, **scores, outliers_low=low, outliers_high=high
         )
     for axes, least in ((left, 0.01), (right, 1)):
         title(axes, "radio sources", len(detected))
         start_at_zero(axes, least)
-    caption += (
-        " Bars are 68% intervals: from the bootstrap for the scatter, and binomial for outliers. "
-        "Markers are moved apart for clarity."
-    )
-    return Section(caption, numbers, figure)
+    return section

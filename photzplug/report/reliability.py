@@ -9,7 +9,7 @@ from photzplug.model.flags import Flag
 from photzplug.report import drawing
 from photzplug.report.drawing import OUTLIERS, Style, plain, sheet, start_at_zero, title
 from photzplug.report.report_data import LEAST_ROWS, ReportData
-from photzplug.report.section import MissingData, Numbers, Section
+from photzplug.report.section import MissingData, Section
 from photzplug.report.single import draw_sources
 from photzplug.report.statistics import split
 from photzplug.report.trends import medians
@@ -36,7 +36,9 @@ def trust(study: ReportData) -> Section:
         x, key, x_label = study.z, "z_spec", drawing.Z_SPEC
     legend = [(plain(s.name), {"color": s.style["color"], "linewidth": 6}) for s in members]
     figure, panels = sheet(len(study.broad_groups), 2, x_label, "Mean share", legend)
-    numbers = Numbers()
+    section = Section(
+        "Each member's share in the output. It counts as 0 where the member has no P(z).", figure
+    )
     for axes, (name, group) in zip(panels, study.broad_groups.items(), strict=True):
         bins = split(study.output.among(group), x)
         centres, sizes = medians(x, bins), np.array([len(rows) for rows in bins], int)
@@ -49,13 +51,12 @@ def trust(study: ReportData) -> Section:
                 colour = series.style["color"]
                 axes.bar(starts, means, widths, below, align="edge", fc=colour, ec="white", lw=0.4)
                 below = below + means
-                numbers.add(
+                section.add(
                     population=name, method=series.name, **{key: centres}, n=sizes, share=means
                 )
         title(axes, name, len(group))
         axes.set_ylim(0, 1)
-    caption = "Each member's share in the output. It counts as 0 where the member has no P(z)."
-    return Section(caption, numbers, figure)
+    return section
 
 
 def cuts(study: ReportData) -> Section:
@@ -63,7 +64,11 @@ def cuts(study: ReportData) -> Section:
     styles = {name: {**study.output.style, **style} for name, style in _CUT_STYLES.items()}
     legend = [*styles.items(), *([] if flags is None else [("flags = 0", _UNFLAGGED)])]
     figure, panels = sheet(len(groups), 2, "Sources kept (%)", OUTLIERS, legend)
-    numbers = Numbers()
+    section = Section(
+        f"Outliers of {study.subject} among the sources that pass a cut, which tightens from "
+        "right to left. Widths are divided by 1 + z. The lowest curve is the best cut.",
+        figure,
+    )
     for axes, (name, group) in zip(panels, groups.items(), strict=True):
         rows = study.output.among(group)
         title(axes, name, len(rows))
@@ -73,76 +78,65 @@ def cuts(study: ReportData) -> Section:
         for (cut, style), doubt in zip(styles.items(), _doubts(study, rows), strict=True):
             limits, kept, outliers = _tighten(doubt, wrong, KEPT_SHARES)
             axes.plot(100 * kept, 100 * outliers, **style)
-            numbers.add(
+            section.add(
                 population=name, cut=cut, limit=np.abs(limits), kept=kept, outliers=outliers
             )
         if flags is not None and (clean := flags[rows] == 0).any():
             share, rate = clean.mean(), wrong[clean].mean()
             axes.plot(100 * share, 100 * rate, clip_on=False, **_UNFLAGGED)
-            numbers.add(population=name, cut="flags = 0", limit=0.0, kept=share, outliers=rate)
+            section.add(population=name, cut="flags = 0", limit=0.0, kept=share, outliers=rate)
         axes.set_xlim(0, 100)
         start_at_zero(axes, 1)
-    caption = (
-        f"Outliers of {study.subject} among the sources that pass a cut, which tightens from "
-        "right to left. Widths are divided by 1 + z. The lowest curve is the best cut."
-    )
-    return Section(caption, numbers, figure)
+    return section
 
 
 def cut_table(study: ReportData) -> Section:
-    numbers = Numbers()
+    section = Section(
+        f"Keep the sources with {WIDTH_68} up to the limit. Fainter sources than these have wider "
+        "P(z), so a cut will usually keep less of the whole catalogue."
+    )
     for name, group in study.broad_groups.items():
         if len(rows := study.output.among(group)):
             shares = np.array([1, 0.9, 0.75, 0.5])
             limits, kept, outliers = _tighten(_doubts(study, rows)[0], _wrong(study, rows), shares)
             sizes = np.round(kept * len(rows)).astype(int)
-            numbers.add(population=name, limit=limits, n=sizes, kept=kept, outliers=outliers)
-    caption = (
-        f"Keep the sources with {WIDTH_68} up to the limit. Fainter sources than these have wider "
-        "P(z), so a cut will usually keep less of the whole catalogue."
-    )
-    return Section(caption, numbers)
+            section.add(population=name, limit=limits, n=sizes, kept=kept, outliers=outliers)
+    return section
 
 
 def flag_table(study: ReportData) -> Section:
     flags = study.validation.flags
     if flags is None:
         raise MissingData("It needs the flags of a photzplug output.")
-    numbers = Numbers()
+    section = Section(
+        "How many of the scored sources have each flag, and how often those are outliers."
+    )
     names = {flag: f"{flag}: {flag.name}".lower().replace("_", " ") for flag in Flag}
     for bit, label in [(0, "none"), *names.items()]:
-        chosen = np.flatnonzero(_has(flags, bit))
+        chosen = np.flatnonzero(flags & int(bit) if bit else flags == 0)
         rows = study.output.among(chosen)
-        numbers.add(
+        section.add(
             flag=label,
             n=len(chosen),
             share=len(chosen) / len(flags),
             outliers=_wrong(study, rows).mean() if len(rows) >= LEAST_ROWS else np.nan,
         )
-    caption = "How many of the scored sources have each flag, and how often those are outliers."
-    return Section(caption, numbers)
+    return section
 
 
 def worst_outliers(study: ReportData) -> Section:
-    if study.validation.explain is None:
-        raise MissingData("It needs the P(z) themselves, which were not kept with these scores.")
-    sizes = np.nan_to_num(np.abs(study.output.errors))
+    explain, sizes = study.explain, np.nan_to_num(np.abs(study.output.errors))
     wrong = np.flatnonzero(sizes > metrics.OUTLIER_LIMIT)
     if not len(wrong):
         raise MissingData("There are no outliers to show.")
     rows = np.sort(wrong[np.argsort(-sizes[wrong])[:N_WORST]])
     styles = {series.method.name: series.style for series in study.members}
-    figure, numbers = draw_sources(study.validation.explain(rows), study.output.name, styles)
     caption = (
         f"The {len(rows)} largest errors of the {len(wrong):,} outliers. Each curve is scaled to "
         "its own peak. Where all members agree on another redshift, check the spectrum and the "
         "match to it."
     )
-    return Section(caption, numbers, figure)
-
-
-def _has(flags: np.ndarray, bit: int) -> np.ndarray:
-    return (flags & int(bit)) > 0 if bit else flags == 0
+    return draw_sources(explain(rows), study.output.name, styles, caption)
 
 
 def _wrong(study: ReportData, rows: np.ndarray) -> np.ndarray:

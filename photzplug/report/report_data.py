@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from photzplug.astro.band_names import find_filter
+from photzplug.astro.band_choice import GOOD_SHARE, blue_to_red, measured_shares
 from photzplug.contracts import Weighting
 from photzplug.data.sources import ALL, GALAXY
 from photzplug.metrics import figures as metrics
-from photzplug.metrics.validation import Scores, Validation, subsets
+from photzplug.metrics.validation import Explanation, Scores, Validation, subsets
 from photzplug.plugin_host.registry import registry
 from photzplug.report import drawing
 from photzplug.report.drawing import Legend, Style, plain
@@ -21,7 +22,7 @@ MOST_ROWS = 50_000  # per panel; more would change nothing that the eye can see
 MOST_POPULATIONS = 6
 MOST_FEATURED = 6
 LEAST_ROWS = 10
-GOOD_COVERAGE = 0.8
+_NO_BANDS = "It needs a field configuration with [bands]."
 
 OUTPUT_STYLE: Style = {"color": drawing.BLACK, "linewidth": 1.4}
 _RIVAL_COLOURS = {"template": drawing.BLUE, "trained": drawing.VERMILION}
@@ -51,7 +52,7 @@ class ReportData:
         self.validation = validation
         self.sources = validation.sources
         self.z = validation.sources.z_spec
-        self.series = _dress(validation)
+        self.series = _styled_series(validation)
         self.output = self.series[0]
         self.members = [one for one in self.series[1:] if one.method.role == "member"]
         self.combined = self.output.method.role == "consensus"
@@ -83,6 +84,19 @@ class ReportData:
         if len(consensus) > 1 or (self.combined and len(self.members) == 1):
             return consensus
         return [self.output, *self.members][:MOST_FEATURED]
+
+    def featured_in(self, group: np.ndarray) -> list[tuple[Series, np.ndarray]]:
+        """Each featured method that has a P(z) for some rows of `group`, with those rows."""
+        return [(series, rows) for series in self.featured if len(rows := series.among(group))]
+
+    @property
+    def explain(self) -> Callable[[np.ndarray], Explanation]:
+        """What gives the members' P(z) for some rows. Raises `MissingData` if they are gone."""
+        if self.validation.explain is None:
+            raise MissingData(
+                "It needs the P(z) themselves, which were not kept with these scores."
+            )
+        return self.validation.explain
 
     def legend(self, markers: bool = False) -> Legend:
         return [(plain(s.name), self.marked(s) if markers else s.style) for s in self.featured]
@@ -126,7 +140,7 @@ class ReportData:
     def magnitude(self) -> np.ndarray:
         magnitude = self.validation.magnitude
         if magnitude is None or len(np.unique(thin(magnitude[np.isfinite(magnitude)]))) < 2:
-            raise MissingData("It needs a field configuration with [bands].")
+            raise MissingData(_NO_BANDS)
         return magnitude
 
     @property
@@ -138,27 +152,31 @@ class ReportData:
         """The reference band and the well-measured ones, or else the best three, blue to red."""
         sources = self.sources[thin(self.all_rows)]
         if not sources.bands:
-            raise MissingData("It needs a field configuration with [bands].")
-        coverage = (sources.flux > 3 * sources.error).mean(axis=0)
-        enough = min(GOOD_COVERAGE, np.sort(coverage)[-3:][0])
-        bands = [
-            band
-            for band, share in zip(sources.bands, coverage, strict=True)
-            if share >= enough or band == sources.reference_band
-        ]
-        known = {band: found.wavelength for band in bands if (found := find_filter(band))}
-        return sorted(bands, key=known.__getitem__) if len(known) == len(bands) else bands
+            raise MissingData(_NO_BANDS)
+        shares = dict(zip(sources.bands, measured_shares(sources), strict=True))
+        enough = min(GOOD_SHARE, sorted(shares.values())[-3:][0])
+        return blue_to_red(
+            [b for b in shares if shares[b] >= enough or b == sources.reference_band]
+        )
 
     @cached_property
-    def lima_weights(self) -> np.ndarray:
-        """Weights that make the rows resemble the catalogue; 0 for those thinned away."""
+    def reweighting(self) -> tuple[np.ndarray, str]:
+        """Weights that make the rows resemble the catalogue, and a sentence on their method.
+
+        A row that was thinned away has a weight of 0.
+        """
         sample = self.validation.sample
         if sample is None or not len(sample) or not sample.bands:
-            raise MissingData("It needs a field configuration with [bands].")
+            raise MissingData(_NO_BANDS)
+        able = [
+            offer.plugin for offer in registry.offers(Weighting) if offer.plugin.reweights_scores
+        ]
+        if not able:
+            raise MissingData("It needs a weighting plugin that sets `reweights_scores`.")
         rows, weights = thin(self.all_rows, 20_000), np.zeros(len(self.z))
-        weighting = registry.create(Weighting, "lima", {}, "report")
-        weights[rows] = weighting.weigh(self.sources[rows], sample[thin(np.arange(len(sample)))])
-        return weights
+        weights[rows] = able[0]().weigh(self.sources[rows], sample[thin(np.arange(len(sample)))])
+        summary = (able[0].__doc__ or "").partition("\n")[0]
+        return weights, f"The weighting is {able[0].name}: {summary[:1].lower()}{summary[1:]}"
 
 
 def thin(values: np.ndarray, most: int = MOST_ROWS) -> np.ndarray:
@@ -168,20 +186,20 @@ def thin(values: np.ndarray, most: int = MOST_ROWS) -> np.ndarray:
     return values[np.sort(np.random.default_rng(0).choice(len(values), most, replace=False))]
 
 
-def _dress(validation: Validation) -> list[Series]:
-    dressed: list[Series] = []
+def _styled_series(validation: Validation) -> list[Series]:
+    styled: list[Series] = []
     n_members = 0
     for method in validation.methods:
         if method.role == "uncalibrated":
             continue
-        if not dressed:
+        if not styled:
             style = OUTPUT_STYLE
         elif method.role == "member":
             style, n_members = drawing.member_style(n_members), n_members + 1
         else:
             style = {"color": _RIVAL_COLOURS.get(method.name, drawing.GREY), "linewidth": 1.1}
-        taken = any(method.name == other.name for other in dressed)
+        taken = any(method.name == other.name for other in styled)
         name = f"{method.name} ({method.role})" if taken else method.name
         errors = metrics.scaled_errors(method.rows["z1_median"], validation.sources.z_spec)
-        dressed.append(Series(method, name, style, errors))
-    return dressed
+        styled.append(Series(method, name, style, errors))
+    return styled

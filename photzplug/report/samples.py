@@ -12,7 +12,7 @@ from photzplug.report import drawing
 from photzplug.report.drawing import FONT_SIZE, Style, plain, sheet, title
 from photzplug.report.radio import radio_flux
 from photzplug.report.report_data import ReportData, thin
-from photzplug.report.section import MissingData, Numbers, Section
+from photzplug.report.section import MissingData, Section
 
 MOST_OVERLAPS = 14
 MOST_POINTS = 900
@@ -30,9 +30,6 @@ def overlap(study: ReportData) -> Section:
     _, examples, counts = np.unique(patterns, return_index=True, return_counts=True)
     order = np.argsort(-counts, kind="stable")
     labels = [" + ".join(name for name, mask in sets if mask[row]) for row in examples[order]]
-    numbers = Numbers()
-    numbers.add(populations=labels, n=counts[order])
-
     shown, counts = [plain(label, 44) for label in labels[:MOST_OVERLAPS]], counts[order]
     left, height = 0.25 + 0.065 * max(map(len, shown)), 0.2 + 0.2 * len(shown)
     figure, (axes,) = sheet(1, 1, "Sources with a redshift", "", left=left, height=height)
@@ -43,7 +40,9 @@ def overlap(study: ReportData) -> Section:
     caption = f"Each of the {len(study.z):,} sources is counted once, under all that it belongs to."
     if len(labels) > len(shown):
         caption += f" The {len(shown)} commonest combinations are drawn."
-    return Section(caption, numbers, figure)
+    section = Section(caption, figure)
+    section.add(populations=labels, n=counts)
+    return section
 
 
 def weighting(study: ReportData) -> Section:
@@ -51,11 +50,8 @@ def weighting(study: ReportData) -> Section:
     caption = "Magnitudes of the catalogue, and of the sources with spectra. "
     if sample is None or weights is None or not np.ptp(weights):
         caption += "" if weights is None else "Training was unweighted. "
-        weights = study.lima_weights
-        caption += (
-            "The weighted curve has the weights of Lima et al. (2008), "
-            "which are used here only to reweight the scores."
-        )
+        weights, how = study.reweighting
+        caption += f"The weighted curve has weights that only reweight the scores. {how}"
     else:
         caption += "The weighted curve has the weights that were used in training."
     assert sample is not None
@@ -71,7 +67,7 @@ def weighting(study: ReportData) -> Section:
     figure, panels = sheet(
         len(cells), len(bands), labels, "Share per mag", list(styles.items()), height=1.1
     )
-    numbers = Numbers()
+    section = Section(caption, figure)
     for axes, ((name, rows), band) in zip(panels, cells, strict=True):
         ours = study.sources.magnitude(band)[rows]
         theirs = sample.magnitude(band)[subsets(sample)[name]]
@@ -86,11 +82,11 @@ def weighting(study: ReportData) -> Section:
             counts = np.histogram(values, edges, weights=factors)[0]
             density = counts / (counts.sum() or 1) / np.diff(edges)
             axes.stairs(density, edges, **style)
-            numbers.add(
+            section.add(
                 population=name, band=band, curve=curve, low=edges[:-1], high=edges[1:],
                 share_per_mag=density,
             )  # fmt: skip
-    return Section(caption, numbers, figure)
+    return section
 
 
 def colours(study: ReportData) -> Section:
@@ -99,13 +95,18 @@ def colours(study: ReportData) -> Section:
     pairs = [pair for pair in dict.fromkeys(candidates) if pair[0] != pair[1] and all(pair)]
     if not pairs:
         raise MissingData("It needs two or more [bands].")
-    cells = list(product(study.broad_groups.items(), pairs))
+    cells, magnitude = list(product(study.broad_groups.items(), pairs)), study.magnitude
     names = [f"{blue} \N{MINUS SIGN} {red}" for _, (blue, red) in cells]
     dots: Style = {"marker": "o", "linestyle": "", "markeredgewidth": 0}
     legend = [(third, {**dots, "color": colour}) for third, colour in _THIRDS.items()]
     labels = [f"{plain(name, 18)} (AB mag)" for name in names]
     figure, panels = sheet(len(cells), len(pairs), drawing.Z_SPEC, labels, legend)
-    numbers, magnitude = Numbers(), study.magnitude
+    section = Section(
+        "Observed colours, shaded by the reference magnitude. Where a colour changes quickly with "
+        f"redshift, a trained estimator has something to learn. At most {MOST_POINTS} sources, "
+        "chosen at random, are drawn in a panel.",
+        figure,
+    )
     for axes, label, ((name, rows), (blue, red)) in zip(panels, names, cells, strict=True):
         colour = study.sources.magnitude(blue) - study.sources.magnitude(red)
         rows = thin(rows[np.isfinite(colour[rows])], MOST_POINTS)
@@ -119,13 +120,8 @@ def colours(study: ReportData) -> Section:
         low, high = np.quantile(colour[rows], [0.005, 0.995])
         margin = 0.1 * (high - low) + 0.05
         axes.set(xlim=(0, study.z_limit(rows)), ylim=(low - margin, high + margin))
-        numbers.add(
+        section.add(
             population=name, bands=label, z_spec=study.z[rows], colour=colour[rows],
             magnitude=magnitude[rows],
         )  # fmt: skip
-    caption = (
-        "Observed colours, shaded by the reference magnitude. Where a colour changes quickly with "
-        f"redshift, a trained estimator has something to learn. At most {MOST_POINTS} sources, "
-        "chosen at random, are drawn in a panel."
-    )
-    return Section(caption, numbers, figure)
+    return section

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -13,14 +13,21 @@ SIGMA = "\N{GREEK SMALL LETTER SIGMA}"
 
 
 class MissingData(Exception):
-    """An exhibit has no data. The message says what would enable it."""
+    """A section has no data. The message says what would enable it."""
 
 
-class Numbers:
-    """A table that grows by blocks of rows. Single values are repeated down their block."""
+@dataclass
+class Section:
+    """A table of numbers that grows by blocks of rows, and the figure that shows them.
 
-    def __init__(self) -> None:
-        self._blocks: list[dict[str, np.ndarray]] = []
+    Attributes:
+        caption: What the reader is told.
+        figure: Without one, the numbers are shown as a table.
+    """
+
+    caption: str = ""
+    figure: Figure | None = None
+    _blocks: list[dict[str, np.ndarray]] = field(default_factory=list)
 
     def add(self, **columns: ArrayLike) -> None:
         arrays = np.broadcast_arrays(*map(np.atleast_1d, columns.values()))
@@ -33,24 +40,15 @@ class Numbers:
     def __len__(self) -> int:
         return sum(len(next(iter(block.values()))) for block in self._blocks)
 
-    def write(self, path: Path, caption: str) -> None:
+    def write(self, path: Path) -> None:
         from astropy.table import Table
 
         # Text goes last: at the start of a line it could pass for a comment or a formula.
         columns = sorted(self.columns().items(), key=lambda item: item[1].dtype.kind == "U")
         table = Table({key: _storable(values) for key, values in columns})
-        table.meta["caption"] = printable(caption)
+        table.meta["caption"] = printable(self.caption)
         with path.open("w", encoding="utf-8") as file:
             table.write(file, format="ascii.ecsv")
-
-
-@dataclass(frozen=True)
-class Section:
-    """Without a `figure`, the numbers are shown as a table."""
-
-    caption: str
-    numbers: Numbers
-    figure: Figure | None = None
 
 
 def printable(text: str) -> str:

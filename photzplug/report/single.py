@@ -6,14 +6,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from photzplug.errors import InputError, OutputError
 from photzplug.metrics.validation import Explanation
 from photzplug.report import drawing
 from photzplug.report.drawing import Style, plain, redshift_ticks, sheet, title
 from photzplug.report.report_data import OUTPUT_STYLE
-from photzplug.report.section import Numbers
+from photzplug.report.section import Section
 
 FORMATS = ("png", "pdf", "svg", "eps", "jpg", "jpeg")
 MOST_SOURCES = 48
@@ -41,13 +40,14 @@ def plot_sources(explanation: Explanation, path: Path) -> None:
     file_format = check_figure(path, len(explanation.panel))
     members = explanation.panel.members
     styles = {member.name: drawing.member_style(place) for place, member in enumerate(members)}
-    figure, _ = draw_sources(explanation, "consensus", styles)
+    figure = draw_sources(explanation, "consensus", styles).figure
+    assert figure is not None
     drawing.save(figure, path, file_format)
 
 
 def draw_sources(
-    explanation: Explanation, name: str, styles: Mapping[str, Style]
-) -> tuple[Figure, Numbers]:
+    explanation: Explanation, name: str, styles: Mapping[str, Style], caption: str = ""
+) -> Section:
     """`name` is that of the consensus, and `styles` are the members'."""
     panel, z = explanation.panel, explanation.panel.grid.z
     curves = [
@@ -64,7 +64,7 @@ def draw_sources(
     legend += [("true redshift", _TRUTH)] if np.isfinite(z_spec).any() else []
     n_columns = 2 if len(panel) in (2, 4) else 3
     figure, panels = sheet(len(panel), n_columns, "$z$", "$P(z)$ / peak", legend)
-    numbers = Numbers()
+    section = Section(caption, figure)
     for row, (axes, source) in enumerate(zip(panels, panel.sources.ids, strict=True)):
         reach = [0.5, np.nan_to_num(z_spec[row])]
         for (label, style, pdfs), summary in zip(curves, summaries, strict=True):
@@ -73,7 +73,7 @@ def draw_sources(
             scaled = pdfs.values[row] / pdfs.values[row].max()
             axes.plot(np.log1p(z), scaled, **style)
             seen = scaled > _VISIBLE
-            numbers.add(id=source, curve=label, z=z[seen], density=pdfs.values[row, seen])
+            section.add(id=source, curve=label, z=z[seen], density=pdfs.values[row, seen])
             if style is not _PRIOR:
                 reach.append(z[scaled > 5 * _VISIBLE][-1])
                 marker = {**_PEAK, "color": style["color"]}
@@ -90,4 +90,4 @@ def draw_sources(
         axes.set(xlim=(0, np.log1p(z_max)), ylim=(0, 1.16))
         best = peaks["z1_median"][row]
         title(axes, f"{source}: z₁ = {best:.3f}" if np.isfinite(best) else f"{source}: no P(z)")
-    return figure, numbers
+    return section

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from photzplug.metrics import figures as metrics
 from photzplug.report.report_data import ReportData, Series
-from photzplug.report.section import SIGMA, MissingData, Numbers, Section
+from photzplug.report.section import SIGMA, MissingData, Section
 from photzplug.report.statistics import weighted_median
 from photzplug.report.verdict import comparisons
 
@@ -43,9 +44,9 @@ COLUMNS = {
 _SCORES = ("n", "sigma_nmad", "bias", "outliers", "outliers_015", "crps", "log_score", "cde_loss")
 
 
-def lay_out(numbers: Numbers) -> dict[str, Any]:
+def lay_out(section: Section) -> dict[str, Any]:
     """Headings and rows of text. A value that repeats down the first column is written once."""
-    columns = numbers.columns()
+    columns = section.columns()
     cells = [[_cell(value, COLUMNS[key][1]) for value in values] for key, values in columns.items()]
     first = cells[0]
     starts = [row == 0 or first[row] != first[row - 1] for row in range(len(first))]
@@ -64,46 +65,45 @@ def _cell(value: Any, spec: str) -> str:
 
 
 def scores(study: ReportData) -> Section:
-    numbers = _by_population(study, study.series, (*_SCORES, "qq_distance", "ks_pit"))
     caption = "Each method is scored on the sources that it has a P(z) for, so compare n first."
-    return Section(caption, numbers)
+    return _by_population(study, study.series, (*_SCORES, "qq_distance", "ks_pit"), caption)
 
 
 def against_members(study: ReportData) -> Section:
-    numbers = Numbers()
-    for name, mask in study.masks.items():
-        for duel in comparisons(study, mask):
-            numbers.add(population=name, **duel._asdict())
-    if not len(numbers):
-        raise MissingData("It needs two or more members, or files, that share sources.")
-    caption = (
+    section = Section(
         f"The mean CRPS of {study.subject} and of each rival, on the sources that both have. "
         "A gain within twice its standard error counts as level."
     )
-    return Section(caption, numbers)
+    for name, mask in study.masks.items():
+        for rival in comparisons(study, mask):
+            section.add(population=name, **rival._asdict())
+    if not len(section):
+        raise MissingData("It needs two or more members, or files, that share sources.")
+    return section
 
 
 def switch(study: ReportData) -> Section:
     rivals = [series for series in study.series if series.method.role in ("consensus", "baseline")]
     if not any(series.method.role == "baseline" for series in rivals):
         raise MissingData("It needs a run with both template fits and trained estimators.")
-    numbers = _by_population(study, rivals, ("n", "clipped_scatter", "outliers"))
     caption = (
-        "The switch takes the trained estimate for AGN and the template estimate for galaxies, "
-        "after Brodwin et al. (2006), whose measure is the 95%-clipped scatter."
+        "Each consensus beside the baselines, which are other ways to merge the same members and "
+        "are only scored. The 95%-clipped scatter is the measure of Brodwin et al. (2006)."
     )
-    return Section(caption, numbers)
+    return _by_population(study, rivals, ("n", "clipped_scatter", "outliers"), caption)
 
 
 def reweighted(study: ReportData) -> Section:
-    numbers = Numbers()
+    all_weights, how = study.reweighting
+    section = Section(
+        "The scores with each source weighted by how common its magnitude and colours are in the "
+        f"whole catalogue. {how} No weight can stand in for sources that are unlike all "
+        "of those with spectra, so the catalogue may do worse still."
+    )
     for name, mask in study.masks.items():
-        group = np.flatnonzero(mask & (study.lima_weights > 0))
-        for series in study.featured:
-            if not len(rows := series.among(group)):
-                continue
-            weights, errors = study.lima_weights[rows], series.errors[rows]
-            numbers.add(
+        for series, rows in study.featured_in(np.flatnonzero(mask & (all_weights > 0))):
+            weights, errors = all_weights[rows], series.errors[rows]
+            section.add(
                 population=name,
                 method=series.name,
                 n=len(rows),
@@ -113,20 +113,14 @@ def reweighted(study: ReportData) -> Section:
                 outliers=np.average(np.abs(errors) > metrics.OUTLIER_LIMIT, weights=weights),
                 crps=np.average(series.method.rows["crps"][rows], weights=weights),
             )
-    caption = (
-        "The scores with each source weighted by how common its magnitude and colours are in the "
-        "whole catalogue (Lima et al. 2008). No weight can speak for sources that are unlike all "
-        "of those with spectra, so the catalogue may do worse still."
-    )
-    return Section(caption, numbers)
+    return section
 
 
-def _by_population(study: ReportData, compared: Sequence[Series], keys: Sequence[str]) -> Numbers:
-    numbers = Numbers()
-    for name in study.masks:
-        for series in compared:
-            if (found := study.scores[series, name])["n"]:
-                numbers.add(
-                    population=name, method=series.name, **{key: found[key] for key in keys}
-                )
-    return numbers
+def _by_population(
+    study: ReportData, compared: Sequence[Series], keys: Sequence[str], caption: str
+) -> Section:
+    section = Section(caption)
+    for name, series in product(study.masks, compared):
+        if (found := study.scores[series, name])["n"]:
+            section.add(population=name, method=series.name, **{key: found[key] for key in keys})
+    return section

@@ -8,7 +8,7 @@ from photzplug.metrics import figures as metrics
 from photzplug.report import drawing
 from photzplug.report.drawing import OUTLIERS, SCATTER, log_ticks, sheet, start_at_zero, title
 from photzplug.report.report_data import LEAST_ROWS, ReportData, Series
-from photzplug.report.section import Numbers, Section
+from photzplug.report.section import Section
 from photzplug.report.statistics import bootstrap, split
 
 _BANDS = "Bands are one standard deviation under bootstrap resampling."
@@ -29,7 +29,11 @@ def peak_widths(study: ReportData) -> Section:
     groups, magnitude = study.broad_groups, study.magnitude
     y_label = r"$z_{1,\mathrm{max}} - z_{1,\mathrm{median}}$"
     figure, panels = sheet(len(groups), 2, study.magnitude_label, y_label, study.legend())
-    numbers = Numbers()
+    section = Section(
+        "The median distance from the middle of the primary peak to its upper 80% limit. "
+        "Where it grows to the width of the prior, the photometry has little to say.",
+        figure,
+    )
     for axes, (name, group) in zip(panels, groups.items(), strict=True):
         bins = split(group, magnitude)
         for series in study.featured:
@@ -37,16 +41,12 @@ def peak_widths(study: ReportData) -> Section:
             filled = filled_bins(series, bins)
             x, y = medians(magnitude, filled), medians(width, filled)
             axes.plot(x, np.maximum(y, _LEAST_SCATTER), marker=".", markersize=4, **series.style)
-            numbers.add(
+            section.add(
                 population=name, method=series.name, magnitude=x, n=_sizes(filled), upper_width=y
             )
         title(axes, name, len(group))
         log_ticks(axes)
-    caption = (
-        "The median distance from the middle of the primary peak to its upper 80% limit. "
-        "Where it grows to the width of the prior, the photometry has little to say."
-    )
-    return Section(caption, numbers, figure)
+    return section
 
 
 def filled_bins(series: Series, bins: list[np.ndarray]) -> list[np.ndarray]:
@@ -78,13 +78,13 @@ def _trend(study: ReportData, x: np.ndarray, key: str, x_label: str, caption: st
     groups = study.broad_groups
     labels = [SCATTER, OUTLIERS] * len(groups)
     figure, panels = sheet(len(labels), 2, [x_label] * len(labels), labels, study.legend())
-    numbers = Numbers()
+    section = Section(caption, figure)
     for left, right, (name, group) in zip(panels[::2], panels[1::2], groups.items(), strict=True):
         bins = split(group, x)
         for series in study.featured:
             filled = filled_bins(series, bins)
             centres, scores = medians(x, filled), binned_scores(series, filled)
-            numbers.add(population=name, method=series.name, **{key: centres}, **scores)
+            section.add(population=name, method=series.name, **{key: centres}, **scores)
             for axes, score, scale in ((left, "sigma_nmad", 1), (right, "outliers", 100)):
                 y, error = scale * scores[score], scale * scores[f"{score}_error"]
                 axes.plot(centres, y, marker=".", markersize=4, **series.style)
@@ -95,4 +95,4 @@ def _trend(study: ReportData, x: np.ndarray, key: str, x_label: str, caption: st
         for axes, least in ((left, 0.01), (right, 1)):
             title(axes, name, len(group))
             start_at_zero(axes, least)
-    return Section(caption, numbers, figure)
+    return section

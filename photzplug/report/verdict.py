@@ -11,7 +11,7 @@ from photzplug.data.sources import ALL
 from photzplug.metrics import figures as metrics
 from photzplug.model.flags import Flag
 from photzplug.report.report_data import ReportData
-from photzplug.report.section import Numbers
+from photzplug.report.section import Section
 
 LEAST_TO_JUDGE = 30
 QQ_TOLERANCE = 0.03
@@ -19,7 +19,7 @@ QQ_NOISE = 0.75  # over the root of n: a calibrated sample stays below this 19 t
 CALIBRATED, UNJUDGED = "calibrated", "too few to judge"
 
 
-class Duel(NamedTuple):
+class Comparison(NamedTuple):
     """The output against one member, on the rows that both have."""
 
     method: str
@@ -31,7 +31,7 @@ class Duel(NamedTuple):
     result: str
 
 
-def comparisons(study: ReportData, mask: np.ndarray) -> list[Duel]:
+def comparisons(study: ReportData, mask: np.ndarray) -> list[Comparison]:
     if not study.has_rivals:
         return []
     found = []
@@ -46,7 +46,7 @@ def comparisons(study: ReportData, mask: np.ndarray) -> list[Duel]:
         # The floor keeps rounding from deciding between two copies of one P(z).
         result = "level" if abs(gain) <= 2 * error + 1e-6 else "better" if gain > 0 else "worse"
         means = theirs[shared].mean(), ours[shared].mean()
-        found.append(Duel(series.name, n_rows, *means, gain, error, result))
+        found.append(Comparison(series.name, n_rows, *means, gain, error, result))
     return found
 
 
@@ -60,18 +60,18 @@ def judge_calibration(levels: np.ndarray) -> str:
     return "overconfident" if area < metrics.QQ_RANGE**2 / 2 else "too cautious"
 
 
-def headline_scores(study: ReportData) -> Numbers:
-    numbers = Numbers()
+def headline_scores(study: ReportData) -> Section:
+    section = Section()
     for name in study.masks:
         if (found := study.scores[study.output, name])["n"]:
             levels = _levels(study, name)
-            numbers.add(
+            section.add(
                 population=name,
                 **{key: found[key] for key in ("n", "sigma_nmad", "bias", "outliers", "crps")},
                 within_80=np.mean(levels <= 0.8),
                 calibration=judge_calibration(levels),
             )
-    return numbers
+    return section
 
 
 def statements(study: ReportData) -> dict[str, str]:
@@ -108,13 +108,15 @@ def _contest(study: ReportData) -> str:
     parts = [
         f"{phrase} {_listed(names)}"
         for result, phrase in phrases.items()
-        if (names := [duel.method for duel in overall if duel.result == result])
+        if (names := [rival.method for rival in overall if rival.result == result])
     ]
-    if len(overall) > 1 and all(duel.result == "better" for duel in overall):
+    if len(overall) > 1 and all(rival.result == "better" for rival in overall):
         parts = ["better than both" if len(overall) == 2 else f"better than all {len(overall)}"]
     text = f"By mean CRPS on the same sources, {study.subject} is {'; '.join(parts)}."
     for name, mask in list(study.masks.items())[1:]:
-        if winners := [duel.method for duel in comparisons(study, mask) if duel.result == "worse"]:
+        if winners := [
+            rival.method for rival in comparisons(study, mask) if rival.result == "worse"
+        ]:
             text += f" For {name} it is worse than {_listed(winners)}."
     return text
 

@@ -151,14 +151,14 @@ def test_reweighting_to_a_faint_catalogue_gives_the_faint_sources_scores():
     methods = [replace(output, rows=output.rows | {"z1_median": z_phot})]
     study = ReportData(replace(made, methods=methods, sample=made.sources[faint]))
     assert study.scores[study.output, "all"]["outliers"] == 0.5
-    assert tables.reweighted(study).numbers.columns()["outliers"][0] > 0.9
+    assert tables.reweighted(study).columns()["outliers"][0] > 0.9
 
 
 def test_the_stated_cuts_keep_what_the_table_says(awkward):
     rows, agn = awkward.methods[0].rows, awkward.sources.populations[POPULATION]
     width = (rows["z_u68"] - rows["z_l68"]) / (1 + rows["z1_median"])
     errors = metrics.scaled_errors(rows["z1_median"], awkward.sources.z_spec)
-    for row in Table(reliability.cut_table(ReportData(awkward)).numbers.columns()):
+    for row in Table(reliability.cut_table(ReportData(awkward)).columns()):
         kept = (agn == (row["population"] == POPULATION)) & (width <= row["limit"])
         assert (kept.sum(), metrics.outlier_share(errors[kept])) == (row["n"], row["outliers"])
 
