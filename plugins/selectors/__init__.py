@@ -3,10 +3,10 @@
 from photzplug import Selector, hookimpl
 
 from .infrared import Donley, Stern2005, Stern2012
-from .listed import Column, Crossmatch
+from .listed import ColumnCut, Crossmatch
 from .xray import Xray
 
 
 @hookimpl
 def photzplug_selectors() -> list[type[Selector]]:
-    return [Column, Crossmatch, Donley, Stern2005, Stern2012, Xray]
+    return [ColumnCut, Crossmatch, Donley, Stern2005, Stern2012, Xray]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
@@ -13,6 +13,7 @@ from photzplug import ConfigError, Selector, Sources
 from photzplug.toolkit import find_filter
 
 IRAC = ("ch1", "ch2", "ch3", "ch4")
+WISE = ("w1", "w2")
 
 FourBands = Annotated[tuple[str, ...], Field(min_length=4, max_length=4)]
 TwoBands = Annotated[tuple[str, ...], Field(min_length=2, max_length=2)]
@@ -27,6 +28,13 @@ class Donley(Selector):
 
     name = "donley"
     bands: FourBands | None = None
+
+    @classmethod
+    def propose(
+        cls, bands: Sequence[str], columns: Mapping[str, np.ndarray]
+    ) -> Iterator[tuple[str, dict[str, Any]]]:
+        """`ir_agn`, if `bands` has the four of IRAC."""
+        return _proposal(bands, IRAC)
 
     def select(self, sources: Sources) -> np.ndarray:
         f36, f45, f58, f80 = _fluxes(sources, _places(sources, self.bands, IRAC)).T
@@ -65,12 +73,25 @@ class Stern2012(Selector):
     faintest_w2: float = 18.389
     min_snr: Annotated[float, Field(ge=0)] = 5.0
 
+    @classmethod
+    def propose(
+        cls, bands: Sequence[str], columns: Mapping[str, np.ndarray]
+    ) -> Iterator[tuple[str, dict[str, Any]]]:
+        """`ir_agn`, if `bands` has W1 and W2."""
+        return _proposal(bands, WISE)
+
     def select(self, sources: Sources) -> np.ndarray:
-        places = _places(sources, self.bands, ("w1", "w2"))
+        places = _places(sources, self.bands, WISE)
         ab = sources.magnitudes[:, places]
-        w1, w2 = _in_vega(ab, ("w1", "w2")).T
+        w1, w2 = _in_vega(ab, WISE).T
         clear = sources.flux[:, places[1]] >= self.min_snr * sources.error[:, places[1]]
         return (w1 - w2 >= 0.8) & (ab[:, 1] <= self.faintest_w2) & clear
+
+
+def _proposal(bands: Sequence[str], filters: Sequence[str]) -> Iterator[tuple[str, dict[str, Any]]]:
+    by_filter = {known.name: band for band in bands if (known := find_filter(band))}
+    if all(name in by_filter for name in filters):
+        yield "ir_agn", {"bands": [by_filter[name] for name in filters]}
 
 
 def _in_vega(ab: np.ndarray, filters: Sequence[str]) -> np.ndarray:

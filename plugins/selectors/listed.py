@@ -2,23 +2,42 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from pydantic import Field
 
 from photzplug import Cut, InputError, Selector, Sources, TableSource, open_table
-from photzplug.toolkit import SkyIndex, read_positions
+from photzplug.toolkit import SkyIndex, as_words, columns_named, read_positions, usable_numbers
+
+# Nothing freer, as a name such as highz_qso would tell the redshift.
+_FLAGS = r"(is_?)?((opt|optical|ir|xray|radio)_?)?(agn|qso|quasar)(_?flag)?", "flag_(agn|qso)"
+_CLASSES = "(spec_?|obj_?|source_?)?(class|type)"
 
 
 @dataclass(frozen=True)
-class Column(Cut, Selector):
+class ColumnCut(Cut, Selector):
     """Rows where a column is true, holds one of `values`, or lies from `min` to `max`."""
 
     name = "column"
+    proposal_order = 1  # a measurement is preferred to a flag
+
+    @classmethod
+    def propose(
+        cls, bands: Sequence[str], columns: Mapping[str, np.ndarray]
+    ) -> Iterator[tuple[str, dict[str, Any]]]:
+        """A population for each of the `columns` that flags AGN, or has them as a class."""
+        for name in columns_named(columns, *_FLAGS):
+            numbers = usable_numbers(columns[name])
+            if np.isin(numbers[numbers >= 0], (0, 1)).all():
+                kind = next((k for k in ("xray", "radio", "ir") if k in name.lower()), "optical")
+                yield f"{kind}_agn", {"column": name}
+        for name in columns_named(columns, _CLASSES):
+            if values := np.intersect1d(as_words(columns[name]), ("qso", "quasar", "agn")).tolist():
+                yield "optical_agn", {"column": name, "values": values}
 
     def required_columns(self) -> Sequence[str]:
         return (self.column,)

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from photzplug import Cell, ConfigError, InputError, Selector, Sources
-from photzplug.toolkit import find_filter, is_marker
+from photzplug.toolkit import columns_named, find_filter, is_marker, usable_numbers
 
 _LIGHT_SPEED = 2.998e14  # microns a second
 _AB_FLUX = 3.631e-20  # erg/s/cm²/Hz at magnitude 0
 _AB_MICROJANSKY = 3.631e9
 _BRIGHTEST = 1e-6  # erg/s/cm², above any source in the sky but the Sun
 _LIMIT_SIGMA = 2.0
+_FLUX_NAMES = r"f_?x(_\w+)?", r"(\w+_)?x_?(ray)?_flux(_\w+)?", r"flux_x_?(ray)?(_\w+)?"
 
 
 @dataclass
@@ -45,6 +46,15 @@ class Xray(Selector):
                 'give `hardness` with its `hardness_kind`: "ratio" for H/S, or "normalised" for '
                 "(H-S)/(H+S)"
             )
+
+    @classmethod
+    def propose(
+        cls, bands: Sequence[str], columns: Mapping[str, np.ndarray]
+    ) -> Iterator[tuple[str, dict[str, Any]]]:
+        """`xray_agn`, for each of the `columns` that is named as an X-ray flux."""
+        for name in columns_named(columns, *_FLUX_NAMES):
+            if "err" not in name.lower() and len(usable_numbers(columns[name])):
+                yield "xray_agn", {"flux": name}
 
     def required_columns(self) -> Sequence[str]:
         return (self.flux, self.hardness) if self.hardness else (self.flux,)

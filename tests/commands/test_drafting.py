@@ -1,4 +1,5 @@
 import tomllib
+from dataclasses import dataclass
 
 import numpy as np
 import pytest
@@ -6,6 +7,7 @@ from astropy.table import Table
 from hypothesis import given
 from hypothesis import strategies as st
 
+import photzplug
 from photzplug.commands.init import draft_config
 from photzplug.commands.init.page import Page
 
@@ -187,3 +189,29 @@ def test_an_earlier_output_is_mentioned_once(cli, draft, tmp_path):
     cli("convert", tmp_path / ".pz.csv", "-o", tmp_path / "out")
     draft({"i": MAG, "i_err": ERR})
     assert draft.todo.count("Left out the P(z) file") == 1
+
+
+def test_an_outside_selector_proposes_itself_and_a_faulty_one_is_named(draft):
+    @dataclass
+    class Bright(photzplug.Selector):
+        name = "bright"
+        band: str
+
+        @classmethod
+        def propose(cls, bands, columns):
+            return [("nearby", {"band": bands[0]})] if "i_err" in columns else []
+
+        def select(self, sources):
+            return sources.magnitude(self.band) < 22
+
+    class Faulty(Bright):
+        name = "faulty"
+
+        @classmethod
+        def propose(cls, bands, columns):
+            return columns["absent"]
+
+    with photzplug.register(Bright, Faulty):
+        settings = draft({"i": MAG, "i_err": ERR})
+    assert settings["populations"] == {"nearby": {"selector": "bright", "band": "i"}}
+    assert "'faulty' failed to propose" in draft.todo

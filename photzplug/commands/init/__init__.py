@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
 
 from photzplug.commands.init.bands import draft_bands, find_bands, reference_band
@@ -13,18 +12,10 @@ from photzplug.commands.init.roles import draft_id, draft_radio, draft_redshift
 from photzplug.commands.init.sample import Sample
 from photzplug.errors import OutputError
 
-__all__ = ["Draft", "draft_config"]
+__all__ = ["draft_config"]
 
 
-@dataclass(frozen=True)
-class Draft:
-    """The text of a TOML file, and a sentence on each thing that could not be decided."""
-
-    text: str
-    todo: list[str]
-
-
-def draft_config(catalog: Path, destination: Path) -> Draft:
+def draft_config(catalog: Path, destination: Path) -> Page:
     """A configuration for `catalog`, to be saved at `destination`. Nothing is written."""
     sample, page = Sample(catalog), Page(destination.expanduser().parent)
     if destination.expanduser().resolve() == sample.path.resolve():
@@ -41,4 +32,4 @@ def draft_config(catalog: Path, destination: Path) -> Draft:
     draft_populations(page, sample, {"bands": used, "reference_band": reference, "z_spec": z_spec})
     draft_external(page, sample, ids)
     draft_radio(page, sample)
-    return Draft(page.text, page.todo)
+    return page

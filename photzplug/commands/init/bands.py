@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from photzplug import limits
+from photzplug.astro.band_choice import GOOD_SHARE
+from photzplug.astro.column_names import words
 from photzplug.catalog import units
 from photzplug.commands.init.page import Page
 from photzplug.commands.init.pairs import Pair, find_pairs
-from photzplug.commands.init.sample import Sample, words
+from photzplug.commands.init.sample import Sample
 from photzplug.data.sources import AB_ZERO_POINT
 from photzplug.errors import PhotzplugError
 
@@ -73,7 +75,7 @@ def reference_band(bands: list[DraftBand], sample: Sample) -> str | None:
     def demerit(place: int) -> tuple[bool, float, float]:
         known = used[place].pair.filter
         distance = abs(np.log(known.wavelength / 0.75)) if known else np.inf
-        return coverage[place] < 0.8 * coverage.max(), distance, -coverage[place]
+        return coverage[place] < GOOD_SHARE * coverage.max(), distance, -coverage[place]
 
     return used[min(range(len(used)), key=demerit)].name
 
@@ -88,13 +90,13 @@ def draft_bands(page: Page, sample: Sample, bands: list[DraftBand]) -> None:
         page.remark("guess: paired by their names. Magnitudes are AB unless a `system` is given.")
     for band in bands:
         page.set(band.name, band.settings, off=bool(band.objection))
-    for doubt in dict.fromkeys(band.doubt for band in bands if band.doubt and not band.objection):
-        names = [band.name for band in bands if band.doubt == doubt and not band.objection]
-        page.ask(f"For {', '.join(names)}: {doubt}.")
-    for objection in dict.fromkeys(band.objection for band in bands if band.objection):
-        names = [band.name for band in bands if band.objection == objection]
-        page.ask(f"Left out {', '.join(names)}: {objection}.")
-    if dust := sample.named([r"(\w+_)?e_?b_?v(_\w+)?", r"(mw_transmission|extinction)_\w+"]):
+    questions = defaultdict(list)
+    for band in sorted(bands, key=lambda band: bool(band.objection)):
+        if why := band.objection or band.doubt:
+            questions["Left out" if band.objection else "For", why].append(band.name)
+    for (opening, why), names in questions.items():
+        page.ask(f"{opening} {', '.join(names)}: {why}.")
+    if dust := sample.named(r"(\w+_)?e_?b_?v(_\w+)?", r"(mw_transmission|extinction)_\w+"):
         page.ask(
             f"Column {dust[0]!r} may give Galactic extinction. If the photometry is not yet "
             "corrected, set `ebv` and each band's `extinction`, or its `transmission`."

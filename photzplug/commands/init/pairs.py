@@ -12,8 +12,9 @@ from typing import Literal
 import numpy as np
 
 from photzplug.astro.band_names import Filter, find_filter
+from photzplug.astro.column_names import words
 from photzplug.catalog import units
-from photzplug.commands.init.sample import Sample, words
+from photzplug.commands.init.sample import Sample
 
 _ERROR = re.compile(r"errors?|err|uncertainty|unc|sigma|sig|ivar|^e|^d|(?<=_)e$", re.IGNORECASE)
 _MAGNITUDE = re.compile(r"magnitudes?|mags?|mpro|^m(?=_)|(?<=_)m$", re.IGNORECASE)
@@ -111,12 +112,8 @@ def _describe(sample: Sample, value: str, error: str | None) -> Pair | None:
 
 def _name_band(rest: list[str]) -> tuple[str, Filter | None]:
     """The word or two that name a known filter, or else all the words."""
-    for word in rest:
-        if known := find_filter(word):
-            return word, known
-    for place in range(len(rest)):
-        for length in (3, 2):
-            label = "_".join(rest[place : place + length])
-            if known := find_filter(label):
-                return label, known
+    phrases = ("_".join(rest[place : place + n]) for place in range(len(rest)) for n in (3, 2))
+    for label in (*rest, *phrases):
+        if known := find_filter(label):
+            return label, known
     return "_".join(rest), None

@@ -6,10 +6,11 @@ import re
 
 import numpy as np
 
+from photzplug.astro.column_names import SPECTROSCOPIC_Z, TRUE_Z, bands_beside_z, words
 from photzplug.catalog import units
 from photzplug.catalog.redshifts import HIGHEST, LOWEST
 from photzplug.commands.init.page import Page
-from photzplug.commands.init.sample import Sample, words
+from photzplug.commands.init.sample import Sample
 from photzplug.data.ids import ID_NAMES
 from photzplug.errors import InputError
 
@@ -19,12 +20,7 @@ _IDS = (
     r"\w+_id",
     "((source|object)_)?name|designation",
 )
-_SPECTROSCOPIC = (
-    "z_?spec|spec_?z|z_?spectro(scopic)?|spec(troscopic)?_redshift|redshift_spec",
-    r"(\w+_)?(z_?spec|spec_?z)(_\w+)?",
-    "z_?sp?|(z|redshift)_?true|true_?(z|redshift)",
-)
-_PLAIN_REDSHIFT = ("redshift", "z")
+_SPECTROSCOPIC = SPECTROSCOPIC_Z, r"(\w+_)?(z_?spec|spec_?z)(_\w+)?", TRUE_Z
 _ABOUT_A_VALUE = re.compile(r"(?i)err|unc|sig|flag|qual|conf|warn|rms|peak|snr|^e_|_e$")
 # A name with one of these words is of photometric redshifts, or of a blend with them.
 _NOT_ONLY_SPECTRA = re.compile(
@@ -46,7 +42,7 @@ _RADIO = (
 def draft_id(page: Page, sample: Sample) -> np.ndarray | None:
     """Write the first likely column whose values are unique, and give them."""
     faults = []
-    for name in sample.named(_IDS)[:5]:
+    for name in sample.named(*_IDS)[:5]:
         try:
             ids = sample.catalog({"id": name}).ids()
         except InputError as error:
@@ -60,8 +56,8 @@ def draft_id(page: Page, sample: Sample) -> np.ndarray | None:
 
 def draft_redshift(page: Page, sample: Sample) -> str | None:
     """Write the column of spectroscopic redshifts. A plain name must also have likely values."""
-    named = [name for name in sample.named(_SPECTROSCOPIC) if _could_be_redshifts(sample, name)]
-    plain = [name for name in sample.named(_PLAIN_REDSHIFT) if _could_be_redshifts(sample, name)]
+    named = [name for name in sample.named(*_SPECTROSCOPIC) if _could_be_redshifts(sample, name)]
+    plain = [name for name in sample.named("redshift", "z") if _could_be_redshifts(sample, name)]
     found = [*named, *(name for name in plain if not _could_be_the_z_band(sample, name))]
     if not found:
         page.ask("No column of spectroscopic redshifts was found. Set `z_spec` to train on them.")
@@ -71,7 +67,7 @@ def draft_redshift(page: Page, sample: Sample) -> str | None:
         page.ask(f"z_spec is {found[0]!r}, but {named[1]!r} is also likely; check which is meant.")
     if not named:
         page.ask(f"Check that column {found[0]!r} holds only spectroscopic redshifts.")
-    if quality := sample.named(_QUALITY):
+    if quality := sample.named(*_QUALITY):
         page.ask(
             f"Column {quality[0]!r} may grade the spectra. To train on good ones only, write "
             "z_spec = { column = ..., quality = { column = ..., min = ... } }."
@@ -80,7 +76,7 @@ def draft_redshift(page: Page, sample: Sample) -> str | None:
 
 
 def draft_radio(page: Page, sample: Sample) -> None:
-    names = [name for name in sample.named(_RADIO) if not _ABOUT_A_VALUE.search(name)]
+    names = [name for name in sample.named(*_RADIO) if not _ABOUT_A_VALUE.search(name)]
     name = next((name for name in names if np.isfinite(sample.typical(name))), None)
     if name is None:
         return
@@ -116,5 +112,5 @@ def _could_be_the_z_band(sample: Sample, name: str) -> bool:
     unit = sample.unit(name)
     if units.microjansky(unit) or units.is_magnitude(unit):
         return True
-    siblings = sample.named(["[griy]"]) if name.lower() == "z" else []
+    siblings = bands_beside_z(sample.cells) if name.lower() == "z" else []
     return any(not sample.looks_like_magnitudes(other) for other in siblings)

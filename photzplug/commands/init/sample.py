@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,13 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from photzplug.astro.column_names import columns_named, usable_numbers
 from photzplug.catalog import Catalog, CatalogSpec, open_table, units
-from photzplug.data.markers import as_numbers, as_words, is_marker
 from photzplug.data.sources import Sources
 from photzplug.errors import InputError
 
 _SPANS, _SPAN_ROWS = 10, 2000
-_NUMBER = re.compile(r"[-+]?\d++\.?\d*+(e[-+]?\d+)?")
 
 
 class Sample:
@@ -35,19 +33,13 @@ class Sample:
             self.table.read(self.table.columns, *self._spans[0])  # to raise the file's own fault
         self.cells = {name: cells for name, cells in readable.items() if cells.ndim == 1}
 
-    def named(self, patterns: Iterable[str]) -> list[str]:
-        """The columns whose `words`, joined by "_", fit a pattern, in the order of the patterns."""
-        spelt = {name: "_".join(words(name)).lower() for name in self.cells}
-        found = (name for p in patterns for name, text in spelt.items() if re.fullmatch(p, text))
-        return list(dict.fromkeys(found))
+    def named(self, *patterns: str) -> list[str]:
+        """The columns that fit one of the `patterns`, as `columns_named` finds them."""
+        return columns_named(self.cells, *patterns)
 
     def numbers(self, name: str) -> np.ndarray:
         """The column's values that are numbers, and not markers."""
-        cells = self.cells[name]
-        if cells.dtype.kind not in "biuf":  # one stray word must not hide a column of numbers
-            cells = np.array([word for word in as_words(cells[:500]) if _NUMBER.fullmatch(word)])
-        numbers = as_numbers(cells, name).astype(np.float64)
-        return numbers[~is_marker(numbers)]
+        return usable_numbers(self.cells[name])
 
     def typical(self, name: str) -> float:
         """The median of the positive values, or NaN."""
@@ -82,10 +74,3 @@ class Sample:
             half = len(names) // 2
             return self._read(names[:half]) | self._read(names[half:]) if half else {}
         return {name: np.ma.concatenate([part[name] for part in parts]) for name in names}
-
-
-def words(name: str) -> list[str]:
-    """A name split at punctuation and where its case changes, as in "psfMag_g"."""
-    return re.findall(
-        r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", name)
-    )
