@@ -2,6 +2,8 @@
 
 import os
 import sys
+import tomllib
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -69,14 +71,25 @@ def _main_options(
     pass
 
 
-def pairs(items: list[str] | None, option: str) -> dict[str, str]:
-    """The values of an option that is given as NAME=VALUE."""
-    found: dict[str, str] = {}
+def pairs(items: list[str] | None, option: str) -> dict[str, Any]:
+    """Parse an option that is given as NAME=VALUE.
+
+    Args:
+        items: What the user typed, each time that the option was given.
+        option: Its name, for the message.
+
+    Returns:
+        The values by name. They are text, except a TOML list, such as [0, 7], after --option.
+    """
+    found: dict[str, Any] = {}
     for item in items or ():
         name, _, value = item.partition("=")
         if not (name and value) or name in found:
             raise ConfigError(f"{option} takes NAME=VALUE, with each name once, but got {item!r}")
         found[name] = value
+        if option == "--option" and value.startswith("["):
+            with suppress(tomllib.TOMLDecodeError):  # then it is text, such as a column's name
+                found[name] = tomllib.loads(f"value = {value}")["value"]
     return found
 
 

@@ -18,7 +18,7 @@ from photzplug.inputs.joined_catalog import Partition
 from photzplug.model.model import Model
 from photzplug.model.result import Result
 from photzplug.parallel import Progress
-from photzplug.storage.names import PROVENANCE, pz_name
+from photzplug.storage.names import output_folder
 
 Members = Sequence[Any] | Mapping[str, Any]
 
@@ -82,8 +82,7 @@ def _main_file(entry: External) -> Path | None:
     if not paths:
         return None
     path = paths[0] if entry.format or entry.settings else sole_run(paths[0]) or paths[0]
-    ours = path.name == pz_name() and path.with_name(PROVENANCE).exists()
-    return path.parent if ours else path
+    return output_folder(path) or path
 
 
 def _short_name(path: Path, paths: Sequence[Path | None]) -> str:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -16,13 +17,15 @@ from photzplug.data.pdfs import PDFs
 from photzplug.data.sources import Sources
 from photzplug.errors import InputError
 from photzplug.inputs.external import External, read_pz
+from photzplug.inputs.joined_catalog import ReadSettings
 from photzplug.inputs.partitions import find_partitions
 from photzplug.metrics.validation import Explanation
 from photzplug.model import saving
 from photzplug.model.grid_choice import reach_of_members
+from photzplug.model.model import Model
 from photzplug.model.result import Result
 from photzplug.plugin_host import calls
-from photzplug.storage.names import MODEL, PROVENANCE, pz_name, summary_name
+from photzplug.storage.names import MODEL, PROVENANCE, find_summary, pz_name
 from photzplug.storage.staging import read_json, staged_file
 
 
@@ -41,10 +44,15 @@ def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None
         raise InputError(f"{folder} has {len(reader):,} rows, and none from {start:,} to {stop:,}")
     densities = reader.read(np.arange(start, stop))
     pdfs = densities.on(densities.grid if isinstance(densities, PDFs) else Grid.uniform())
-    parquet = folder / summary_name("parquet", suffix)
-    table = open_table(parquet if parquet.exists() else parquet.with_suffix(".fits"))
+    table = open_table(find_summary(folder, suffix))
     columns = table.read(table.columns, start, stop)
     return Result(pdfs, columns if reader.ids is None else columns | {"id": reader.ids[start:stop]})
+
+
+def reopen(folder: Path, made: Mapping[str, Any]) -> tuple[Model, ReadSettings]:
+    """The model in an output `folder`, and how it read the catalogue. `made` is the provenance."""
+    model, given = saving.load(folder), (made["catalog"], made["external"], made["absent"])
+    return model, model.application(*given, made.get("zero_point_corrections")).reading
 
 
 def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explanation:
@@ -52,7 +60,7 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
     folder = Path(folder).expanduser()
     if not (folder / PROVENANCE).is_file() or not (folder / MODEL).is_file():
         raise InputError(f"{folder} is not the output of run, predict or merge: it has no model")
-    model, made = saving.load(folder), read_json(folder / PROVENANCE)
+    made = read_json(folder / PROVENANCE)
     members_in_files = all("path" in entry for entry in made["external"].values())
     if not members_in_files or not (made["catalog"] or made["external"]):
         raise InputError(f"{folder} was made from tables in memory, which cannot be read again")
@@ -61,9 +69,8 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
     }
     wanted = as_ids(np.array(list(dict.fromkeys(map(str, ids)))), "the ids")
     parts, missing = [], np.ones(len(wanted), bool)
+    model, reading = reopen(folder, made)
     partitions = find_partitions(made["catalog"], external, model.spec.id is None)
-    given = made["catalog"], made["external"], made["absent"]
-    reading = model.application(*given, made.get("zero_point_corrections")).reading
     model = model.reaching(reach_of_members(partitions))
     for partition in partitions:
         opened = partition.open(reading)

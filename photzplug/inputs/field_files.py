@@ -19,6 +19,7 @@ from photzplug.errors import ConfigError, InputError, suggest
 from photzplug.inputs.external import External, for_another_file
 from photzplug.inputs.joined_catalog import ReadSettings
 from photzplug.inputs.partitions import find_partitions
+from photzplug.storage.listing import files_of
 from photzplug.storage.stamps import content_digest
 
 _NO_BAND = ""
@@ -125,15 +126,6 @@ def paths_in(settings: Any) -> Iterator[Path]:
             yield from paths_in(value)
     elif isinstance(settings, str) and Path(settings).is_absolute():
         yield Path(settings)
-
-
-def files_of(source: Path) -> list[Path]:
-    """A file, or those in a folder or glob, in order of name."""
-    if source.is_file():
-        return [source]
-    pattern = f"{glob.escape(str(source))}/**" if source.is_dir() else str(source)
-    found = map(Path, sorted(glob.glob(pattern, recursive=True)))  # noqa: PTH207 (skips hidden files)
-    return [path for path in found if path.is_file()]
 
 
 def _names_files(path: Path) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import glob
 import re
 from pathlib import Path
 
@@ -11,6 +10,7 @@ from photzplug.contracts import CatalogFormat, PzFormat
 from photzplug.errors import CompanionError, InputError, PhotzplugError
 from photzplug.plugin_host.detect import as_input_error, identify, is_pz, open_as, recognising
 from photzplug.storage.hdf5 import is_model
+from photzplug.storage.listing import files_below
 
 _SUFFIXES = re.compile(
     r"(\.(data|zout|snappy|zstd|gz|fits?|e?csv|txt))*\.(h5|hdf5|bz2|[a-z_]+)$", re.IGNORECASE
@@ -30,14 +30,9 @@ _NUMBER = re.compile(rb"[-+]?\d*\.?\d+([eE][-+]?\d+)?")
 
 def list_files(source: Path) -> list[tuple[str, Path]]:
     """Files in natural order, each with its path below the root, less its suffixes, as a key."""
-    root, pattern = source.absolute(), "**/*"
-    while not root.is_dir():
-        root = root.parent
-        pattern = str(source.absolute().relative_to(root))
-    names = glob.glob(pattern, root_dir=root, recursive=True)  # noqa: PTH207 (skips hidden files)
+    root, names = files_below(source)
     # Spark and Arrow keep their own records under names that start with "_".
-    paths = [p for p in map(Path, names) if not any(part.startswith("_") for part in p.parts)]
-    files = [name for name in paths if not (root / name).is_dir()]
+    files = [name for name in names if not any(part.startswith("_") for part in name.parts)]
     # A HATS catalogue keeps maps and lists beside its pixels, and a collection has margins too.
     if pixels := [name for name in files if "Norder=" in str(name)]:
         files = pixels
@@ -47,7 +42,6 @@ def list_files(source: Path) -> list[tuple[str, Path]]:
         raise InputError(f"{source}: no such file, and no partitions there")
     if any(".." in name.parts for name in files):
         raise InputError(f"{source}: '..' cannot follow a wildcard")
-    files.sort(key=lambda name: (re.sub(r"\d+", lambda n: n[0].zfill(20), str(name)), name))
     return [(_SUFFIXES.sub("", name.as_posix()), root / name) for name in files]
 
 

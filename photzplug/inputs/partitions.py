@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 from collections import defaultdict
@@ -18,9 +19,8 @@ from photzplug.inputs.joined_catalog import Partition
 from photzplug.inputs.partition_files import list_files, list_tables
 from photzplug.plugin_host.detect import is_pz
 from photzplug.plugin_host.registry import registry
-from photzplug.storage.names import pz_name
+from photzplug.storage.names import pz_name, summary_name
 
-_WILDCARD = re.compile(r"[*?[]")
 # Words that say nothing of which sources a file holds, unlike "north" or "dec".
 _PLAIN_WORDS = re.compile(
     r"(part|partition|tile|chunk|batch|block|cat|catalog|catalogue|data|dataset|table|run|out"
@@ -62,12 +62,12 @@ def find_partitions(
 def _is_many(source: Any) -> bool:
     if not isinstance(source, Path):
         return False
-    return source.is_dir() or bool(_WILDCARD.search(str(source)) and not source.exists())
+    return source.is_dir() or (glob.has_magic(str(source)) and not source.exists())
 
 
 def _is_main_pz(path: Path) -> bool:
     """In our own partitioned output, a summary lies beside each P(z) file under another name."""
-    own_summary = path.stem == "photoz" and path.with_name(pz_name()).exists()
+    own_summary = path.name == summary_name(path.suffix[1:]) and path.with_name(pz_name()).exists()
     return not own_summary and is_pz(path)
 
 

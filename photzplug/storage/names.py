@@ -1,6 +1,7 @@
 """What the entries of an output folder are called, and the versions of their formats."""
 
 from collections.abc import Iterable
+from pathlib import Path
 
 # A reader refuses any version that is newer.
 MODEL_FORMAT_VERSION = 2
@@ -31,3 +32,15 @@ def table_names(pz: str, summary: str, suffixes: Iterable[str]) -> list[str]:
             names.append(pz_name(suffix))
         names.append(summary_name(summary, suffix))
     return names
+
+
+def find_summary(folder: Path, suffix: str = "") -> Path:
+    """The summary table in `folder`, in whichever format it has. `suffix` is as for `pz_name`."""
+    parquet = folder / summary_name("parquet", suffix)
+    return parquet if parquet.exists() else folder / summary_name("fits", suffix)
+
+
+def output_folder(path: Path) -> Path | None:
+    """The output that `path` is, or is the main P(z) file of. None if it is neither."""
+    folder = path.parent if path.name == pz_name() else path
+    return folder if (folder / PROVENANCE).is_file() else None

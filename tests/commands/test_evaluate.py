@@ -17,10 +17,11 @@ from photzplug.metrics import figures as metrics
 GRID = Grid.uniform(0, 3, 0.005)
 IDS = np.arange(60) * 7 + 100
 Z = np.linspace(0.5, 2, 60)
+MISS = 5e-4  # as exact copies of the truth are refused
 
 
 def write_fits(path, ids, z):
-    write_eazy(path, ids, GRID, [((GRID.z - z[:, None]) / 0.05) ** 2])
+    write_eazy(path, ids, GRID, [((GRID.z - z[:, None] - MISS) / 0.05) ** 2])
     return path
 
 
@@ -59,7 +60,9 @@ def test_files_are_joined_by_id_and_scored_on_the_same_sources(exact, tmp_path, 
 
 
 def test_a_trained_code_is_noted_as_perhaps_not_held_out(exact):
-    trained = photzplug.InMemory(photzplug.Gaussians(Z, np.full(60, 0.05)), IDS, kind="trained")
+    trained = photzplug.InMemory(
+        photzplug.Gaussians(Z + MISS, np.full(60, 0.05)), IDS, kind="trained"
+    )
     notes = photzplug.evaluate({"net": trained, "fits": exact}, {"id": IDS, "z": Z}).notes
     assert [note.split()[0] for note in notes if "not held out" in note] == ["net"]
 
@@ -95,7 +98,7 @@ def test_numbered_rows_are_paired_by_position_only_if_the_truth_can_have_no_ids(
 
 
 def test_our_own_row_numbers_are_not_taken_for_ids(tmp_path):
-    unnamed = photzplug.InMemory(photzplug.Gaussians(Z, np.full(60, 0.05)))
+    unnamed = photzplug.InMemory(photzplug.Gaussians(Z + MISS, np.full(60, 0.05)))
     photzplug.Job(tmp_path / "out").convert(unnamed)
     validation = photzplug.evaluate([tmp_path / "out"], {"id": np.arange(1, 61), "z_true": Z})
     assert validation.methods[0].rows["z1_median"] == pytest.approx(Z, abs=2e-3)
@@ -165,3 +168,19 @@ def test_an_output_of_pz_is_never_replaced_by_its_scores(merged):
     with pytest.raises(OutputError, match="folder of its own"):
         write_evaluation(validation, out, overwrite=True, report=False)
     assert (out / "pz.hdf5").exists()
+
+
+@pytest.mark.parametrize("share", [1, 0.3, 0])
+@pytest.mark.parametrize("form", ["gaussians", "narrow gaussians", "grid"])
+def test_copies_of_the_truth_are_refused(form, share):
+    rng = np.random.default_rng(1)
+    z, ids = rng.uniform(0.3, 2, 400).round(4), np.arange(400) * 3
+    best = np.where(rng.random(400) < share, z, z + rng.normal(0, 0.01, 400))
+    pz = photzplug.Gaussians(best, np.full(400, 1e-4 if form == "narrow gaussians" else 0.03))
+    member = photzplug.InMemory(pz.on(GRID) if form == "grid" else pz, ids)
+    truth = {"id": ids[::-1], "z_true": z[::-1]}
+    if share:
+        with pytest.raises(InputError, match="purely photometric"):
+            photzplug.evaluate([member], truth)
+    else:
+        assert len(photzplug.evaluate([member], truth).sources) == 400

@@ -12,17 +12,17 @@ from photzplug.catalog import Catalog, open_table
 from photzplug.catalog.tables import read_column
 from photzplug.catalog.units import microjansky
 from photzplug.commands.evaluate.files import Candidate
+from photzplug.commands.read_back import reopen
 from photzplug.config.field import Config
 from photzplug.config.sections import Radio
 from photzplug.contracts import Selector
 from photzplug.data.ids import NO_MATCH, IdIndex
-from photzplug.data.sources import Sources
+from photzplug.data.sources import GALAXY, Sources
 from photzplug.errors import InputError, PhotzplugError
 from photzplug.fitting import plugin_checks
 from photzplug.inputs.joined_catalog import ReadSettings
-from photzplug.model import saving
 from photzplug.plugin_host import calls, options
-from photzplug.storage.names import PROVENANCE
+from photzplug.storage.names import PROVENANCE, find_summary
 from photzplug.storage.staging import read_json
 
 SAMPLE_ROWS = 20_000
@@ -55,9 +55,7 @@ class Field:
         if not made.get("catalog"):
             return None
         try:
-            model = saving.load(output.folder)
-            given = made["catalog"], made["external"], made["absent"]
-            reading = model.application(*given, made.get("zero_point_corrections")).reading
+            model, reading = reopen(output.folder, made)
             radio = _radio_in(made["catalog"], model.settings["radio"])
             if radio and radio.flux not in reading.columns:
                 reading = replace(reading, columns=[*reading.columns, radio.flux])
@@ -101,19 +99,19 @@ class Summary:
 
     @classmethod
     def read(cls, output: Candidate) -> Summary | None:
-        folders = [path.parent for path in output.joined.reader.files]
-        paths = [next(folder.glob("photoz.[fp]*"), None) for folder in folders]
-        if None in paths:
+        paths = [find_summary(path.parent) for path in output.joined.reader.files]
+        if not all(path.exists() for path in paths):
             return None
         tables = [open_table(path) for path in paths]
         names = list(tables[0].columns)
         n_rows = sum(table.n_rows for table in tables)
-        if n_rows != len(output.joined.reader) or "flags" not in names or "z_spec" not in names:
+        if n_rows != len(output.joined.reader) or "flags" not in names:
             return None
-        # The populations' columns are those between these two.
+        # The populations follow the flags, and end with the galaxies. A converted file has none.
+        last = names.index(GALAXY if GALAXY in names else "flags")
         columns = {
             name: np.concatenate([read_column(table, name) for table in tables])
-            for name in names[names.index("flags") : names.index("z_spec")]
+            for name in names[names.index("flags") : last + 1]
         }
         flags = np.asarray(columns.pop("flags"))
         return cls(flags, {name: np.asarray(mask, bool) for name, mask in columns.items()})

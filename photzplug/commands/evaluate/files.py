@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,7 +20,8 @@ from photzplug.errors import InputError
 from photzplug.inputs.external import External, read_pz
 from photzplug.inputs.join import Joined
 from photzplug.model.grid_choice import probe_readers, reach_of_reader, resolved
-from photzplug.storage.names import PARTS, PROVENANCE, pz_name
+from photzplug.storage.listing import files_of
+from photzplug.storage.names import PARTS, output_folder, pz_name
 
 FINE_STEP = 0.005  # for P(z) that have no grid of their own
 
@@ -45,13 +45,13 @@ class Candidate:
 
     @classmethod
     def open(cls, name: str, entry: External, truth: Truth, id_column: str | None) -> Candidate:
-        folder = _output_folder(entry.source)
-        parts = sorted(folder.glob(f"{PARTS}/**/{pz_name()}"), key=_natural) if folder else []
+        folder = output_folder(entry.source) if isinstance(entry.source, Path) else None
+        parts = [p for p in files_of(folder / PARTS) if p.name == pz_name()] if folder else []
         reader = _Chained([read_pz(path) for path in parts]) if parts else entry.open()
         if not len(reader):
             raise InputError(f"{entry.label} has no rows")
-        ids = _ids_to_join(reader, entry.label, truth)
-        joined = Joined.of(reader, entry.label, ids, len(truth.z), truth.name)
+        _require_joinable(reader, entry.label, truth)
+        joined = Joined.of(reader, entry.label, truth.ids, len(truth.z), truth.name)
         if joined.mismatch:
             raise InputError(joined.mismatch)
         rows = np.arange(len(reader)) if joined.rows is None else joined.rows.astype(np.int64)
@@ -85,22 +85,9 @@ class Candidate:
         return found.broadened(None, None)
 
 
-def _natural(path: Path) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
-
-
-def _output_folder(source: Path | PzReader) -> Path | None:
-    if not isinstance(source, Path):
-        return None
-    folder = source.parent if source.name == pz_name() else source
-    return folder if (folder / PROVENANCE).is_file() else None
-
-
-def _ids_to_join(reader: PzReader, label: str, truth: Truth) -> np.ndarray | None:
-    """The truth's ids, or None where the file's are only row numbers and position must serve."""
-    if reader.ids is None:
-        return truth.ids
-    if truth.ids is None:
+def _require_joinable(reader: PzReader, label: str, truth: Truth) -> None:
+    """With no ids in the truth, position serves only if the file's ids are row numbers."""
+    if reader.ids is not None and truth.ids is None:
         counts_rows = any(np.array_equal(reader.ids, np.arange(len(reader)) + n) for n in (0, 1))
         if truth.possible_ids or not counts_rows:
             hint = f", perhaps {truth.possible_ids[0]!r}" if truth.possible_ids else ""
@@ -108,8 +95,6 @@ def _ids_to_join(reader: PzReader, label: str, truth: Truth) -> np.ndarray | Non
                 f"{label} has ids, but {truth.name} has no id column of a usual name. "
                 f"Give --id-column{hint}"
             )
-        return None
-    return truth.ids
 
 
 class _Chained(PzReader):

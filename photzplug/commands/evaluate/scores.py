@@ -22,6 +22,7 @@ from photzplug.data.panel import Member, Panel
 from photzplug.data.pdfs import PDFs
 from photzplug.data.sources import Sources
 from photzplug.errors import ConfigError, InputError, OutputError
+from photzplug.fitting import leaks
 from photzplug.metrics.validation import Explanation, Scores, Validation
 from photzplug.model.model import rows_per_chunk
 from photzplug.output.scores import score_names, write_scores
@@ -29,6 +30,7 @@ from photzplug.storage import staging
 from photzplug.storage.names import PROVENANCE
 
 DEFAULT_FOLDER = "evaluation"
+_ROWS_FOR_LEAKS = 5000
 
 
 def evaluate(
@@ -137,11 +139,31 @@ def _score(candidate: Candidate, rows: np.ndarray, sources: Sources, grid: Grid)
         for chunk in (slice(start, start + size) for start in range(0, len(rows), size))
     ]
     method = Scores.concatenate(parts)
+    _require_estimates(candidate, method, rows, sources)
     stacks = {
         name: np.interp(grid.z, candidate.grid.z, stack, left=0, right=0)
         for name, stack in method.stacks.items()
     }
     return replace(method, stacks=stacks)
+
+
+def _require_estimates(
+    candidate: Candidate, method: Scores, rows: np.ndarray, sources: Sources
+) -> None:
+    """Refuse a file that was given the answer, for all of its sources or for some."""
+    # A median on a grid is good to about four decimals, which no true estimate is.
+    if leaks.copies_redshifts(method.rows["z1_median"].round(4), sources.z_spec):
+        raise InputError(
+            f"{candidate.name} has the true redshift itself for some or all of its sources, so its "
+            "scores would be false. Give purely photometric redshifts, not a column such as z_best"
+        )
+    # On the scoring grid a narrow P(z) loses those decimals, so the file's own form is tried too.
+    some, reader = slice(None, None, len(rows) // _ROWS_FOR_LEAKS + 1), candidate.joined.reader
+    unscored = np.setdiff1d(np.arange(min(len(reader), 10 * _ROWS_FOR_LEAKS)), candidate.rows[rows])
+    others = reader.read(unscored[:_ROWS_FOR_LEAKS]) if len(unscored) else None
+    own, places = np.unique(candidate.rows[rows[some]], return_index=True)
+    z, n_bands = sources.z_spec[some][places], len(sources.bands)
+    leaks.require_free_redshifts(candidate.name, reader.read(own), z, others, n_bands)
 
 
 def _explain(

@@ -2,22 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from photzplug.astro.column_names import SPECTROSCOPIC_Z, TRUE_Z, bands_beside_z, columns_named
 from photzplug.catalog import Catalog, CatalogSpec, find_column, open_table, with_ranges
 from photzplug.catalog.tables import first_present, name_of, spans
 from photzplug.contracts import TableReader
 from photzplug.data.ids import ID_NAMES, as_ids, require_unique
 from photzplug.errors import InputError
-
-_REDSHIFTS = re.compile(
-    r"(z|redshift)[ _-]?(true|spec)|(true|spec)[ _-]?(z|redshift)|redshift|z_?sp?", re.IGNORECASE
-)
-_Z_BAND_NEIGHBOURS = ("g", "r", "i", "y")
 
 
 @dataclass(frozen=True)
@@ -61,9 +56,9 @@ def _could_be_ids(table: TableReader, column: str) -> bool:
 
 
 def _redshift_column(table: TableReader, name: str) -> str:
-    found = [column for column in table.columns if _REDSHIFTS.fullmatch(column)]
-    if not found and not first_present(table, _Z_BAND_NEIGHBOURS):
-        found = [column for column in table.columns if column.casefold() == "z"]
+    found = columns_named(table.columns, SPECTROSCOPIC_Z, TRUE_Z, "redshift")
+    if not found and not bands_beside_z(table.columns):
+        found = columns_named(table.columns, "z")
     if len(found) == 1:
         return found[0]
     listed = ", ".join((found or table.columns)[:30])

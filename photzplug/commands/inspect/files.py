@@ -29,7 +29,7 @@ Lines = list[tuple[str, str]]
 _SAMPLED_ROWS = 2000
 
 
-def describe_file(path: Path, format: str | None, settings: Mapping[str, str]) -> tuple[Lines, Any]:
+def describe_file(path: Path, format: str | None, settings: Mapping[str, Any]) -> tuple[Lines, Any]:
     """Labelled lines, and a model's scores. An output folder is both a model and P(z)."""
     if format or settings:
         return _describe_pz(read_pz(path, format, **settings)), None
