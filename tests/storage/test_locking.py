@@ -24,7 +24,7 @@ def flock(*args):
 fcntl.flock = flock
 if sys.argv[3] == "another":
     socket.gethostname = lambda: "another"
-from photzplug.output import locking, staging
+from photzplug.storage import locking, staging
 locking.LEASE_SECONDS = {LEASE_SECONDS}
 with staging.staged_folder(pathlib.Path(sys.argv[1]), ["a"], {{"seed": 1}}, False) as stage:
     (stage.folder / "a").write_text("begun")
