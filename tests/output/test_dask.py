@@ -116,7 +116,7 @@ def test_a_client_with_tables_in_memory(cluster, local, demo_field, tmp_path):
 def test_a_workers_input_error_comes_back_as_it_is(cluster, demo_field, tmp_path):
     members = write_partitions(demo_field, tmp_path, ["a.fits", "b.fits", "c.fits"])[1]
     os.truncate(members["active"] / "b.pz", 1000)
-    with pytest.raises(InputError, match=r"b\.pz is truncated"):
+    with pytest.raises(InputError, match=r"b\.pz is damaged, cut short"):
         Job(tmp_path / "out", client=cluster.client).merge(members)
     assert not (tmp_path / "out").exists()
 

@@ -42,6 +42,7 @@ def commands(tmp_path_factory, demo_field, cli):
         "predict": ["predict", folder / "run", demo_field.with_name("catalog.fits")],
         "merge": ["merge", *members_of(demo_field).values()],
         "partitions": ["merge", *parts.values()],
+        "ten rows": ["merge", *(member / "b.pz" for member in parts.values())],
     }
     for name, args in arguments.items():
         cli(*args, *SMALL_PARTS, "-o", folder / name)
@@ -98,7 +99,7 @@ def check_wreck_and_repeat(cli, args, expected, out, options, own, earlier):
 
 @pytest.mark.parametrize("target", ["new", "existing", "overwrite"])
 def test_sigkill_at_each_step_of_publishing(commands, earlier, cli, tmp_path, target):
-    args, expected = commands["merge"]
+    args, expected = commands["ten rows"]
     args = args[: -len(SMALL_PARTS)]
     for step in count(1):
         out, options, own = prepare(tmp_path, target, earlier)
@@ -228,7 +229,7 @@ def test_long_work_outlives_a_faulty_partition(commands, demo_field, cli, tmp_pa
     job, faulty = photzplug.Job(tmp_path / "out", workers=1), members["active"] / "c.pz"
     whole = faulty.read_bytes()
     faulty.write_bytes(whole[:-100])
-    with pytest.raises(InputError, match=r"c\.pz is truncated"):
+    with pytest.raises(InputError, match=r"c\.pz is damaged, cut short"):
         job.merge(members)
     assert not list(tmp_path.glob("*out*"))
     monkeypatch.setattr(staging, "WORTH_KEEPING_SECONDS", 0)
