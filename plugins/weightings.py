@@ -20,6 +20,7 @@ _Rows = TypeVar("_Rows", Sources, np.ndarray)
 
 @hookimpl
 def photzplug_weightings() -> list[type[Weighting]]:
+    """The built-in weightings."""
     return [Equal, Lima]
 
 
@@ -30,6 +31,7 @@ class Equal(Weighting):
     name = "none"
 
     def weigh(self, training: Sources, photometric: Sources) -> np.ndarray:
+        """1 for each row of `training`, whatever `photometric` holds."""
         return np.ones(len(training))
 
 
@@ -53,6 +55,7 @@ class Lima(Weighting):
     match_magnitudes: bool = True
 
     def weigh(self, training: Sources, photometric: Sources) -> np.ndarray:
+        """A weight for each row of `training`, with a mean of 1, to resemble `photometric`."""
         if len(training) <= self.neighbours or not len(photometric) or not training.bands:
             return np.ones(len(training))
         places = training.band_indices(self.bands or _choose_bands(training, photometric))

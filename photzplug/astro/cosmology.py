@@ -11,14 +11,14 @@ OMEGA_MATTER = 0.3
 
 
 def comoving_volume(z: ArrayLike) -> np.ndarray:
-    """dV/dz per steradian, in Mpc^3."""
+    """dV/dz = D_H D_C^2 / E(z) at each `z`, in Mpc^3 per steradian (Hogg 1999, equation 28)."""
     redshift = np.asarray(z, np.float64)
     expansion = np.sqrt(OMEGA_MATTER * (1 + redshift) ** 3 + 1 - OMEGA_MATTER)
     return HUBBLE_DISTANCE**3 * _comoving_distance(redshift) ** 2 / expansion
 
 
 def luminosity_distance(z: ArrayLike) -> np.ndarray:
-    """In Mpc."""
+    """D_L = (1 + z) D_C at each `z`, in Mpc (Hogg 1999, equation 21)."""
     redshift = np.asarray(z, np.float64)
     return HUBBLE_DISTANCE * (1 + redshift) * _comoving_distance(redshift)
 

@@ -24,13 +24,22 @@ class SkyIndex:
         self._tree = KDTree(vectors, balanced_tree=False)
 
     def match(self, ra: ArrayLike, dec: ArrayLike, radius_arcsec: float) -> np.ndarray:
-        """For each position, the row of the nearest one within the radius, or -1."""
+        """For each `ra` and `dec`, the row of the nearest within `radius_arcsec`, or -1."""
         return self.nearest(ra, dec, radius_arcsec)[0]
 
     def nearest(
         self, ra: ArrayLike, dec: ArrayLike, radius_arcsec: float
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The rows that `match` gives, and the separations in arcseconds (NaN for no match)."""
+        """Find the nearest listed position to each of those given.
+
+        Args:
+            ra: In degrees.
+            dec: In degrees.
+            radius_arcsec: The farthest that counts as a match.
+
+        Returns:
+            The rows that `match` gives, and the separations in arcseconds (NaN for no match).
+        """
         usable, vectors = _on_the_sky(ra, dec)
         # The tree's bound is exclusive, so it is widened by a rounding error.
         reach = 2 * np.sin(min(radius_arcsec * ARCSEC, np.pi) / 2) + 1e-15
@@ -46,7 +55,18 @@ class SkyIndex:
 def match_sky(
     ra: ArrayLike, dec: ArrayLike, other_ra: ArrayLike, other_dec: ArrayLike, radius_arcsec: float
 ) -> np.ndarray:
-    """For each position in degrees, the row of the nearest other one within the radius, or -1."""
+    """Match one list of positions to another. All are in degrees.
+
+    Args:
+        ra: The right ascensions to look up.
+        dec: Their declinations.
+        other_ra: The right ascensions to search among.
+        other_dec: Their declinations.
+        radius_arcsec: The farthest that counts as a match.
+
+    Returns:
+        For each position, the row of the nearest other one within the radius, or -1.
+    """
     return SkyIndex(other_ra, other_dec).match(ra, dec, radius_arcsec)
 
 
@@ -57,7 +77,7 @@ def _on_the_sky(ra: ArrayLike, dec: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
 
 
 def unit_vectors(ra: np.ndarray, dec: np.ndarray) -> np.ndarray:
-    """Directions of shape (rows, 3), from degrees."""
+    """Directions of shape (rows, 3), from `ra` and `dec` in degrees."""
     ra, dec = np.radians(ra), np.radians(dec)
     across = np.cos(dec)
     return np.column_stack([across * np.cos(ra), across * np.sin(ra), np.sin(dec)])

@@ -35,6 +35,7 @@ app = typer.Typer(
 
 
 def main(args: list[str] | None = None) -> None:
+    """Run the command in `args`, by default the process's own. Bad input exits with status 2."""
     # Our own threads share out the work, and starting idle BLAS threads costs time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:

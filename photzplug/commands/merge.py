@@ -26,10 +26,18 @@ Members = Sequence[Any] | Mapping[str, Any]
 def merge(
     members: Members, field: ConfigLike | None = None, *, workers: int | None = 1, **overrides: Any
 ) -> Result:
-    """One consensus, in memory, of paths, readers or P(z) in memory, listed or keyed by name.
+    """Merge other codes' P(z) into one consensus, in memory.
 
-    With a `field`, rows follow its catalogue, and calibration and trust are fitted on its spectra.
-    Without one, the combination is cautious and uncalibrated. Keywords are as for `fit`.
+    Args:
+        members: Paths, readers or P(z) in memory, listed or keyed by name.
+        field: A configuration. With one, rows follow its catalogue, and the calibration and the
+            members' weights are fitted on its spectra. Without one, the combination is cautious and
+            uncalibrated.
+        workers: The number of threads, or None for all the usable cores.
+        **overrides: Settings that replace the field's, as for `fit`.
+
+    Returns:
+        The P(z) and their summary.
     """
     config = merge_config(members, field, **overrides)
     model = merge_model(config, workers, Progress())
@@ -41,7 +49,16 @@ def merge(
 
 
 def merge_config(members: Members, field: ConfigLike | None, **overrides: Any) -> Config:
-    """A file that the field lists keeps its name and its settings there."""
+    """A file that the field lists keeps its name and its settings there.
+
+    Args:
+        members: As for `merge`. If there are none, the field's own are taken.
+        field: A configuration, or None.
+        **overrides: Settings that replace the field's.
+
+    Returns:
+        A configuration with those members and no estimator.
+    """
     config = load_config({} if field is None else field, **overrides)
     if field is not None and config.catalog is None:
         raise ConfigError(f"{config.file or 'the field'}: the key 'catalog' is required")
@@ -71,6 +88,16 @@ def merge_config(members: Members, field: ConfigLike | None, **overrides: Any) -
 
 
 def merge_model(config: Config, workers: int | None, progress: Progress) -> Model:
+    """Fit the merge, if there is a catalogue to fit it on.
+
+    Args:
+        config: What `merge_config` gave.
+        workers: The number of threads.
+        progress: Is told of each step.
+
+    Returns:
+        The model.
+    """
     if config.catalog is None:
         return unfitted_model(config)
     return fit(config, workers=workers, progress=progress)

@@ -30,9 +30,16 @@ from photzplug.storage.staging import read_json, staged_file
 
 
 def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None = None) -> Result:
-    """Rows `start` to `stop` of an output folder, whether its P(z) are on the grid or compact.
+    """Read an output back, whether its P(z) are on the grid or compact.
 
-    For another consensus than the main one, give its file, such as pz_template.hdf5.
+    Args:
+        folder: The output. For another consensus than the main one, give its file, such as
+            pz_template.hdf5.
+        start: The first row.
+        stop: The row after the last. By default, the end.
+
+    Returns:
+        The P(z) and the summary's columns.
     """
     folder, suffix = Path(folder).expanduser(), ""
     if folder.is_file():
@@ -56,7 +63,15 @@ def reopen(folder: Path, made: Mapping[str, Any]) -> tuple[Model, ReadSettings]:
 
 
 def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explanation:
-    """Recompute some sources' members from the folder's model and the inputs that it was given."""
+    """Recompute some sources' members from the folder's model and the inputs that it was given.
+
+    Args:
+        folder: The output of run, predict or merge.
+        ids: The sources.
+
+    Returns:
+        Their calibrated members, prior and consensus, in the order of `ids`.
+    """
     folder = Path(folder).expanduser()
     if not (folder / PROVENANCE).is_file() or not (folder / MODEL).is_file():
         raise InputError(f"{folder} is not the output of run, predict or merge: it has no model")
@@ -91,7 +106,17 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
 
 
 def write_plot(folder: Path, ids: Sequence[str], path: Path | None, overwrite: bool) -> Path:
-    """Draw the sources at `path`, by default one that is named after them, and return it."""
+    """Draw some sources' members, prior and consensus.
+
+    Args:
+        folder: An output.
+        ids: The sources.
+        path: The figure's file, or None for one that is named after them.
+        overwrite: Whether to replace it.
+
+    Returns:
+        The figure's path.
+    """
     from photzplug.report import single
 
     path = path or Path(re.sub(r"[^\w+-]+", "_", "_".join(["pz", *ids[:4]]))[:100] + ".png")

@@ -31,7 +31,15 @@ ID_NAMES = (
 
 
 def as_ids(values: ArrayLike, where: str) -> np.ndarray:
-    """Ids as int64 if they are integers, or text that spells integers plainly; else as text."""
+    """Check ids, and give them one of two types.
+
+    Args:
+        values: A column, with no empty cell.
+        where: Its name, for messages.
+
+    Returns:
+        int64 if they are integers, or text that spells integers plainly; else text.
+    """
     if np.ma.is_masked(values):
         row = np.flatnonzero(np.ma.getmaskarray(np.ma.asarray(values)))[0]
         raise InputError(f"{where}: the id in row {row + 1} is empty")
@@ -48,7 +56,7 @@ def as_ids(values: ArrayLike, where: str) -> np.ndarray:
 
 
 def to_utf8(text: np.ndarray) -> np.ndarray:
-    """Text as bytes, no wider than its longest cell."""
+    """An array of `text` as bytes, no wider than its longest cell."""
     codes = np.ascontiguousarray(text)[..., None].view(np.uint32)
     if codes.max(initial=0) > 127:
         return np.strings.encode(text, "utf-8")
@@ -58,6 +66,7 @@ def to_utf8(text: np.ndarray) -> np.ndarray:
 
 
 def require_unique(ids: np.ndarray, where: str) -> None:
+    """Raise `InputError`, which names `where`, if one of the `ids` is repeated."""
     if _increasing(ids):
         return
     keys = _hashes(ids, 0) if ids.dtype.kind == "U" else ids
@@ -74,11 +83,12 @@ def require_unique(ids: np.ndarray, where: str) -> None:
 
 
 def same_ids(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether `one` and `other` list the same ids, of the same kind and in the same order."""
     return one.dtype.kind == other.dtype.kind and np.array_equal(one, other)
 
 
 def hash_ids(ids: np.ndarray) -> np.ndarray:
-    """An odd 64-bit number for each id, with no simple relation to it."""
+    """An odd 64-bit number for each of the `ids`. Models save sums of them: never change it."""
     keys = _hashes(ids, 0) if ids.dtype.kind == "U" else ids.astype(np.uint64)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64
         keys = (keys ^ (keys >> np.uint64(29))) * np.uint64(multiplier) + np.uint64(1)
@@ -89,6 +99,11 @@ class IdIndex:
     """Finds the rows of given ids in a list of unique ids.
 
     Text is sorted by a hash, which takes less time and memory, and each match is then confirmed.
+    `pyarrow.compute.index_in` would pass 1 GiB for 1e7 ids, and builds its table at every call.
+
+    Args:
+        ids: As `as_ids` gives them.
+        where: Their name, for the message if one is repeated.
     """
 
     def __init__(self, ids: np.ndarray, where: str) -> None:
@@ -105,7 +120,7 @@ class IdIndex:
             require_unique(ids, where)
 
     def rows_of(self, ids: np.ndarray) -> np.ndarray:
-        """The row of each id, or `NO_MATCH`. The integer 7 matches the text "7" and "007"."""
+        """The row of each of the `ids`, or `NO_MATCH`. The integer 7 matches "7" and "007"."""
         rows = np.full(len(ids), NO_MATCH, self._row_type)
         if len(self._ids):
             for block in _blocks(len(ids)):

@@ -32,7 +32,16 @@ _MOST_FILES_OF_A_RUN = 50
 
 
 def read_pz(path: str | os.PathLike[str], format: str | None = None, **settings: Any) -> PzReader:
-    """Open a P(z) file. Its format is told from its content if not given."""
+    """Open a P(z) file.
+
+    Args:
+        path: The file, or a folder that holds one run.
+        format: The format's name. By default it is told from the content.
+        **settings: The format's options.
+
+    Returns:
+        A reader, which gives the ids and any rows' P(z).
+    """
     return _open_file(Path(path).expanduser(), format, settings, Path.cwd())
 
 
@@ -72,6 +81,7 @@ class InMemory(PzReader):
         self.files, self.description = [], f"{type(pz).__name__} in memory"
 
     def read(self, rows: np.ndarray) -> Densities:
+        """The P(z) of these `rows`, in the form that they were given in."""
         if isinstance(self._pz, PDFs):
             return self._pz[rows]
         return dataclasses.replace(self._pz, **{k: v[rows] for k, v in self._arrays.items()})
@@ -98,6 +108,16 @@ class External:
 
     @classmethod
     def parse(cls, entry: Any, where: str, folder: Path) -> External:
+        """Check an entry.
+
+        Args:
+            entry: A path, P(z) in memory, or a table with one of those as `path` or `pz`.
+            where: Its key, for messages.
+            folder: What its paths are relative to.
+
+        Returns:
+            The entry. Its file is not opened.
+        """
         if not isinstance(entry, Mapping):
             entry = {"path" if isinstance(entry, str | os.PathLike) else "pz": entry}
         own_keys = list(_Entry.__dataclass_fields__)
@@ -116,11 +136,13 @@ class External:
 
     @property
     def label(self) -> str:
+        """What messages call it."""
         if isinstance(self.source, Path):
             return str(self.source)
         return str(self.source.files[0]) if self.source.files else self.source.description
 
     def open(self) -> PzReader:
+        """Its reader."""
         if isinstance(self.source, PzReader):
             return self.source
         return _open_file(self.source, self.format, self.settings, self.folder)
@@ -137,14 +159,14 @@ class External:
 
 
 def for_another_file(entry: Mapping[str, Any], own_paths: Collection[str]) -> dict[str, Any]:
-    """What `External.to_dict` gave, less the paths, which belong to that one run."""
+    """An `entry` from `External.to_dict`, less `own_paths` and other paths of that one run."""
     paths = ["path", "trained_on", *(key for key in entry if entry[key] in list(own_paths))]
     paths += [key for key in _paths(entry["format"], entry) if Path(entry[key]).is_absolute()]
     return {key: value for key, value in entry.items() if key not in paths}
 
 
 def sole_run(folder: Path) -> Path | None:
-    """The P(z) file of a folder that holds the output of just one run, and no subfolder."""
+    """The P(z) file of a `folder` that holds just one run and no subfolder; else None."""
     entries = sorted(folder.glob("[!.]*")) if folder.is_dir() and not is_pz(folder) else []
     if len(entries) > _MOST_FILES_OF_A_RUN or any(path.is_dir() for path in entries):
         return None

@@ -46,13 +46,14 @@ class FieldFiles:
 
     @classmethod
     def named_in(cls, settings: Mapping[str, Any]) -> FieldFiles:
-        """The paths alone. An option such as HDF5's "/table" only looks like one."""
+        """The paths alone, from `settings`. An option such as HDF5's "/table" is not one."""
         paths = [str(path) for path in paths_in(dict(settings)) if _names_files(path)]
         first = settings["catalog"] or next(iter(paths), None)
         return cls(first and str(Path(first).parent), list(dict.fromkeys(paths)))
 
     @classmethod
     def record(cls, settings: Mapping[str, Any], reading: ReadSettings) -> FieldFiles:
+        """The paths in `settings` and hashes of their content, as `reading` reads it."""
         files = cls.named_in(settings)
         if settings["catalog"]:
             catalogs = list(open_partitions(Path(settings["catalog"]), reading))
@@ -65,7 +66,12 @@ class FieldFiles:
         return files
 
     def is_catalog(self, catalog: Path, reading: ReadSettings) -> bool:
-        """Whether it lists the same sources. One whole band tells, as others may be revised."""
+        """Whether it lists the same sources. One whole band tells, as others may be revised.
+
+        Args:
+            catalog: A file, folder or glob.
+            reading: How to read it.
+        """
         assert self.bands is not None
         catalogs, n_rows = [], 0
         for opened in open_partitions(catalog, reading):
@@ -75,18 +81,28 @@ class FieldFiles:
         return n_rows == self.n_rows and bool(self.bands.items() & _hash_bands(catalogs).items())
 
     def places(self, path: str | Path, catalog: Path) -> list[Path]:
-        """Where one of the `paths` may be: beside this catalogue as it was, or where it was."""
+        """Where `path` may be: beside `catalog` as it was beside the fit's, or where it was."""
         beside = catalog.absolute().parent.resolve() / self.relative(path)
         return [Path(os.path.normpath(beside)), Path(path)]
 
     def relative(self, path: str | Path) -> str:
+        """A `path` as seen from `home`."""
         path = Path(path)
         return os.path.relpath(path.parent.resolve() / path.name, Path(self.home or ".").resolve())
 
     def external_for(
         self, stored: Mapping[str, Any], given: Mapping[str, Any], own_catalog: Path | None
     ) -> dict[str, External]:
-        """The members that are `given` and, for the fit's own catalogue, its other files."""
+        """Find the external members for a prediction.
+
+        Args:
+            stored: The members' settings in the model.
+            given: The user's paths or entries, by member.
+            own_catalog: The catalogue if it is the fit's own, whose files then serve for the rest.
+
+        Returns:
+            The members that have P(z).
+        """
         for name in given:
             if name not in stored:
                 hint = suggest(name, stored)
@@ -120,7 +136,7 @@ class FieldFiles:
 
 
 def paths_in(settings: Any) -> Iterator[Path]:
-    """The files that a configuration names, once its paths have been made absolute."""
+    """The files that `settings` name, once their paths have been made absolute."""
     if isinstance(settings, dict | list):
         for value in settings.values() if isinstance(settings, dict) else settings:
             yield from paths_in(value)
@@ -133,7 +149,15 @@ def _names_files(path: Path) -> bool:
 
 
 def open_partitions(catalog: Path, reading: ReadSettings) -> Iterator[Catalog]:
-    """Just the ids and the photometry; with no bands, the catalogue's own redshifts instead."""
+    """Just the ids and the photometry; with no bands, the catalogue's own redshifts instead.
+
+    Args:
+        catalog: A file, folder or glob.
+        reading: How a run reads it.
+
+    Yields:
+        Each partition, open.
+    """
     spec = reading.spec
     own_column = not spec.bands and spec.z_spec and not spec.z_spec.catalog
     spec = replace(spec, z_spec=spec.z_spec if own_column else None, keep=(), exclude=())
@@ -144,6 +168,7 @@ def open_partitions(catalog: Path, reading: ReadSettings) -> Iterator[Catalog]:
 
 
 def read_whole(catalogs: Iterable[Catalog]) -> Iterator[Sources]:
+    """Every row of the `catalogs`, a span at a time."""
     return (catalog.read(*span) for catalog in catalogs for span in spans(catalog.n_rows))
 
 

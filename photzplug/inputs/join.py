@@ -36,7 +36,18 @@ class Joined:
     def of(
         cls, reader: PzReader, label: str, ids: np.ndarray | None, n_rows: int, to: str
     ) -> Joined:
-        """Join to the `n_rows` rows of `to`, by their unique `ids` if both sides have some."""
+        """Join a file to a table, by id if both have ids and else by position.
+
+        Args:
+            reader: The file.
+            label: What messages call it.
+            ids: The table's, which are unique, or None.
+            n_rows: The table's length.
+            to: What messages call the table.
+
+        Returns:
+            The join. Its reader no longer holds ids.
+        """
         own_ids, reader = reader.ids, without_ids(reader)
         if own_ids is None or ids is None:
             if len(reader) != n_rows:
@@ -59,11 +70,11 @@ class Joined:
         return cls(reader, rows, 0, mismatch=mismatch)
 
     def restricted_to(self, rows: np.ndarray) -> Joined:
-        """The join of just these output rows, which are then numbered from 0."""
+        """The join of just these output `rows`, which are then numbered from 0."""
         return replace(self, rows=rows if self.rows is None else self.rows[rows])
 
     def read(self, rows: np.ndarray, grid: Grid) -> RawPz | None:
-        """The P(z) of the given increasing output rows, or None if the file has none of them."""
+        """P(z) for `grid` of these increasing output `rows`, or None if the file has none."""
         wanted = rows if self.rows is None else self.rows[rows].astype(np.int64)
         if not len(wanted) or wanted.max() == NO_MATCH:
             return None
@@ -73,11 +84,17 @@ class Joined:
         return RawPz(calls.read_rows(self.reader, wanted[places]), grid, len(rows), places)
 
     def describe(self) -> str:
+        """What the file was taken to be, and how it was joined."""
         return f"{self.reader.description}, joined by {'position' if self.by_position else 'id'}"
 
 
 def require_matches(names: Iterable[str], parts: Iterable[Mapping[str, Joined]]) -> None:
-    """Each member must match a row in some part. No part is asked for once they all have."""
+    """Each member must match a row in some part. No part is asked for once they all have.
+
+    Args:
+        names: The members.
+        parts: Each partition's joins, by member.
+    """
     waiting = dict.fromkeys(names, "")
     if not waiting:
         return
@@ -94,7 +111,7 @@ def require_matches(names: Iterable[str], parts: Iterable[Mapping[str, Joined]])
 
 
 def without_ids(reader: PzReader) -> PzReader:
-    """The ids would be most of a long run's memory, and are not needed once rows are paired."""
+    """A copy of `reader` with no ids, which would be most of a long run's memory."""
     reader = copy(reader)
     reader.ids = None
     return reader
@@ -112,6 +129,7 @@ class Union:
         self._were_integers = np.zeros(0, np.int64)  # the rows whose ids have been made text
 
     def add(self, name: str, label: str, reader: PzReader) -> None:
+        """Take in the `reader` of the member `name`, which messages call `label`."""
         self._files[name] = label, without_ids(reader)
         if (own := reader.ids) is None:
             return
@@ -142,6 +160,7 @@ class Union:
         return len(next(iter(self._files.values()))[1] if self.ids is None else self.ids)
 
     def joins(self) -> dict[str, Joined]:
+        """Each member's join to the rows of the union, by name."""
         first_label, first = next(iter(self._files.values()))
         to, joins = first_label if len(first) == len(self) else "the other files", {}
         for name, (label, reader) in self._files.items():

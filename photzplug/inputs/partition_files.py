@@ -29,7 +29,14 @@ _NUMBER = re.compile(rb"[-+]?\d*\.?\d+([eE][-+]?\d+)?")
 
 
 def list_files(source: Path) -> list[tuple[str, Path]]:
-    """Files in natural order, each with its path below the root, less its suffixes, as a key."""
+    """List a folder or glob, less what Spark, Arrow and HATS keep beside the data.
+
+    Args:
+        source: The folder or glob.
+
+    Returns:
+        Keys and files, in natural order. A key is the path below the root, less its suffixes.
+    """
     root, names = files_below(source)
     # Spark and Arrow keep their own records under names that start with "_".
     files = [name for name in names if not any(part.startswith("_") for part in name.parts)]
@@ -46,7 +53,7 @@ def list_files(source: Path) -> list[tuple[str, Path]]:
 
 
 def list_tables(source: Path) -> list[tuple[str, Path]]:
-    """A catalogue's partitions, as `list_files` gives them. All of a glob's files are taken."""
+    """The partitions in `source`, as `list_files` gives them. All of a glob's files are taken."""
     listed = list_files(source)
     if source.is_dir():
         listed = _catalog_files([item for item in listed if not _DOCUMENT.search(item[1].name)])

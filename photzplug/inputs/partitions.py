@@ -35,7 +35,14 @@ def find_partitions(
 ) -> list[Partition]:
     """One partition, unless the catalogue (or, with none, the first member) is a folder or glob.
 
-    If `numbered`, rows have no ids, and their numbers run on from one partition to the next.
+    Args:
+        catalog: A path, a table in memory, or None.
+        external: The members, by name.
+        numbered: Whether rows have no ids, so that their numbers run on from one partition to the
+            next.
+
+    Returns:
+        The partitions in natural order, each with its members' files.
     """
     if isinstance(catalog, str | os.PathLike):
         catalog = Path(catalog).expanduser()

@@ -29,7 +29,16 @@ class SeenSpectra:
 
     @classmethod
     def take(cls, settings: dict[str, Any], where: str, folder: Path) -> SeenSpectra:
-        """Parse its keys, and remove them from the settings."""
+        """Parse its keys, and remove them from the settings.
+
+        Args:
+            settings: A member's.
+            where: Their key, for messages.
+            folder: What a path is relative to.
+
+        Returns:
+            What they say.
+        """
         own = {key: settings.pop(key) for key in list(settings) if key.casefold() in cls.KEYS}
         origin = options.parse(cls, own, where)
         if origin.out_of_fold and origin.trained_on is not None:
@@ -44,7 +53,7 @@ class SeenSpectra:
         )
 
     def seen_ids(self, id_column: str | None) -> np.ndarray | None:
-        """In a table, the ids are its only column, or the one named as in the catalogue."""
+        """The ids in `trained_on`, or None. A table's are its only column, or `id_column`."""
         if not isinstance(self.trained_on, Path):
             return None if self.trained_on is None else as_ids(self.trained_on, "trained_on")
         table, where = _open_list(self.trained_on), str(self.trained_on)
@@ -56,6 +65,7 @@ class SeenSpectra:
         return np.append(ids, name) if ids.dtype.kind == "U" else ids
 
     def to_dict(self) -> dict[str, Any]:
+        """The settings that `take` takes back."""
         settings: dict[str, Any] = {"out_of_fold": True} if self.out_of_fold else {}
         if isinstance(self.trained_on, Path):
             settings["trained_on"] = str(self.trained_on)

@@ -25,6 +25,7 @@ _plugin_sources: dict[Path, bytes] = {}  # as this worker loaded them
 
 @contextmanager
 def connect(address: str) -> Iterator[Any]:
+    """A Dask client of the scheduler at `address`, which is closed afterwards."""
     distributed = import_extra("distributed", "dask", "Running on a Dask scheduler")
     try:
         client = distributed.Client(address, set_as_default=False, timeout=CONNECT_SECONDS)
@@ -60,7 +61,18 @@ class _Needs:
 def map_on_cluster(
     work: Callable[[Any], Any], items: Sequence[Any], client: Any, folder: Path, progress: Progress
 ) -> Generator[Any]:
-    """Results as they finish. Dask gives the tasks of a worker that dies to another."""
+    """Call `work` on each item. Dask gives the tasks of a worker that dies to another.
+
+    Args:
+        work: A function of one item.
+        items: The tasks.
+        client: A Dask client.
+        folder: The output's, which every worker must see.
+        progress: Is told if there is no worker yet.
+
+    Yields:
+        The results, as they finish.
+    """
     import cloudpickle
     from distributed import KilledWorker, as_completed
 

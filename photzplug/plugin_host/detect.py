@@ -21,16 +21,17 @@ class UnknownFormatError(InputError):
 
 
 def recognising(kind: FormatKind, path: Path) -> list[str]:
-    """The names of the formats that recognise the file."""
+    """The names of the formats of this `kind` that recognise the file at `path`."""
     return _ask_formats(kind, path)[0] if path.exists() else []
 
 
 def is_pz(path: Path) -> bool:
+    """Whether some P(z) format recognises `path`."""
     return bool(recognising(PzFormat, path))
 
 
 def identify(kind: FormatKind, path: Path) -> str:
-    """The name of the one format that recognises the file."""
+    """The name of the one format of this `kind` that recognises the file at `path`."""
     _require_content(path)
     names, faults = _ask_formats(kind, path)
     if len(names) > 1:
@@ -53,7 +54,18 @@ def open_as(
     settings: Mapping[str, Any],
     folder: Path | None = None,
 ) -> Any:
-    """The format's reader of the file. Paths in its `settings` are relative to `folder`."""
+    """Open a file in a known format.
+
+    Args:
+        kind: `CatalogFormat` or `PzFormat`.
+        path: The file.
+        format: The format's name.
+        settings: Its options.
+        folder: What paths among those are relative to.
+
+    Returns:
+        A `TableReader` or a `PzReader`.
+    """
     _require_content(path)
     plugin: Any = registry.create(kind, format, settings, f"{path} as {format}", folder)
     with calls.blaming(plugin, f"open {path}"):
@@ -62,6 +74,7 @@ def open_as(
 
 @contextmanager
 def as_input_error(path: Path) -> Iterator[None]:
+    """Turn an `OSError` into an `InputError` that names `path`."""
     try:
         yield
     except OSError as error:

@@ -36,9 +36,13 @@ class Offer:
 
 
 def register(*plugins: Any) -> ExitStack:
-    """Offer plugins to this process: classes, modules of hooks, or the paths of .py files.
+    """Offer plugins to this process.
 
-    To withdraw them, call `close()` on the result, or use it in a `with` statement.
+    Args:
+        *plugins: Classes, modules of hooks, or the paths of .py files.
+
+    Returns:
+        What withdraws them: call its `close()`, or use it in a `with` statement.
     """
     with ExitStack() as undo:
         for plugin in plugins:
@@ -78,10 +82,11 @@ class Registry:
 
     @property
     def files(self) -> list[Path]:
+        """The local .py files that have been loaded."""
         return list(self._files)
 
     def add_hooks(self, hooks: object, package: str) -> object | None:
-        """Add a module or object whose functions are marked with `hookimpl`."""
+        """Add `hooks`, a module or object with functions marked `hookimpl`, as from `package`."""
         with self._lock:
             if self._manager.is_registered(hooks):
                 return None
@@ -102,7 +107,7 @@ class Registry:
         return hooks
 
     def add_class(self, plugin: Any) -> object | None:
-        """Add one class. It replaces its earlier self, as when a notebook's cell is run again."""
+        """Add a `plugin` class. It replaces its earlier self, as when a notebook is run again."""
         kind = kind_of(plugin)
         if fault := fault_of(plugin, kind):
             raise PluginError(fault)
@@ -118,7 +123,7 @@ class Registry:
             return self._classes[key]
 
     def load_file(self, path: Path) -> object | None:
-        """Run a local .py file, and add its hooks."""
+        """Run the local .py file at `path`, and add its hooks."""
         path = path.expanduser().resolve()
         name = f"photzplug_local_{zlib.crc32(bytes(path)):x}"
         with self._lock:
@@ -141,6 +146,7 @@ class Registry:
         return module
 
     def remove(self, hooks: object) -> None:
+        """Withdraw `hooks`, as a method that adds plugins returned them."""
         with self._lock:
             if self._manager.is_registered(hooks):
                 self._manager.unregister(hooks)
@@ -149,6 +155,7 @@ class Registry:
             self._faulty.clear()
 
     def offers(self, kind: type[Plugin]) -> list[Offer]:
+        """The plugins of this `kind`, in order of name."""
         with self._lock:
             self._load_entry_points()
             if kind not in self._offers:
@@ -156,6 +163,7 @@ class Registry:
             return self._offers[kind]
 
     def find(self, kind: type[Plugin], name: str) -> Offer:
+        """The one plugin of this `kind` and `name`, in any letter case, or a `PluginError`."""
         named = self._named(kind, name)
         if len(named) > 1:
             raise _clash(kind, named)
@@ -174,7 +182,18 @@ class Registry:
         where: str,
         folder: Path | None = None,
     ) -> P:
-        """The named plugin with checked options. `where` says where the user wrote them."""
+        """Make a plugin, with checked options.
+
+        Args:
+            kind: Its contract.
+            name: Its name.
+            settings: Its options.
+            where: Where the user wrote them, for messages.
+            folder: What paths among them are relative to.
+
+        Returns:
+            The plugin, unfitted.
+        """
         try:
             offer = self.find(kind, name)
         except PluginError as error:

@@ -23,6 +23,7 @@ _AFTER: Style = {"linestyle": "-", "linewidth": 1.3}
 
 
 def qq_members(study: ReportData) -> Section:
+    """The Q-Q curve of each member in `study`, before and after its calibration."""
     raw = {one.name: one for one in study.validation.methods if one.role == "uncalibrated"}
     members = [s for s in study.members if s.method.name in raw and s.method.present.any()]
     if not (members := members[:MOST_MEMBERS]):
@@ -46,6 +47,7 @@ def qq_members(study: ReportData) -> Section:
 
 
 def qq_populations(study: ReportData) -> Section:
+    """The Q-Q curves of credible levels in each population of `study` (Wittman et al. 2016)."""
     groups = study.populations
     figure, panels = sheet(len(groups), _columns(study), *_QQ_LABELS, study.legend(), square=True)
     section = Section(_QQ_READING, figure)
@@ -61,6 +63,7 @@ def qq_populations(study: ReportData) -> Section:
 
 
 def pit(study: ReportData) -> Section:
+    """Histograms of the probability integral transform, in each population of `study`."""
     groups = study.populations
     figure, panels = sheet(len(groups), _columns(study), "PIT", "Density", study.legend())
     section = Section(
@@ -85,6 +88,7 @@ def pit(study: ReportData) -> Section:
 
 
 def distributions(study: ReportData) -> Section:
+    """The stacked P(z) beside the true redshifts, in each population of `study`."""
     groups, grid = study.populations, study.validation.grid
     legend: Legend = [("true", {"color": "0.82", "linewidth": 6}), *study.legend()]
     figure, panels = sheet(len(groups), _columns(study), "$z$", "$n(z)$, unit area", legend)

@@ -28,6 +28,7 @@ _GUIDES = "The dashed line is equality, and the dotted lines are the limits for 
 
 
 def point_estimates(study: ReportData) -> Section:
+    """Photometric against true redshift, for each population and featured method of `study`."""
     cells = list(product(study.populations.items(), study.featured))
     n_columns = len(study.featured) if len(study.featured) > 1 else 3
     figure, panels = sheet(
@@ -61,6 +62,7 @@ def point_estimates(study: ReportData) -> Section:
 
 
 def stacked(study: ReportData) -> Section:
+    """The mean P(z) against true redshift, for the output of `study` and for each member."""
     name, group = next(iter(study.broad_groups.items()))
     rows, z_max = thin(group, MOST_STACKED), study.z_limit(group)
     explanation = study.explain(rows)

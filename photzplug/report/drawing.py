@@ -37,13 +37,14 @@ SCATTER, OUTLIERS = r"$\sigma_\mathrm{NMAD}$", "Outliers (%)"
 
 
 def member_style(place: int) -> Style:
+    """The line of the member at this `place` in the list."""
     lap, colour = divmod(place, len(MEMBER_COLOURS))
     dashes = ("-", "--", "-.", ":")[lap % 4]
     return {"color": MEMBER_COLOURS[colour], "linestyle": dashes, "linewidth": 1.0}
 
 
 def plain(name: str, longest: int = LONGEST_NAME) -> str:
-    """A user's text, fit to draw: short, never read as mathematics, and all in the font."""
+    """A user's `name`, to draw: cut to `longest`, never read as mathematics, and in the font."""
     text = "".join(
         char if ord(char) in _glyphs() else ascii(char)[1:-1] for char in printable(name)
     )
@@ -68,7 +69,21 @@ def sheet(
     left: float = 0.58,
     height: float = 1.5,
 ) -> tuple[Figure, list[Axes]]:
-    """Panels in reading order, under a legend. A label is shared, or else one per panel."""
+    """Make a figure with empty panels, under a legend.
+
+    Args:
+        n_panels: How many.
+        n_columns: The most in a row.
+        x_label: One that all share, or one for each panel.
+        y_label: Likewise.
+        legend: Each entry's label and style.
+        square: Whether the panels are as high as they are wide.
+        left: The margin for the labels, in inches.
+        height: Of a panel that is not square, in inches.
+
+    Returns:
+        The figure, and its panels in reading order.
+    """
     n_columns = min(n_columns, n_panels)
     n_rows = -(-n_panels // n_columns)
     own_x, own_y = not isinstance(x_label, str), not isinstance(y_label, str)
@@ -131,12 +146,14 @@ def _tick_label(value: float, _: object = None) -> str:
 
 
 def title(axes: Axes, name: str, n_rows: int | None = None) -> None:
+    """Head `axes` with `name`, shortened to fit, and with the count `n_rows` if it is given."""
     count = "" if n_rows is None else f" (n = {n_rows:,})"
     room = int(axes.bbox.width / axes.figure.dpi * 18) + 4 - len(count)
     axes.set_title(plain(name, max(room, 10)) + count, size=FONT_SIZE - 0.5, y=1, pad=4)
 
 
 def corner_note(axes: Axes, text: str) -> None:
+    """Write `text` in the top left corner of `axes`."""
     backing = {"facecolor": "white", "alpha": 0.8, "edgecolor": "none", "pad": 1}
     axes.text(
         0.04, 0.96, text, transform=axes.transAxes, va="top", size=FONT_SIZE - 1.5, bbox=backing
@@ -144,7 +161,7 @@ def corner_note(axes: Axes, text: str) -> None:
 
 
 def redshift_ticks(axis: Axis, z_max: float) -> None:
-    """Label an axis of ln(1 + z) in z."""
+    """Label an `axis` of ln(1 + z) in z, up to `z_max`."""
     ticks = np.array([0, 0.5, 1, 2, 3, 5, 7, 10, 20, 50])
     if z_max < 1.5:
         ticks = np.asarray(MaxNLocator(6, steps=[1, 2, 5, 10]).tick_values(0, z_max))
@@ -153,11 +170,12 @@ def redshift_ticks(axis: Axis, z_max: float) -> None:
 
 
 def start_at_zero(axes: Axes, least_top: float) -> None:
+    """Run the y axis of `axes` from 0 to just past the data, and at least to `least_top`."""
     axes.set_ylim(0, max(1.08 * axes.dataLim.y1, least_top))
 
 
 def log_ticks(axes: Axes) -> None:
-    """Make the y axis logarithmic, with plain numbers. Call it once the data are drawn."""
+    """Make the y axis of `axes` logarithmic, with plain numbers, once the data are drawn."""
     axes.set_yscale("log")
     axes.minorticks_off()
     low, high = axes.get_ylim()
@@ -170,6 +188,7 @@ def log_ticks(axes: Axes) -> None:
 
 
 def save(figure: Figure, target: Path | IO[bytes], file_format: str) -> None:
+    """Write `figure` to `target` in a `file_format` such as "pdf"."""
     for text in figure.findobj(Text):
         # Astronomers' own settings often send all text through LaTeX, which names would break.
         text.set_usetex(False)

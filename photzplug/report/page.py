@@ -79,7 +79,13 @@ CONTENTS = {
 
 
 def write_report(validation: Validation, folder: Path, title: str) -> None:
-    """Write report.html, and in figures/ a PDF of each figure and an ECSV of all numbers."""
+    """Write report.html, and in figures/ a PDF of each figure and an ECSV of all numbers.
+
+    Args:
+        validation: The scores, from a fit or from `evaluate`.
+        folder: Where to write. It is made if need be.
+        title: The page's heading.
+    """
     study, (html, figures) = ReportData(validation), (folder / name for name in REPORT)
     folder.mkdir(parents=True, exist_ok=True)
     content: dict[str, Any] = {"title": title, "notes": validation.notes}

@@ -25,7 +25,7 @@ _BARS = (
 
 
 def radio_flux(study: ReportData) -> np.ndarray:
-    """In mJy, with NaN where there is no detection."""
+    """Each source's in `study`, in mJy, with NaN where there is no detection."""
     radio = study.validation.radio
     if radio is None:
         raise MissingData("It needs a [radio] table in the field configuration.")
@@ -34,12 +34,22 @@ def radio_flux(study: ReportData) -> np.ndarray:
 
 
 def luminosity(flux_mjy: np.ndarray, z: np.ndarray, spectral_index: float) -> np.ndarray:
-    """4 pi D_L^2 S (1 + z)^-(1 + index) in W/Hz, for a flat universe."""
+    """4 pi D_L^2 S (1 + z)^-(1 + index), for a flat universe.
+
+    Args:
+        flux_mjy: The flux densities S.
+        z: The redshifts.
+        spectral_index: The index in S ~ frequency^index.
+
+    Returns:
+        Luminosities in W/Hz, at the observed frequency in the rest frame.
+    """
     distance = MEGAPARSEC * luminosity_distance(z)
     return 4 * np.pi * distance**2 * MILLIJANSKY * flux_mjy * (1 + z) ** -(1 + spectral_index)
 
 
 def subsamples(study: ReportData) -> Section:
+    """Scatter, outliers and CRPS of the radio sources in each population of `study`."""
     detected = np.isfinite(_detections(study)[0])
     groups = {
         name: thin(np.flatnonzero(detected & study.masks[name]))
@@ -75,6 +85,7 @@ def subsamples(study: ReportData) -> Section:
 
 
 def against_luminosity(study: ReportData) -> Section:
+    """Scatter and outliers of the radio sources in `study`, in bins of luminosity."""
     flux, radio = _detections(study)
     rows, power = thin(np.flatnonzero(np.isfinite(flux))), np.full(len(flux), np.nan)
     power[rows] = np.log10(luminosity(flux[rows], study.z[rows], radio.spectral_index))
@@ -87,6 +98,7 @@ def against_luminosity(study: ReportData) -> Section:
 
 
 def against_flux(study: ReportData) -> Section:
+    """Scatter and outliers of the radio sources in `study`, in bins of flux density."""
     flux, radio = _detections(study)
     label = rf"$\log_{{10}}(S_\mathrm{{{radio.frequency_mhz:g}\,MHz}}$ / mJy$)$"
     caption = "Scatter and outliers against radio flux density."

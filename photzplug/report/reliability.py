@@ -26,6 +26,7 @@ _UNFLAGGED: Style = {"marker": "o", "linestyle": "", "color": drawing.BLACK, "mf
 
 
 def trust(study: ReportData) -> Section:
+    """Each member's mean share in the output of `study`, against magnitude or else redshift."""
     shares = study.validation.trust
     members = [series for series in study.members if series.method.name in shares]
     if len(members) < 2:
@@ -60,6 +61,7 @@ def trust(study: ReportData) -> Section:
 
 
 def cuts(study: ReportData) -> Section:
+    """The outliers of `study` against the share of sources that each quality cut keeps."""
     flags, groups = study.validation.flags, study.broad_groups
     styles = {name: {**study.output.style, **style} for name, style in _CUT_STYLES.items()}
     legend = [*styles.items(), *([] if flags is None else [("flags = 0", _UNFLAGGED)])]
@@ -91,6 +93,7 @@ def cuts(study: ReportData) -> Section:
 
 
 def cut_table(study: ReportData) -> Section:
+    """The limits on the 68% width that keep round shares of `study`, and their outliers."""
     section = Section(
         f"Keep the sources with {WIDTH_68} up to the limit. Fainter sources than these have wider "
         "P(z), so a cut will usually keep less of the whole catalogue."
@@ -105,6 +108,7 @@ def cut_table(study: ReportData) -> Section:
 
 
 def flag_table(study: ReportData) -> Section:
+    """How many sources of `study` have each flag, and how many of those are outliers."""
     flags = study.validation.flags
     if flags is None:
         raise MissingData("It needs the flags of a photzplug output.")
@@ -125,6 +129,7 @@ def flag_table(study: ReportData) -> Section:
 
 
 def worst_outliers(study: ReportData) -> Section:
+    """The members' P(z) of the sources with the largest errors in `study`."""
     explain, sizes = study.explain, np.nan_to_num(np.abs(study.output.errors))
     wrong = np.flatnonzero(sizes > metrics.OUTLIER_LIMIT)
     if not len(wrong):

@@ -41,7 +41,7 @@ class Series:
     errors: np.ndarray
 
     def among(self, rows: np.ndarray) -> np.ndarray:
-        """Those of the row numbers that have a P(z)."""
+        """Those of the `rows`, given by number, that have a P(z)."""
         return rows[np.isfinite(self.errors[rows])]
 
 
@@ -71,6 +71,7 @@ class ReportData:
 
     @cached_property
     def scores(self) -> dict[tuple[Series, str], dict[str, float]]:
+        """The figures of merit, by method and population."""
         return {
             (series, name): metrics.measure(series.method, self.z, mask)
             for series in self.series
@@ -99,9 +100,11 @@ class ReportData:
         return self.validation.explain
 
     def legend(self, markers: bool = False) -> Legend:
+        """The featured methods' names and styles: lines, or else `markers`."""
         return [(plain(s.name), self.marked(s) if markers else s.style) for s in self.featured]
 
     def marked(self, series: Series) -> Style:
+        """The style of a featured `series` as points."""
         marker = _MARKERS[self.featured.index(series) % len(_MARKERS)]
         return {"color": series.style["color"], "marker": marker, "markersize": 4, "linestyle": ""}
 
@@ -129,15 +132,17 @@ class ReportData:
 
     @property
     def all_rows(self) -> np.ndarray:
+        """The number of every row."""
         return np.arange(len(self.z))
 
     def z_limit(self, rows: np.ndarray) -> float:
-        """An upper end for redshift axes, which a few strays do not stretch."""
+        """An upper end for a redshift axis of these `rows`, which a few strays do not stretch."""
         z = self.z[rows]
         return float(min(z.max(), 1.25 * np.quantile(z, 0.99))) * 1.03 + 0.05
 
     @property
     def magnitude(self) -> np.ndarray:
+        """Each row's reference magnitude. Raises `MissingData` if there are none."""
         magnitude = self.validation.magnitude
         if magnitude is None or len(np.unique(thin(magnitude[np.isfinite(magnitude)]))) < 2:
             raise MissingData(_NO_BANDS)
@@ -145,6 +150,7 @@ class ReportData:
 
     @property
     def magnitude_label(self) -> str:
+        """The label of an axis of `magnitude`."""
         return f"{plain(self.sources.reference_band or 'Reference', 14)} (AB mag)"
 
     @cached_property
@@ -180,7 +186,7 @@ class ReportData:
 
 
 def thin(values: np.ndarray, most: int = MOST_ROWS) -> np.ndarray:
-    """At most `most` of the values, drawn at random and kept in order."""
+    """At most `most` of the `values`, drawn at random and kept in order."""
     if len(values) <= most:
         return values
     return values[np.sort(np.random.default_rng(0).choice(len(values), most, replace=False))]

@@ -20,6 +20,7 @@ _THIRDS = {"brightest third": "#D8B400", "middle third": "#21918C", "faintest th
 
 
 def overlap(study: ReportData) -> Section:
+    """How many sources of `study` are in each combination of populations."""
     sets = [(name, mask) for name, mask in study.masks.items() if name != ALL]
     if not sets:
         raise MissingData("It needs sources in two or more [populations].")
@@ -46,6 +47,7 @@ def overlap(study: ReportData) -> Section:
 
 
 def weighting(study: ReportData) -> Section:
+    """Magnitudes of the catalogue and of the spectra in `study`, before and after weighting."""
     sample, weights = study.validation.sample, study.validation.weights
     caption = "Magnitudes of the catalogue, and of the sources with spectra. "
     if sample is None or weights is None or not np.ptp(weights):
@@ -90,6 +92,7 @@ def weighting(study: ReportData) -> Section:
 
 
 def colours(study: ReportData) -> Section:
+    """Up to three colours against true redshift, for the broad groups of `study`."""
     good, reference = study.good_bands, study.sources.reference_band
     candidates = (good[0], reference), (reference, good[-1]), (good[-2:][0], good[-1])
     pairs = [pair for pair in dict.fromkeys(candidates) if pair[0] != pair[1] and all(pair)]

@@ -30,10 +30,12 @@ class Section:
     _blocks: list[dict[str, np.ndarray]] = field(default_factory=list)
 
     def add(self, **columns: ArrayLike) -> None:
+        """Append a block of rows, given as `columns`. A single value is repeated down it."""
         arrays = np.broadcast_arrays(*map(np.atleast_1d, columns.values()))
         self._blocks.append(dict(zip(columns, arrays, strict=True)))
 
     def columns(self) -> dict[str, np.ndarray]:
+        """The whole table, by column."""
         blocks = self._blocks
         return {key: np.concatenate([block[key] for block in blocks]) for key in blocks[0]}
 
@@ -41,6 +43,7 @@ class Section:
         return sum(len(next(iter(block.values()))) for block in self._blocks)
 
     def write(self, path: Path) -> None:
+        """Save the table and its caption at `path`, as ECSV."""
         from astropy.table import Table
 
         # Text goes last: at the start of a line it could pass for a comment or a formula.
@@ -52,7 +55,7 @@ class Section:
 
 
 def printable(text: str) -> str:
-    """The text with line breaks and control characters spelled out."""
+    """The `text` with line breaks and control characters spelled out."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

@@ -26,7 +26,7 @@ _SHADE = "0.88"
 
 
 def check_figure(path: Path, n_sources: int) -> str:
-    """The format that the suffix of `path` gives, if such a figure can be drawn."""
+    """The format that the suffix of `path` gives, if a figure of `n_sources` can be drawn so."""
     file_format = path.suffix[1:].lower()
     if file_format not in FORMATS:
         raise OutputError(f"{path}: end the figure's name in one of .{', .'.join(FORMATS)}")
@@ -36,7 +36,12 @@ def check_figure(path: Path, n_sources: int) -> str:
 
 
 def plot_sources(explanation: Explanation, path: Path) -> None:
-    """Draw each source in a panel of its own."""
+    """Draw each source in a panel of its own.
+
+    Args:
+        explanation: What `explain` gave.
+        path: The figure's file, whose suffix gives its format.
+    """
     file_format = check_figure(path, len(explanation.panel))
     members = explanation.panel.members
     styles = {member.name: drawing.member_style(place) for place, member in enumerate(members)}
@@ -48,7 +53,17 @@ def plot_sources(explanation: Explanation, path: Path) -> None:
 def draw_sources(
     explanation: Explanation, name: str, styles: Mapping[str, Style], caption: str = ""
 ) -> Section:
-    """`name` is that of the consensus, and `styles` are the members'."""
+    """Draw each source's curves in a panel of its own.
+
+    Args:
+        explanation: The sources' P(z).
+        name: What the legend calls the consensus.
+        styles: The members', by name.
+        caption: The section's.
+
+    Returns:
+        The figure, with the curves as its numbers.
+    """
     panel, z = explanation.panel, explanation.panel.grid.z
     curves = [
         ("prior", _PRIOR, panel.prior),

@@ -11,7 +11,16 @@ LEAST_PER_BIN, MOST_BINS = 20, 12
 
 
 def split(rows: np.ndarray, x: np.ndarray, most_bins: int = MOST_BINS) -> list[np.ndarray]:
-    """The rows with finite `x`, in equal bins of it. A sparse bin is joined to its neighbour."""
+    """Share rows among equal bins. A sparse bin is joined to its neighbour.
+
+    Args:
+        rows: Row numbers. Those with no finite `x` are left out.
+        x: What to bin by, for every row.
+        most_bins: How many there are before any are joined.
+
+    Returns:
+        The rows of each bin, in order of `x`.
+    """
     rows = rows[np.isfinite(x[rows])]
     if not len(rows):
         return []
@@ -26,7 +35,7 @@ def split(rows: np.ndarray, x: np.ndarray, most_bins: int = MOST_BINS) -> list[n
 
 
 def bootstrap(errors: np.ndarray) -> tuple[float, float]:
-    """The standard deviations of the scatter and of the outlier share under resampling.
+    """The standard deviations of the scatter and outlier share of `errors`, under resampling.
 
     Large samples are resampled at a smaller size, and the result scaled by the root of the ratio.
     """
@@ -42,11 +51,12 @@ def bootstrap(errors: np.ndarray) -> tuple[float, float]:
 
 
 def binomial_interval(share: np.ndarray, n_rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Wilson's 68% interval, which keeps a width where the share is 0 or 1."""
+    """The ends of Wilson's 68% interval for a `share` of `n_rows`. It has a width at 0 and 1."""
     centre = (share * n_rows + 0.5) / (n_rows + 1)
     half = np.sqrt(share * (1 - share) * n_rows + 0.25) / (n_rows + 1)
     return np.minimum(centre - half, share), np.maximum(centre + half, share)
 
 
 def weighted_median(values: np.ndarray, weights: np.ndarray) -> float:
+    """The least of the `values` at or below which lies half of the `weights`."""
     return float(np.quantile(values, 0.5, weights=weights, method="inverted_cdf"))

@@ -45,7 +45,7 @@ _SCORES = ("n", "sigma_nmad", "bias", "outliers", "outliers_015", "crps", "log_s
 
 
 def lay_out(section: Section) -> dict[str, Any]:
-    """Headings and rows of text. A value that repeats down the first column is written once."""
+    """Headings and rows of text for `section`. A repeat down the first column is left blank."""
     columns = section.columns()
     cells = [[_cell(value, COLUMNS[key][1]) for value in values] for key, values in columns.items()]
     first = cells[0]
@@ -65,11 +65,13 @@ def _cell(value: Any, spec: str) -> str:
 
 
 def scores(study: ReportData) -> Section:
+    """Every score of every method in `study`, by population."""
     caption = "Each method is scored on the sources that it has a P(z) for, so compare n first."
     return _by_population(study, study.series, (*_SCORES, "qq_distance", "ks_pit"), caption)
 
 
 def against_members(study: ReportData) -> Section:
+    """The CRPS of the output of `study` and of each rival, on the sources that both have."""
     section = Section(
         f"The mean CRPS of {study.subject} and of each rival, on the sources that both have. "
         "A gain within twice its standard error counts as level."
@@ -83,6 +85,7 @@ def against_members(study: ReportData) -> Section:
 
 
 def switch(study: ReportData) -> Section:
+    """The clipped scatter and outliers of each consensus and baseline in `study`."""
     rivals = [series for series in study.series if series.method.role in ("consensus", "baseline")]
     if not any(series.method.role == "baseline" for series in rivals):
         raise MissingData("It needs a run with both template fits and trained estimators.")
@@ -94,6 +97,7 @@ def switch(study: ReportData) -> Section:
 
 
 def reweighted(study: ReportData) -> Section:
+    """The scores of `study`, with its sources weighted to resemble the catalogue."""
     all_weights, how = study.reweighting
     section = Section(
         "The scores with each source weighted by how common its magnitude and colours are in the "

@@ -16,16 +16,19 @@ _LEAST_SCATTER = 1e-4  # keeps a logarithmic axis finite
 
 
 def against_redshift(study: ReportData) -> Section:
+    """Scatter and outliers of `study`, in bins of true redshift."""
     caption = f"Scatter and outliers in bins of true redshift. {_BANDS}"
     return _trend(study, study.z, "z_spec", drawing.Z_SPEC, caption)
 
 
 def against_magnitude(study: ReportData) -> Section:
+    """Scatter and outliers of `study`, in bins of the reference magnitude."""
     caption = f"Scatter and outliers in bins of the reference magnitude. {_BANDS}"
     return _trend(study, study.magnitude, "magnitude", study.magnitude_label, caption)
 
 
 def peak_widths(study: ReportData) -> Section:
+    """The upper width of the primary peak in `study`, in bins of the reference magnitude."""
     groups, magnitude = study.broad_groups, study.magnitude
     y_label = r"$z_{1,\mathrm{max}} - z_{1,\mathrm{median}}$"
     figure, panels = sheet(len(groups), 2, study.magnitude_label, y_label, study.legend())
@@ -50,15 +53,17 @@ def peak_widths(study: ReportData) -> Section:
 
 
 def filled_bins(series: Series, bins: list[np.ndarray]) -> list[np.ndarray]:
-    """The rows that the method speaks for, in those bins where there are enough."""
+    """The rows that `series` has a P(z) for, in those of the `bins` where there are enough."""
     return [rows for rows in map(series.among, bins) if len(rows) >= LEAST_ROWS]
 
 
 def medians(values: np.ndarray, bins: list[np.ndarray]) -> np.ndarray:
+    """The median of the `values` in each of the `bins` of row numbers."""
     return np.array([np.median(values[rows]) for rows in bins])
 
 
 def binned_scores(series: Series, bins: list[np.ndarray]) -> dict[str, np.ndarray]:
+    """The size, scatter and outliers of `series` in each of the `bins`, with their errors."""
     errors = [series.errors[rows] for rows in bins]
     scatter_error, outliers_error = np.reshape([bootstrap(part) for part in errors], (-1, 2)).T
     return {

@@ -32,6 +32,7 @@ class Comparison(NamedTuple):
 
 
 def comparisons(study: ReportData, mask: np.ndarray) -> list[Comparison]:
+    """The output of `study` against each member that shares enough of the rows in `mask`."""
     if not study.has_rivals:
         return []
     found = []
@@ -51,6 +52,7 @@ def comparisons(study: ReportData, mask: np.ndarray) -> list[Comparison]:
 
 
 def judge_calibration(levels: np.ndarray) -> str:
+    """A word or two on whether the credible `levels` of the true redshifts are uniform."""
     if len(levels) < LEAST_TO_JUDGE:
         return UNJUDGED
     if metrics.qq_distance(levels) <= max(QQ_TOLERANCE, QQ_NOISE / np.sqrt(len(levels))):
@@ -61,6 +63,7 @@ def judge_calibration(levels: np.ndarray) -> str:
 
 
 def headline_scores(study: ReportData) -> Section:
+    """The main scores of the output of `study`, by population."""
     section = Section()
     for name in study.masks:
         if (found := study.scores[study.output, name])["n"]:
@@ -75,6 +78,7 @@ def headline_scores(study: ReportData) -> Section:
 
 
 def statements(study: ReportData) -> dict[str, str]:
+    """The sentences on `study` that open the report, by topic."""
     return {
         "Accuracy": _accuracy(study),
         "Against its members" if study.combined else "Against the others": _contest(study),

@@ -14,7 +14,7 @@ from photzplug.storage.names import MODEL_VERSION_KEY
 
 
 def open_hdf5(path: Path) -> h5py.File:
-    """An h5py file to read, with no lock, since flock fails on many cluster file systems."""
+    """The file at `path`, to read with no lock, since flock fails on many cluster file systems."""
     try:
         return h5py.File(path, "r", locking=False)
     except OSError as error:
@@ -25,6 +25,7 @@ def open_hdf5(path: Path) -> h5py.File:
 
 
 def is_model(path: Path) -> bool:
+    """Whether `path` is an HDF5 file that is marked as a photzplug model."""
     try:
         with open_hdf5(path) as file:
             return MODEL_VERSION_KEY in file.attrs
@@ -34,7 +35,7 @@ def is_model(path: Path) -> bool:
 
 @contextmanager
 def new_hdf5(path: Path) -> Iterator[h5py.File]:
-    """HDF5 cannot close a file once a write has failed, so it is not told: we raise later."""
+    """A new file at `path`. HDF5 cannot close after a failed write, so that error is held back."""
     with _DeferredErrors(path, "w+") as raw, h5py.File(raw, "w", libver="v108") as file:
         yield file
     if raw.error:

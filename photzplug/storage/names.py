@@ -16,16 +16,17 @@ PARTS = "parts"  # has a folder for each partition of the input
 
 
 def pz_name(suffix: str = "") -> str:
-    """The suffix, such as "_template", is for a consensus that is written beside the main one."""
+    """The P(z) file. A `suffix` such as "_template" is for a consensus beside the main one."""
     return f"pz{suffix}.hdf5"
 
 
 def summary_name(format: str, suffix: str = "") -> str:
+    """The summary table in a `format`, "fits" or "parquet". `suffix` is as for `pz_name`."""
     return f"photoz{suffix}.{format}"
 
 
 def table_names(pz: str, summary: str, suffixes: Iterable[str]) -> list[str]:
-    """The files for one table of sources. `pz` and `summary` are as in [output]."""
+    """The files for each of the `suffixes`. `pz` and `summary` are as in [output]."""
     names = []
     for suffix in suffixes:
         if pz != "none":

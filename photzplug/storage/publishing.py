@@ -13,7 +13,7 @@ from photzplug.storage.names import PROVENANCE
 
 
 def inventory(folder: Path) -> dict[str, Any]:
-    """The part of the provenance that tells a later run what it may replace."""
+    """The part of the provenance that tells a later run what it may replace in `folder`."""
     nested = [path.relative_to(folder).as_posix() for path in _files_in(folder)]
     return {
         "written_by": "photzplug",
@@ -23,7 +23,13 @@ def inventory(folder: Path) -> dict[str, Any]:
 
 
 def require_apart(out: Path, names: Sequence[str], inputs: Iterable[Path]) -> None:
-    """An output must not replace, or clear away with an earlier one, any of its own inputs."""
+    """An output must not replace, or clear away with an earlier one, any of its own inputs.
+
+    Args:
+        out: The output folder.
+        names: The entries that will be written there.
+        inputs: The files that will be read.
+    """
     out = out.expanduser().resolve()
     replaced = {*names, *_listed(out, "files")}
     for source in inputs:
@@ -36,6 +42,7 @@ def require_apart(out: Path, names: Sequence[str], inputs: Iterable[Path]) -> No
 
 
 def require_room(out: Path, names: Sequence[str], overwrite: bool) -> None:
+    """Refuse to write `names` in `out` over an earlier output unless asked to `overwrite`."""
     earlier = [name for name in _listed(out, "files") if (out / name).exists()]
     taken = [name for name in names if os.path.lexists(out / name)] or earlier
     if taken and not overwrite:
@@ -51,6 +58,10 @@ def publish(new: Path, out: Path) -> None:
     """A new folder appears in one step. In an old one, the provenance leaves first and comes last.
 
     What is replaced goes to a folder beside `new`, for the caller to delete.
+
+    Args:
+        new: The finished folder.
+        out: Where its entries belong.
     """
     if not new.exists():
         return

@@ -34,14 +34,17 @@ class Stage:
 
     @property
     def folder(self) -> Path:
+        """Where the output is written."""
         return self.root / "new"
 
     @property
     def scratch(self) -> Path:
+        """Where the work that is not published is kept."""
         return self.root / "scratch"
 
     @property
     def has_work(self) -> bool:
+        """Whether a file of the output has been written."""
         return any(path.is_file() for path in self.folder.rglob("[!.]*"))
 
 
@@ -49,10 +52,17 @@ class Stage:
 def staged_folder(
     out: Path, names: Sequence[str], manifest: Mapping[str, Any], overwrite: bool
 ) -> Iterator[Stage]:
-    """Publish to `out` what is written in the stage, which may be the entries in `names`.
+    """Publish what is written in a stage, once the block ends without an error.
 
-    An unfinished run is taken up again if it has a `manifest`, and that and its recorded files
-    are unchanged.
+    Args:
+        out: The output folder.
+        names: The entries that may be written.
+        manifest: What the run rests on. An unfinished run is taken up again if it has one, and that
+            and its recorded files are unchanged.
+        overwrite: Whether to replace an earlier output.
+
+    Yields:
+        The stage.
     """
     out = out.expanduser().resolve()
     with _as_output_error(out), _work_folder(out) as work:
@@ -86,7 +96,7 @@ def staged_folder(
 
 @contextmanager
 def staged_file(path: Path, overwrite: bool) -> Iterator[Path]:
-    """A temporary path that takes the place of `path` once it is written."""
+    """A temporary path that takes the place of `path`, which may exist only with `overwrite`."""
     require_absent(path, overwrite)
     with _as_output_error(path), _making(path.parent), replacing(path) as temporary:
         yield temporary
@@ -95,7 +105,7 @@ def staged_file(path: Path, overwrite: bool) -> Iterator[Path]:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """As `staged_file`, inside a stage: it makes no folder, and lets an `OSError` through."""
+    """As `staged_file` for a `path` in a stage: it makes no folder, and lets `OSError` through."""
     temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:
         yield temporary
@@ -105,6 +115,7 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def require_absent(path: Path, overwrite: bool) -> None:
+    """Refuse a `path` that is a folder, or that exists unless asked to `overwrite`."""
     if path.is_dir():
         raise OutputError(f"{path} is a folder; give the name of a file")
     if path.exists() and not overwrite:
@@ -112,23 +123,25 @@ def require_absent(path: Path, overwrite: bool) -> None:
 
 
 def write_json(path: Path, content: Any) -> None:
+    """Write `content` to `path`, whole or not at all."""
     with replacing(path) as temporary:
         temporary.write_text(json.dumps(content, indent=1) + "\n", encoding="utf-8")
 
 
 def read_json(path: Path) -> Any:
+    """The content of the JSON file at `path`."""
     return json.loads(path.read_text(encoding="utf-8"))
 
 
 def sign(stage: Stage, **facts: Any) -> None:
-    """Record how the output was made, and its entries: a later run replaces these and no others."""
+    """Record `facts` on how `stage` was made, and the entries that a later run may replace."""
     for leftover in list(stage.folder.rglob(".*")):
         leftover.unlink()
     write_json(stage.folder / PROVENANCE, inventory(stage.folder) | facts)
 
 
 def record_files(folder: Path, paths: Iterable[Path]) -> None:
-    """Note, in a folder directly under `scratch`, the files that its work rests on."""
+    """Note, in a `folder` directly under `scratch`, the `paths` that its work rests on."""
     folder.mkdir(exist_ok=True)
     if not (folder / "files.json").exists():
         write_json(folder / "files.json", stamps(paths))

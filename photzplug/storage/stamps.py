@@ -12,7 +12,7 @@ _BLOCK = 1 << 14
 
 
 def stamps(paths: Iterable[Path]) -> dict[str, Any]:
-    """Each file's size, time and a hash of its start: enough to tell that it was replaced."""
+    """For each of the `paths`, its size, time and a hash of its start; None if it is no file."""
     found: dict[str, Any] = {}
     for path in paths:
         found[str(path)] = None
@@ -24,7 +24,7 @@ def stamps(paths: Iterable[Path]) -> dict[str, Any]:
 
 
 def content_digest(paths: Iterable[Path]) -> str:
-    """A hash of the files' sizes and of blocks all through them, whatever their names or dates."""
+    """A hash of the sizes of `paths` and of blocks all through them, but not of names or dates."""
     digest = hashlib.sha256()
     for path in paths:
         with path.open("rb") as file:
@@ -37,5 +37,6 @@ def content_digest(paths: Iterable[Path]) -> str:
 
 
 def first_changed(recorded: Mapping[str, Any]) -> str | None:
+    """The first file whose stamp is not as `recorded`, or None."""
     now = stamps(map(Path, recorded))
     return next((name for name, stamp in now.items() if stamp != recorded[name]), None)

@@ -13,7 +13,15 @@ _DEGREES = 8.0  # of the Student's t that stands in for each Gaussian, so that n
 
 
 def fill_blanks(magnitudes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Draw each NaN given the row's other bands, from one Gaussian fitted by stochastic EM."""
+    """Draw each NaN given the row's other bands, from one Gaussian fitted by stochastic EM.
+
+    Args:
+        magnitudes: Of shape (rows, bands).
+        rng: For the draws.
+
+    Returns:
+        The magnitudes with no NaN.
+    """
     blank = np.isnan(magnitudes)
     centred = magnitudes - np.nanmedian(magnitudes, axis=0)
     filled = np.where(blank, np.nanmedian(centred, axis=1)[:, None], centred)
@@ -29,7 +37,15 @@ def fill_blanks(magnitudes: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 
 def fit_mixture(magnitudes: np.ndarray, n_components: int) -> tuple[np.ndarray, np.ndarray]:
-    """The means and covariances of the rows' colours (each band less the row's mean), by EM."""
+    """Fit Gaussians to the rows' colours (each band less the row's mean), by EM.
+
+    Args:
+        magnitudes: Of shape (rows, bands), with no NaN.
+        n_components: How many Gaussians.
+
+    Returns:
+        Their means and their covariances.
+    """
     colours = magnitudes - magnitudes.mean(axis=1, keepdims=True)
     n_rows, n_bands = colours.shape
     overall = np.cov(colours.T)
@@ -86,7 +102,7 @@ class Likelihood:
         return peak + np.log(mixed), np.tensordot(say, pulls), np.tensordot(say, self._precisions)
 
     def refine(self, groups: np.ndarray, shifts: np.ndarray) -> np.ndarray:
-        """The likeliest shifts that are a sum of one number for each row of `groups`."""
+        """The likeliest shifts, from `shifts` on, that add one number for each row of `groups`."""
         for _ in range(12):
             _, slope, curvature = self.at(shifts)
             stiffness = groups @ curvature @ groups.T + 1e-3 * np.eye(len(groups))

@@ -19,7 +19,16 @@ class _Correction:
 def parse_corrections(
     given: Mapping[str, Any] | None, bands: Sequence[str], partitions: Collection[str] = ()
 ) -> dict[str, float]:
-    """Check that each key is "BAND" or "PARTITION:BAND", and each value a magnitude."""
+    """Check that each key is "BAND" or "PARTITION:BAND", and each value a magnitude.
+
+    Args:
+        given: The user's magnitudes to add, or None.
+        bands: The model's.
+        partitions: The keys of the catalogue's.
+
+    Returns:
+        The same keys, with numbers.
+    """
     for key in given or {}:
         partition, band = _split(key, bands)
         if band not in bands:
@@ -38,7 +47,16 @@ def parse_corrections(
 def corrections_for(
     partition: str, corrections: Mapping[str, float], bands: Sequence[str]
 ) -> dict[str, float]:
-    """By band. One that is given for this partition replaces one that is given for all."""
+    """Pick one partition's corrections. Its own replace those that are given for all.
+
+    Args:
+        partition: Its key.
+        corrections: What `parse_corrections` gave.
+        bands: The model's.
+
+    Returns:
+        The magnitudes to add, by band.
+    """
     split = {_split(key, bands): offset for key, offset in corrections.items()}
     return {
         band: offset

@@ -15,6 +15,10 @@ def error_curve(magnitudes: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
     The knots at the bright end, where errors reach their floor and say nothing of the depth, are
     NaN. So are all, if errors do not grow with magnitude.
+
+    Args:
+        magnitudes: One band's, with NaN where it does not detect.
+        errors: Their errors.
     """
     usable = np.isfinite(magnitudes) & (errors > 0)
     curve = np.full((2, _N_KNOTS), np.nan)
@@ -38,7 +42,16 @@ def error_curve(magnitudes: np.ndarray, errors: np.ndarray) -> np.ndarray:
 
 
 def depth_shift(curve: np.ndarray, magnitudes: np.ndarray, errors: np.ndarray) -> float:
-    """How much fainter these detections are than the curve's with the same errors, or NaN."""
+    """How much fainter some detections are than the curve's with the same errors.
+
+    Args:
+        curve: What `error_curve` gave.
+        magnitudes: One band's.
+        errors: Their errors.
+
+    Returns:
+        The median shift in magnitudes, or NaN if the curve cannot tell.
+    """
     knots, logs = curve[:, np.isfinite(curve[0])]
     usable = np.isfinite(magnitudes) & (errors > 0)
     if not len(knots) or not usable.any():

@@ -21,6 +21,7 @@ class Finding:
 
     @property
     def stops(self) -> bool:
+        """Whether the run must not go on."""
         return self.verdict == "differs" and not self.accepted
 
     @property
@@ -41,14 +42,14 @@ class Finding:
         )
 
     def notes(self, where: str) -> list[str]:
-        """What to say of shifts that did not stop the run."""
+        """What to say of shifts in the catalogue `where` that did not stop the run."""
         if not self.shifts:
             return []
         outcome = "Accepted" if self.accepted else "Check the zero points"
         return [f"{where}: compared with the model's catalogue, {self.describe()}. {outcome}."]
 
     def refusal(self, where: str, partition: str) -> str:
-        """The message that stops a prediction. `partition` is "" for a catalogue that is whole."""
+        """The message that stops a prediction on `where`. `partition` is "" if that is whole."""
         prefix = f"{partition}:" if partition else ""
         wanted = {prefix + band: offset for band, offset in self.corrections.items()}
         options = " ".join(f"--zero-point {shlex.quote(f'{k}={v:+g}')}" for k, v in wanted.items())

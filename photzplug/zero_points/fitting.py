@@ -77,7 +77,15 @@ def learn_zero_points(
 
 
 def settle(finding: Finding, where: str, theirs: str, accept: bool, notes: list[str]) -> None:
-    """Stop a fit for a gross shift that is not accepted, and note any other."""
+    """Stop a fit for a gross shift that is not accepted, and note any other.
+
+    Args:
+        finding: What `judge` gave.
+        where: The catalogue that was judged.
+        theirs: The one that it was compared with.
+        accept: Whether to go on even so.
+        notes: Gains a sentence if there is a shift.
+    """
     found = f"{where}: compared with {theirs}, {finding.describe()}"
     if finding.stops and not accept:
         raise InputError(

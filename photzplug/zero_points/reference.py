@@ -63,7 +63,7 @@ class ZeroPoints:
 
     @classmethod
     def fit(cls, sample: Sources, rng: np.random.Generator) -> ZeroPoints | None:
-        """Learn from a random sample of a catalogue. Gives None if it is too small."""
+        """Learn from a random `sample`, thinned by `rng`. Gives None if it is too small."""
         sample = sample[rng.permutation(len(sample))[:_MOST_ROWS]]
         observed = sample.state != Cell.NOT_OBSERVED
         return cls.learn(sample.bands, *firm_magnitudes(sample, MOST_ERROR), observed, rng)
@@ -77,6 +77,18 @@ class ZeroPoints:
         observed: np.ndarray,
         rng: np.random.Generator,
     ) -> ZeroPoints | None:
+        """Learn from arrays of shape (rows, bands).
+
+        Args:
+            bands: Their names.
+            magnitudes: With NaN for all but firm detections.
+            errors: Their errors.
+            observed: Which cells were observed, whether or not they were detected.
+            rng: For filling the blanks.
+
+        Returns:
+            The reference, or None if too few rows have a colour.
+        """
         known = np.isfinite(magnitudes).sum(axis=0) >= _LEAST_DETECTIONS
         rows = np.isfinite(magnitudes[:, known]).sum(axis=1) >= 2
         if rows.sum() < _LEAST_ROWS:
@@ -112,7 +124,7 @@ class ZeroPoints:
         return found
 
     def photometry(self, sources: Sources) -> tuple[np.ndarray, np.ndarray]:
-        """The magnitudes and errors of the firm detections in `bands`, with NaN for the rest."""
+        """The magnitudes and errors of `sources` in `bands`, with NaN unless firmly detected."""
         magnitudes, errors = firm_magnitudes(sources, self.most_error)
         if len(self.bands) == len(sources.bands):
             return magnitudes, errors
@@ -162,13 +174,14 @@ class ZeroPoints:
 
 
 def firm_magnitudes(sources: Sources, most_error: float) -> tuple[np.ndarray, np.ndarray]:
+    """The magnitudes and errors of `sources`, with NaN unless the error is under `most_error`."""
     errors = sources.magnitude_errors
     firm = errors < most_error
     return np.where(firm, sources.magnitudes, np.nan), np.where(firm, errors, np.nan)
 
 
 def quartiles(values: np.ndarray) -> np.ndarray:
-    """Three rows: the quartiles of each column, without its NaN. Quicker than `nanquantile`."""
+    """Three rows: the quartiles of each column of `values`, less NaN. Quicker than NumPy's."""
     if not len(values):
         return np.full((3, values.shape[1]), np.nan)
     places = np.outer([0.25, 0.5, 0.75], np.isfinite(values).sum(axis=0) - 1).clip(0)
@@ -179,6 +192,7 @@ def quartiles(values: np.ndarray) -> np.ndarray:
 
 
 def log_quartiles(errors: np.ndarray) -> np.ndarray:
+    """The log10 of the `quartiles` of `errors`."""
     return np.log10(quartiles(errors).clip(1e-6))
 
 

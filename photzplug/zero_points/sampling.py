@@ -13,7 +13,7 @@ _N_BLOCKS, _BLOCK_ROWS = 8, 125
 
 
 def sample_of(catalog: Catalog) -> Sources:
-    """Up to 1,000 rows from all along a table, the same ones however it is split into chunks.
+    """Up to 1,000 rows from all along `catalog`, the same ones however it is split into chunks.
 
     A band in a wrong unit is out of range in most rows. Here it keeps those cells, to be judged.
     """

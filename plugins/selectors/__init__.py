@@ -9,4 +9,5 @@ from .xray import Xray
 
 @hookimpl
 def photzplug_selectors() -> list[type[Selector]]:
+    """The built-in selectors."""
     return [ColumnCut, Crossmatch, Donley, Stern2005, Stern2012, Xray]

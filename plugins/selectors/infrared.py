@@ -37,6 +37,7 @@ class Donley(Selector):
         return _proposal(bands, IRAC)
 
     def select(self, sources: Sources) -> np.ndarray:
+        """Which `sources` lie in the box and have rising fluxes (the paper's equations 1 and 2)."""
         f36, f45, f58, f80 = _fluxes(sources, _places(sources, self.bands, IRAC)).T
         x, y = np.log10(f58 / f36), np.log10(f80 / f45)
         rising = (f36 < f45) & (f45 < f58) & (f58 < f80)
@@ -54,6 +55,7 @@ class Stern2005(Selector):
     bands: FourBands | None = None
 
     def select(self, sources: Sources) -> np.ndarray:
+        """Which `sources` lie in the wedge of [3.6] - [4.5] against [5.8] - [8.0], in Vega."""
         ab = sources.magnitudes[:, _places(sources, self.bands, IRAC)]
         m36, m45, m58, m80 = _in_vega(ab, IRAC).T
         x, y = m58 - m80, m36 - m45
@@ -81,6 +83,7 @@ class Stern2012(Selector):
         return _proposal(bands, WISE)
 
     def select(self, sources: Sources) -> np.ndarray:
+        """Which `sources` are red enough in W1 - W2, and well detected in W2."""
         places = _places(sources, self.bands, WISE)
         ab = sources.magnitudes[:, places]
         w1, w2 = _in_vega(ab, WISE).T

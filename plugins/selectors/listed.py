@@ -40,9 +40,11 @@ class ColumnCut(Cut, Selector):
                 yield "optical_agn", {"column": name, "values": values}
 
     def required_columns(self) -> Sequence[str]:
+        """The column that is cut on."""
         return (self.column,)
 
     def select(self, sources: Sources) -> np.ndarray:
+        """Which `sources` pass the cut. One with an empty cell does not."""
         return self.surely_passes(sources.columns[self.column], "")
 
 
@@ -60,9 +62,11 @@ class Crossmatch(Selector):
     dec: str | None = None
 
     def required_columns(self) -> Sequence[str]:
+        """The sources' positions."""
         return ("ra", "dec")
 
     def prepare(self) -> None:
+        """Read the list's positions, which are then saved with the model."""
         name = str(self.catalog) if isinstance(self.catalog, Path) else "the list in memory"
         ra, dec = read_positions(open_table(self.catalog), self.ra, self.dec, name)
         usable = np.isfinite(ra)
@@ -72,6 +76,7 @@ class Crossmatch(Selector):
         self._index: SkyIndex | None = None
 
     def select(self, sources: Sources) -> np.ndarray:
+        """Which `sources` lie within the radius of a listed position."""
         # Threads that race here build equal indexes, and any of them will do.
         index = getattr(self, "_index", None) or SkyIndex(self.ra_, self.dec_)
         self._index = index

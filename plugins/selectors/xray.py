@@ -57,9 +57,11 @@ class Xray(Selector):
                 yield "xray_agn", {"flux": name}
 
     def required_columns(self) -> Sequence[str]:
+        """The X-ray flux, and the hardness if there is one."""
         return (self.flux, self.hardness) if self.hardness else (self.flux,)
 
     def select(self, sources: Sources) -> np.ndarray:
+        """Which `sources` are detected in X-rays, and are bright for their magnitude or hard."""
         flux = self._xray_flux(sources)
         return (flux > 0) & (self._bright(flux, sources) | self._hard(sources))
 

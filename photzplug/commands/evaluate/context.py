@@ -39,6 +39,7 @@ class Field:
 
     @classmethod
     def configured(cls, config: Config) -> Field:
+        """The catalogue and the populations that `config` names."""
         selectors = plugin_checks.prepare_selectors(config.populations)
         columns = [name for selector in selectors.values() for name in selector.required_columns()]
         columns += [config.radio.flux] if config.radio else []
@@ -49,7 +50,15 @@ class Field:
 
     @classmethod
     def behind(cls, output: Candidate, notes: list[str]) -> Field | None:
-        """The catalogue that an output was made from, if it is still there with the same rows."""
+        """Reopen the catalogue that an output was made from.
+
+        Args:
+            output: One of photzplug's own.
+            notes: Gains a sentence if the catalogue cannot be used.
+
+        Returns:
+            The field, or None unless it is still there with the same rows.
+        """
         assert output.folder is not None
         made = read_json(output.folder / PROVENANCE)
         if not made.get("catalog"):
@@ -69,7 +78,15 @@ class Field:
         return cls(catalog, reading, model.selectors, radio)
 
     def rows_of(self, ids: np.ndarray | None, n_rows: int) -> np.ndarray:
-        """The catalogue's row for each row of the truth, or `NO_MATCH`."""
+        """Pair the truth with the catalogue.
+
+        Args:
+            ids: The truth's, or None to pair by position.
+            n_rows: The truth's length.
+
+        Returns:
+            The catalogue's row for each row of the truth, or `NO_MATCH`.
+        """
         if ids is not None and self.catalog.has_ids:
             return IdIndex(self.catalog.ids(), self.catalog.name).rows_of(ids)
         if self.catalog.n_rows != n_rows:
@@ -80,13 +97,14 @@ class Field:
         return np.arange(n_rows)
 
     def read(self, rows: np.ndarray) -> Sources:
-        """Rows in any order."""
+        """The sources in these `rows`, in any order, with their populations."""
         wanted, places = np.unique(rows, return_inverse=True)
         assert wanted[0] != NO_MATCH
         sources = self.reading.fill(self.catalog.read_rows(wanted))
         return calls.with_populations(self.selectors, sources)[places]
 
     def sample(self) -> Sources:
+        """Up to `SAMPLE_ROWS` sources, drawn at random from the whole catalogue."""
         return self.read(_draw(self.catalog.n_rows))
 
 
@@ -99,6 +117,7 @@ class Summary:
 
     @classmethod
     def read(cls, output: Candidate) -> Summary | None:
+        """Those of `output`, or None if its tables are missing or do not match its P(z)."""
         paths = [find_summary(path.parent) for path in output.joined.reader.files]
         if not all(path.exists() for path in paths):
             return None
@@ -117,6 +136,7 @@ class Summary:
         return cls(flags, {name: np.asarray(mask, bool) for name, mask in columns.items()})
 
     def sample_flags(self) -> np.ndarray:
+        """The flags of the rows that `Field.sample` draws."""
         return self.flags[_draw(len(self.flags))]
 
 

@@ -45,6 +45,17 @@ class Candidate:
 
     @classmethod
     def open(cls, name: str, entry: External, truth: Truth, id_column: str | None) -> Candidate:
+        """Open a file, and join it to the truth.
+
+        Args:
+            name: What the scores call it.
+            entry: The file and its options.
+            truth: The true redshifts.
+            id_column: The column of ids in its `trained_on` table.
+
+        Returns:
+            The file, with notes on how it was read.
+        """
         folder = output_folder(entry.source) if isinstance(entry.source, Path) else None
         parts = [p for p in files_of(folder / PARTS) if p.name == pz_name()] if folder else []
         reader = _Chained([read_pz(path) for path in parts]) if parts else entry.open()
@@ -79,7 +90,7 @@ class Candidate:
         return cls(name, kind, joined, rows, own_ids, grid, folder, unseen, notes)
 
     def read(self, rows: np.ndarray) -> PDFs:
-        """Densities for these rows of the truth, all of which the file must have."""
+        """Densities for these `rows` of the truth, all of which the file must have."""
         found = self.joined.restricted_to(rows).read(np.arange(len(rows)), self.grid)
         assert found is not None
         return found.broadened(None, None)

@@ -42,8 +42,18 @@ def evaluate(
 ) -> Validation:
     """Score output folders or other codes' P(z) files against a table of true redshifts.
 
-    Each file becomes a method with the role "member". A `field` gives the sources' populations and
-    photometry; without one they come from the first of the files that is a photzplug output.
+    Args:
+        files: Paths, readers or P(z) in memory, listed or keyed by name. One that holds copies of
+            the true redshifts is refused.
+        truth: A table, or its path.
+        z_column: Its column of redshifts, if that has no usual name.
+        id_column: Its column of ids, likewise.
+        field: A configuration that gives the sources' populations and photometry. Without one they
+            come from the first of the files that is a photzplug output.
+
+    Returns:
+        The scores on the sources that all the files list. Each file is a method with the role
+        "member".
     """
     if not files:
         raise ConfigError("there is nothing to evaluate: give P(z) files")
@@ -102,7 +112,17 @@ def evaluate(
 def write_evaluation(
     validation: Validation, out: Path | None, overwrite: bool, report: bool
 ) -> Path:
-    """Write metrics.json and the report, by default to a new folder, and return the folder."""
+    """Write metrics.json and the report.
+
+    Args:
+        validation: What `evaluate` gave.
+        out: The folder, or None for a new one.
+        overwrite: Whether to replace an earlier evaluation there.
+        report: Whether to write the report.
+
+    Returns:
+        The folder.
+    """
     if out is None:
         names = (f"{DEFAULT_FOLDER}-{n}" if n > 1 else DEFAULT_FOLDER for n in count(1))
         out = Path(next(name for name in names if not os.path.lexists(name)))

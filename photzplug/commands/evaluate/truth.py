@@ -29,7 +29,17 @@ class Truth:
     def read(
         cls, source: Any, z_column: str | None, id_column: str | None, usual_id: str | None
     ) -> Truth:
-        """`usual_id` is the field's id column, which the table need not have."""
+        """Read the redshifts and ids.
+
+        Args:
+            source: A table, or its path.
+            z_column: Its redshifts, or None to find them by name.
+            id_column: Its ids, likewise.
+            usual_id: The field's id column, which the table need not have.
+
+        Returns:
+            A redshift for every row of the table.
+        """
         table, name = open_table(source), name_of(source)
         column = find_column(table, z_column, name) if z_column else _redshift_column(table, name)
         if id_column is None:

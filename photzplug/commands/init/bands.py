@@ -37,7 +37,7 @@ class DraftBand:
 
 
 def find_bands(sample: Sample) -> list[DraftBand]:
-    """The bands in order of wavelength, then those whose wavelengths are unknown."""
+    """The bands of `sample` in order of wavelength, then those whose wavelengths are unknown."""
     pairs = find_pairs(sample)
     if not any(pair.error for pair in pairs):
         pairs = [pair for pair in pairs if pair.kind == "mag"]
@@ -66,7 +66,7 @@ def find_bands(sample: Sample) -> list[DraftBand]:
 
 
 def reference_band(bands: list[DraftBand], sample: Sample) -> str | None:
-    """Of the bands that most sources have, the one nearest to i."""
+    """Of the `bands` that most of `sample` has, the one nearest to i. None if there is none."""
     used = [band for band in bands if not band.objection]
     if not used:
         return None
@@ -81,6 +81,7 @@ def reference_band(bands: list[DraftBand], sample: Sample) -> str | None:
 
 
 def draft_bands(page: Page, sample: Sample, bands: list[DraftBand]) -> None:
+    """Write [bands] on `page`, with questions on the `bands` and on the extinction in `sample`."""
     page.table("bands")
     if all(band.objection for band in bands):
         page.ask(

@@ -31,6 +31,13 @@ class _Found(NamedTuple):
 
 
 def draft_external(page: Page, sample: Sample, ids: np.ndarray | None) -> None:
+    """Write [external], with the P(z) files that lie near the catalogue.
+
+    Args:
+        page: The draft.
+        sample: The catalogue.
+        ids: Its ids, or None. A file that cannot be joined to them is commented out.
+    """
     page.table("external")
     runs = _find_runs(page, sample.path.absolute())
     names = _names([run.path for run in runs], sample.path.absolute().parent)

@@ -43,7 +43,7 @@ class Pair:
 
 
 def find_pairs(sample: Sample) -> list[Pair]:
-    """Every column that looks like a band's magnitude or flux, with its error if it has one."""
+    """Each column of `sample` that looks like a band's magnitude or flux, with its error if any."""
     names = [name for name in sample.cells if np.isfinite(sample.typical(name))]
     errors = _pair_errors(names)
     pairs = (_describe(sample, n, errors.get(n)) for n in names if n not in errors.values())

@@ -40,7 +40,7 @@ _RADIO = (
 
 
 def draft_id(page: Page, sample: Sample) -> np.ndarray | None:
-    """Write the first likely column whose values are unique, and give them."""
+    """Write on `page` the first likely column of `sample` with unique values, and give them."""
     faults = []
     for name in sample.named(*_IDS)[:5]:
         try:
@@ -55,7 +55,15 @@ def draft_id(page: Page, sample: Sample) -> np.ndarray | None:
 
 
 def draft_redshift(page: Page, sample: Sample) -> str | None:
-    """Write the column of spectroscopic redshifts. A plain name must also have likely values."""
+    """Write the column of spectroscopic redshifts. A plain name must also have likely values.
+
+    Args:
+        page: The draft.
+        sample: The catalogue.
+
+    Returns:
+        The column's name, or None.
+    """
     named = [name for name in sample.named(*_SPECTROSCOPIC) if _could_be_redshifts(sample, name)]
     plain = [name for name in sample.named("redshift", "z") if _could_be_redshifts(sample, name)]
     found = [*named, *(name for name in plain if not _could_be_the_z_band(sample, name))]
@@ -76,6 +84,7 @@ def draft_redshift(page: Page, sample: Sample) -> str | None:
 
 
 def draft_radio(page: Page, sample: Sample) -> None:
+    """Write [radio] on `page`, if a column of `sample` is named as a radio flux."""
     names = [name for name in sample.named(*_RADIO) if not _ABOUT_A_VALUE.search(name)]
     name = next((name for name in names if np.isfinite(sample.typical(name))), None)
     if name is None:

@@ -38,15 +38,16 @@ class Sample:
         return columns_named(self.cells, *patterns)
 
     def numbers(self, name: str) -> np.ndarray:
-        """The column's values that are numbers, and not markers."""
+        """The values in the column `name` that are numbers, and not markers."""
         return usable_numbers(self.cells[name])
 
     def typical(self, name: str) -> float:
-        """The median of the positive values, or NaN."""
+        """The median of the positive values in the column `name`, or NaN."""
         numbers = self.numbers(name)
         return float(np.median(numbers[numbers > 0])) if (numbers > 0).any() else np.nan
 
     def looks_like_magnitudes(self, name: str) -> bool:
+        """Whether the values in the column `name` lie where apparent magnitudes do."""
         size = units.magnitudes(self.unit(name))
         numbers = size * self.numbers(name)
         numbers = numbers[numbers > 0]
@@ -55,14 +56,15 @@ class Sample:
         )
 
     def unit(self, name: str) -> str:
+        """The unit that the file states for the column `name`, or ""."""
         return self.table.units.get(name, "")
 
     def catalog(self, settings: Mapping[str, Any], columns: Iterable[str] = ()) -> Catalog:
-        """The whole table as a run would open it with these settings."""
+        """The whole table as a run would open it, with these `settings` and further `columns`."""
         return Catalog(self.table, CatalogSpec.parse(settings), columns, name=str(self.path))
 
     def sources(self, settings: Mapping[str, Any], columns: Iterable[str] = ()) -> Sources:
-        """The sampled rows as a run would read them with these settings."""
+        """The sampled rows as a run would read them, with these `settings` and `columns`."""
         catalog = self.catalog(settings, columns)
         return Sources.concatenate([catalog.read(*span) for span in self._spans])
 

@@ -30,7 +30,16 @@ _SAMPLED_ROWS = 2000
 
 
 def describe_file(path: Path, format: str | None, settings: Mapping[str, Any]) -> tuple[Lines, Any]:
-    """Labelled lines, and a model's scores. An output folder is both a model and P(z)."""
+    """Say what a file holds. An output folder is both a model and P(z).
+
+    Args:
+        path: A catalogue, P(z) file, model, output or configuration.
+        format: The P(z) format, if the content cannot tell it.
+        settings: That format's options.
+
+    Returns:
+        Labelled lines, and a model's scores or else None.
+    """
     if format or settings:
         return _describe_pz(read_pz(path, format, **settings)), None
     if is_model(path) or is_model(path / MODEL):
@@ -60,7 +69,7 @@ def _describe_estimator_file(path: Path) -> Lines:
 
 
 def describe_table(path: Path) -> Lines:
-    """The format, the size, then each column's type and unit."""
+    """The format and size of the table at `path`, then each column's type and unit."""
     format = detect.identify(CatalogFormat, path)
     table = open_table(path, format)
     lines = [("format", format), ("rows", f"{table.n_rows:,}")]

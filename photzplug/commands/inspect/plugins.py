@@ -25,7 +25,7 @@ def list_plugins() -> list[tuple[str, str, str, str]]:
 
 
 def describe_plugin(name: str) -> list[tuple[str, list[tuple[str, str, str]]]]:
-    """For each plugin of this name, its description and each option's name, type and default."""
+    """For each plugin of this `name`, its description and each option's name, type and default."""
     found = [
         (
             f"{offer.plugin.name} ({label}, from {offer.package})\n\n{_doc(offer.plugin)}",
@@ -44,6 +44,7 @@ def describe_plugin(name: str) -> list[tuple[str, list[tuple[str, str, str]]]]:
 
 
 def broken_plugins() -> list[str]:
+    """A sentence on each plugin that failed to load."""
     return [f"{who} failed to load: {why}" for who, why in registry.broken.items()]
 
 
