@@ -100,7 +100,7 @@ Workers = Annotated[
     int | None, typer.Option(min=1, metavar="N", help="Threads. [default: the usable cores]")
 ]
 Recipe = Annotated[
-    str | None, typer.Option(metavar="NAME", help="Use this recipe, such as duncan2018.")
+    str | None, typer.Option(metavar="NAME", help="Use this recipe. `plugins` lists them.")
 ]
 Seed = Annotated[int | None, typer.Option(help="Use this seed instead of the configuration's.")]
 Plugins = Annotated[

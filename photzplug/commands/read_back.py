@@ -25,6 +25,7 @@ from photzplug.model.grid_choice import reach_of_members
 from photzplug.model.model import Model
 from photzplug.model.result import Result
 from photzplug.plugin_host import calls
+from photzplug.plugin_host.detect import native_format
 from photzplug.storage.names import MODEL, PROVENANCE, find_summary, pz_name
 from photzplug.storage.staging import read_json, staged_file
 
@@ -45,7 +46,7 @@ def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None
     if folder.is_file():
         _, underscore, consensus = folder.stem.partition("_")
         folder, suffix = folder.parent, underscore + consensus
-    reader = read_pz(folder / pz_name(suffix) if suffix else folder, "photzplug")
+    reader = read_pz(folder / pz_name(suffix) if suffix else folder, native_format())
     start, stop, _ = slice(start, stop).indices(len(reader))
     if start >= stop:
         raise InputError(f"{folder} has {len(reader):,} rows, and none from {start:,} to {stop:,}")

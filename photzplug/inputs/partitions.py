@@ -12,13 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from photzplug.catalog import open_table
-from photzplug.contracts import PzFormat
 from photzplug.errors import InputError
 from photzplug.inputs.external import External
 from photzplug.inputs.joined_catalog import Partition
 from photzplug.inputs.partition_files import list_files, list_tables
-from photzplug.plugin_host.detect import is_pz
-from photzplug.plugin_host.registry import registry
+from photzplug.plugin_host.detect import code_words, is_pz
 from photzplug.storage.names import pz_name, summary_name
 
 # Words that say nothing of which sources a file holds, unlike "north" or "dec".
@@ -124,7 +122,7 @@ def _by_numbers(keys: Collection[str], listed: list[tuple[str, Path]]) -> dict[s
     is_one_to_one = not any(
         _numbers(key) not in ours and _is_main_pz(path) for key, path in listed if _numbers(key)
     )
-    codes = {word for offer in registry.offers(PzFormat) for word in _words(offer.plugin.name)}
+    codes = code_words()
     patterns = defaultdict[str, set[str]](set)
     for key, path in listed:
         if (own := ours.get(_numbers(key))) is not None:

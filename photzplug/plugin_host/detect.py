@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,6 +29,17 @@ def recognising(kind: FormatKind, path: Path) -> list[str]:
 def is_pz(path: Path) -> bool:
     """Whether some P(z) format recognises `path`."""
     return bool(recognising(PzFormat, path))
+
+
+def native_format() -> str:
+    """The name of the P(z) format that reads photzplug's own outputs."""
+    return next(offer.plugin.name for offer in registry.offers(PzFormat) if offer.plugin.native)
+
+
+def code_words() -> set[str]:
+    """The words in the P(z) formats' names, by which a file or a column may name a code."""
+    names = " ".join(offer.plugin.name for offer in registry.offers(PzFormat))
+    return set(re.findall("[a-z]+", names))
 
 
 def identify(kind: FormatKind, path: Path) -> str:

@@ -18,7 +18,7 @@ from photzplug.contracts import PzFormat, PzReader
 from photzplug.errors import PhotzplugError
 from photzplug.inputs.external import read_pz
 from photzplug.inputs.join import Joined
-from photzplug.plugin_host.detect import recognising
+from photzplug.plugin_host.detect import native_format, recognising
 
 _MOST_ENTRIES = 200  # looked at in one folder
 _MOST_MEMBERS = limits.MAX_MEMBERS // 2  # the rest are left for estimators
@@ -73,7 +73,7 @@ def _find_runs(page: Page, catalog: Path) -> list[_Found]:
         forms[file.format, file.path.parent, stem].append(file)
     # Each of our outputs would come twice: as a P(z) file, and as a summary that is not one.
     runs = (max(files, key=_fullness) for files in forms.values())
-    return [r for r in runs if r.format != "photzplug" or isinstance(r.opened, PzReader)]
+    return [r for r in runs if r.format != native_format() or isinstance(r.opened, PzReader)]
 
 
 def _fullness(file: _Found) -> tuple[bool, int]:
@@ -84,7 +84,7 @@ def _objection(run: _Found, sample: Sample, ids: np.ndarray | None) -> str:
     path, format, opened = run
     if isinstance(opened, PhotzplugError):
         return str(opened)
-    if format == "photzplug":
+    if format == native_format():
         return "it is photzplug's own output, and may be made of the other members"
     try:
         joined = Joined.of(opened, path.name, ids, sample.table.n_rows, sample.path.name)

@@ -13,6 +13,7 @@ from photzplug.commands.init.page import Page
 from photzplug.commands.init.sample import Sample
 from photzplug.data.ids import ID_NAMES
 from photzplug.errors import InputError
+from photzplug.plugin_host.detect import code_words
 
 _IDS = (
     *("_?".join(name.replace("_", "")) for name in ID_NAMES),  # wherever the name's words part
@@ -22,10 +23,8 @@ _IDS = (
 )
 _SPECTROSCOPIC = SPECTROSCOPIC_Z, r"(\w+_)?(z_?spec|spec_?z)(_\w+)?", TRUE_Z
 _ABOUT_A_VALUE = re.compile(r"(?i)err|unc|sig|flag|qual|conf|warn|rms|peak|snr|^e_|_e$")
-# A name with one of these words is of photometric redshifts, or of a blend with them.
-_NOT_ONLY_SPECTRA = re.compile(
-    r"(?i)phot|best|comb|merge|grism|eazy|bpz|lephare|(^|_)(or|else|and|any|mix(ed)?|zp|pz|zph)(_|$)"
-)
+# A name with one of these words, or a code's, is of photometric redshifts, or of a blend with them.
+_NOT_ONLY_SPECTRA = "phot|best|comb|merge|grism|(^|_)(or|else|and|any|mix(ed)?|zp|pz|zph)(_|$)"
 _QUALITY = (r"(z_?spec|spec_?z|z|redshift)_?(q|qual|quality|flags?|conf|warn|warning)", "q_?z|qop")
 _RADIO_MHZ = {"lofar": 144, "lotss": 144, "tgss": 150, "emu": 944, "racs": 888, "vlass": 3000}
 _RADIO_MHZ |= {"first": 1400, "nvss": 1400}
@@ -107,7 +106,8 @@ def _could_be_redshifts(sample: Sample, name: str) -> bool:
     """A column that has only markers in the sampled rows may have redshifts in others."""
     if _ABOUT_A_VALUE.search(name) or sample.cells[name].dtype.kind in "biu":
         return False
-    if _NOT_ONLY_SPECTRA.search("_".join(words(name))):
+    blended = f"(?i){_NOT_ONLY_SPECTRA}|(^|_)z?({'|'.join(code_words())})"
+    if re.search(blended, "_".join(words(name))):
         return False
     numbers = sample.numbers(name)
     if not len(numbers) and sample.cells[name].dtype.kind != "f":
