@@ -57,7 +57,14 @@ _WIDTHS = {"w2": 0.7, "w": 0.25, "lp": 0.15, "m": 0.1, "n": 0.015}  # as shares 
 
 @lru_cache(maxsize=1024)
 def find_filter(band: str) -> Filter | None:
-    """The filter that a `band` such as "g", "i_lsst", "IRAC1" or "F814W" stands for, or None."""
+    """The filter that a band's name stands for.
+
+    Args:
+        band: A name such as "g", "i_lsst", "IRAC1" or "F814W".
+
+    Returns:
+        Its usual name and its rough centre and width, or None if it is not known.
+    """
     band = band.casefold()
     for word in (band, *re.split(r"[\s_-]+", band)):
         for spelling, usual in _SPELLINGS.items():

@@ -40,7 +40,14 @@ def bands_beside_z(columns: Iterable[str]) -> list[str]:
 
 
 def usable_numbers(cells: np.ndarray) -> np.ndarray:
-    """Those of the `cells` that are numbers and not markers. Of text, only 500 are looked at."""
+    """The numbers in some of a column's cells, by which to judge what it holds.
+
+    Args:
+        cells: Of any type. Of text, only the first 500 are looked at.
+
+    Returns:
+        Those that are numbers and not markers, as float64.
+    """
     if cells.dtype.kind not in "biuf":  # one stray word must not hide a column of numbers
         cells = np.array([word for word in as_words(cells[:500]) if _NUMBER.fullmatch(word)])
     numbers = as_numbers(cells, "a column").astype(np.float64)

@@ -11,7 +11,14 @@ OMEGA_MATTER = 0.3
 
 
 def comoving_volume(z: ArrayLike) -> np.ndarray:
-    """dV/dz = D_H D_C^2 / E(z) at each `z`, in Mpc^3 per steradian (Hogg 1999, equation 28)."""
+    """dV/dz = D_H D_C^2 / E(z) (Hogg 1999, equation 28).
+
+    Args:
+        z: Redshifts.
+
+    Returns:
+        The comoving volume per unit redshift, in Mpc^3 per steradian.
+    """
     redshift = np.asarray(z, np.float64)
     expansion = np.sqrt(OMEGA_MATTER * (1 + redshift) ** 3 + 1 - OMEGA_MATTER)
     return HUBBLE_DISTANCE**3 * _comoving_distance(redshift) ** 2 / expansion

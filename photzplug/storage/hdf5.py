@@ -14,7 +14,14 @@ from photzplug.storage.names import MODEL_VERSION_KEY
 
 
 def open_hdf5(path: Path) -> h5py.File:
-    """The file at `path`, to read with no lock, since flock fails on many cluster file systems."""
+    """Open an HDF5 file with no lock, since flock fails on many cluster file systems.
+
+    Args:
+        path: The file.
+
+    Returns:
+        An h5py file, to read.
+    """
     try:
         return h5py.File(path, "r", locking=False)
     except OSError as error:
