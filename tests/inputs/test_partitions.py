@@ -94,7 +94,7 @@ def test_rows_without_ids_are_numbered_on(demo_field, tiles, tmp_path):
     [
         ("missing", "no file for the partition 'tile2'"),
         ("twice", "both hold P.z. for one partition"),
-        ("damaged", r"tile2\.pz is truncated"),
+        ("damaged", r"tile2\.pz is damaged, cut short .* does not fit 10 rows"),
         ("whole", "must be a folder or glob"),
         ("no match", "no partitions there"),
     ],
