@@ -80,6 +80,7 @@ class Job:
         plan = model.application(catalog, external or {}, absent, None, accept_zero_points)
         partitions = find_partitions(catalog, plan.external, model.spec.id is None)
         output = self._output(model.settings["output"])
+        require_apart(Path(self.out), [MODEL], filter(None, [model.loaded_from]))
         manifest: dict[str, Any] = {"model": model_digest(model), "absent bands": list(absent)}
         keys = [partition.key for partition in partitions]
         corrections = parse_corrections(zero_points, list(model.spec.bands), keys)

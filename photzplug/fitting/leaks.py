@@ -2,143 +2,180 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from photzplug.catalog import Catalog, CatalogSpec, open_table
 from photzplug.contracts import TableReader
-from photzplug.data.forms import Densities, Gaussians, Histograms, Mixture, Quantiles, Samples
 from photzplug.data.grid import Grid
-from photzplug.data.markers import as_numbers, as_words
-from photzplug.data.pdfs import PDFs
+from photzplug.data.markers import as_words
 from photzplug.data.sources import Sources
 from photzplug.errors import InputError
+from photzplug.fitting.redshift_copies import (
+    LEAST_ROWS,
+    MANY_BANDS,
+    Peaks,
+    copies_redshifts,
+    follows_other_spectra,
+    implied_scatter,
+    last_digit,
+    was_given_redshifts,
+)
+from photzplug.inputs.column_scales import LEAST_VALUES, blank_cells, quantity_in
+from photzplug.inputs.join import Joined
+from photzplug.model.grid_choice import PROBED_ROWS
+from photzplug.plugin_host import calls
 
-LEAST_ROWS = 10
-_BANDS_TO_PIN = 15  # so many can truly put every source on the nearest node of a coarse grid
-_PHOTO_Z = re.compile(r"phot.?z|z.?(phot|ph|peak|a|m[12l]|med|median|pdf)$|z.?phot", re.IGNORECASE)
+_N_SPANS, _SPAN_ROWS = 4, 4000
+_MOST_REGRESSED = 2000
 
-
-def copies_redshifts(values: np.ndarray, z: np.ndarray) -> bool:
-    """Whether the values are `z` itself, to any rounding, far more often than just beside it."""
-    known = np.isfinite(values) & np.isfinite(z)
-    values, z = values[known].astype(np.float64), z[known]
-    if len(z) < LEAST_ROWS:
-        return False
-    for decimals in range(2, 7):  # to the coarser rounding of the two
-        digits = np.stack([values, z]) * 10.0**decimals
-        if (np.abs(digits - np.rint(digits)) < 0.01 + 2e-7 * np.abs(digits)).mean(
-            axis=1
-        ).max() > 0.9:
-            break
-    gaps = np.abs(digits[0] - digits[1])
-    equal, beside = (gaps <= 0.51).sum(), ((gaps > 0.51) & (gaps <= 2.55)).sum()
-    return bool(equal >= max(LEAST_ROWS, 0.02 * len(z), 5 * (beside + 1)))
+# Sources, and the external members of those rows.
+WithMembers = tuple[Sources, Mapping[str, Joined]]
 
 
 def require_honest_columns(
-    columns: Iterable[str], labelled: Sources, sample: Sources, n_rows: int
+    columns: Sequence[str], fluxes: Sequence[str], labelled: Sources, sample: Sources, n_rows: int
 ) -> None:
-    """No column that is learned from may hold the redshift, or exist only where there is one.
+    """No column that is learned from may give the redshift, or exist only where there is one.
 
-    `sample` is a random draw from all `n_rows` rows of the catalogue.
+    `fluxes` are further columns from which a luminosity could have been made. `sample` is a random
+    draw from all `n_rows` rows of the catalogue.
     """
     others = sample[np.isnan(sample.z_spec) & ~sample.excluded]
-    for name in columns:
-        cells = labelled.columns[name]
-        if cells.ndim != 1:
-            continue
-        if cells.dtype.kind in "fiu" and copies_redshifts(labelled.numbers(name), labelled.z_spec):
+    scalar = [name for name in columns if labelled.columns[name].ndim == 1 and len(labelled)]
+    for name in scalar:
+        values, z = quantity_in(labelled.columns[name]), labelled.z_spec
+        if copies_redshifts(values, z) or follows_other_spectra(values, z):
             raise InputError(
                 f"column {name!r} holds the spectroscopic redshift of sources that have one, so it "
                 "cannot be learned from. Use a purely photometric column"
             )
-        if not len(others) or not len(labelled):
-            continue
-        words, counts = np.unique(_as_text(others.columns[name]), return_counts=True)
-        n_with = int((_as_text(cells) != words[counts.argmax()]).sum())
-        share_with, share_without = n_with / len(labelled), 1 - counts.max() / len(others)
-        n_without = share_without * len(others) * n_rows / len(sample)
-        rare = share_without < 0.1 * share_with and share_with * len(others) >= LEAST_ROWS
-        if rare and n_without < 0.25 * n_with:
-            raise InputError(
-                f"column {name!r} has a value for {share_with:.0%} of the sources with a spectrum "
-                f"and {share_without:.1%} of the rest, so it comes from the spectra, and scores "
-                "with it would be false. Leave it out or, if it is a class, make it a population"
-            )
+        if len(others):
+            _require_beyond_spectra(name, labelled, others, n_rows / len(sample))
+    few = labelled[:: len(labelled) // _MOST_REGRESSED + 1]
+    for name in scalar:
+        _require_underived(name, [other for other in (*scalar, *fluxes) if other != name], few)
 
 
-def require_pure_spectra(table: TableReader, column: str, z_spec: np.ndarray) -> None:
+def require_pure_spectra(source: Any, spec: CatalogSpec) -> None:
     """Refuse a `z_spec` that is a photo-z column with the spectra filled in, as `z_best` is."""
-    for name in filter(_PHOTO_Z.search, table.columns):
-        cells = table.read([name], 0, len(z_spec))[name]
-        if name.casefold() == column.casefold() or cells.dtype.kind != "f" or cells.ndim != 1:
-            continue
-        photo_z = as_numbers(cells, name)
-        known = (photo_z > 0.01) & (photo_z < 9)
-        equal = np.isclose(photo_z, z_spec, rtol=0, atol=1e-4)[known]
-        complete = known.any() and np.isfinite(z_spec[known]).mean() > 0.98
-        if complete and 0.1 < equal.mean() < 0.99 and copies_redshifts(photo_z, z_spec):
+    if not spec.z_spec or spec.z_spec.catalog:
+        return
+    table = open_table(source, spec.catalog_format, spec.catalog_options)
+    if not table.n_rows:
+        return
+    names = [name for name in table.columns if _holds_floats(table, name)]
+    stride = max(table.n_rows // _N_SPANS, _SPAN_ROWS)
+    spans = [(at, min(at + _SPAN_ROWS, table.n_rows)) for at in range(0, table.n_rows, stride)]
+    catalog, parts = Catalog(table, spec), [calls.read_cells(table, names, *s) for s in spans]
+    z_spec = np.concatenate([catalog.z_spec(*span) for span in spans])
+    for name in names:
+        values = np.concatenate([quantity_in(part[name]) for part in parts])
+        if share := _share_filled_from(values, z_spec):
             raise InputError(
-                f"z_spec: column {column!r} equals {name!r} in {equal.mean():.0%} of the rows, so "
-                "it mixes photometric redshifts with the spectra. Name a column of spectra alone, "
-                "or pick them with z_spec.quality"
+                f"z_spec: column {spec.z_spec.column!r} equals {name!r} in {share:.0%} of the "
+                "rows, so it mixes photometric redshifts with the spectra. Name a column of "
+                "spectra alone, or pick them with z_spec.quality"
             )
 
 
-def require_free_redshifts(
-    name: str, labelled: Densities, z: np.ndarray, others: Densities | None, n_bands: int
-) -> None:
-    """Refuse a member that was given the answer. `others` are its P(z) where there is no `z`."""
-    if isinstance(labelled, PDFs | Histograms):
-        fixed = _is_pinned(_gridded(labelled), z, others, n_bands)
-    else:
-        fixed = copies_redshifts(_centres(labelled), z)
-    if fixed:
+def require_free_redshifts(labelled: WithMembers, unlabelled: WithMembers, grid: Grid) -> None:
+    """Refuse a member that was given the answer for some or all of the sources with spectra."""
+
+    def probe(sources: Sources, join: Joined | None) -> tuple[Peaks | None, np.ndarray]:
+        rows = np.arange(0, len(sources), len(sources) // (2 * PROBED_ROWS) + 1)
+        if join is None or (estimate := join.read(rows, grid)) is None:
+            return None, rows
+        found = sources[rows[estimate.places]]
+        return Peaks.of(estimate.as_given, found.magnitude()), found.z_spec
+
+    for name, join in labelled[1].items():
+        peaks, z = probe(labelled[0], join)
+        others, _ = probe(unlabelled[0], unlabelled[1].get(name))
+        if peaks and was_given_redshifts(peaks, z, others, len(labelled[0].bands)):
+            raise InputError(
+                f"external.{name} gives sources with a spectrum their spectroscopic redshift, so "
+                "it is no photometric estimate. Run that code again with the redshift free (not "
+                "FIX_ZSPEC, ZFIX or ONLY_TYPE), or use a column that is purely photometric"
+            )
+
+
+def _require_beyond_spectra(name: str, labelled: Sources, others: Sources, scale: float) -> None:
+    """Each of the `others`, which have no spectrum, stands for `scale` rows of the catalogue."""
+    words, counts = np.unique(_as_text(others.columns[name]), return_counts=True)
+    n_with = int((_as_text(labelled.columns[name]) != words[counts.argmax()]).sum())
+    share_with, share_without = n_with / len(labelled), 1 - counts.max() / len(others)
+    rare = share_without < 0.1 * share_with and share_with * len(others) >= LEAST_ROWS
+    if rare and share_without * len(others) * scale < 0.25 * n_with:
         raise InputError(
-            f"external.{name} gives each source with a spectrum its spectroscopic redshift, so it "
-            "is no photometric estimate. Run that code again with the redshift free (not "
-            "FIX_ZSPEC, ZFIX or ONLY_TYPE), or use a column that is purely photometric"
+            f"column {name!r} has a value for {share_with:.0%} of the sources with a spectrum "
+            f"and {share_without:.1%} of the rest, so it comes from the spectra, and scores "
+            "with it would be false. Leave it out or, if it is a class, make it a population"
         )
 
 
-def _is_pinned(pdfs: PDFs, z: np.ndarray, others: Densities | None, n_bands: int) -> bool:
-    if pdfs.present.sum() < 2 * LEAST_ROWS or _on_one_node(pdfs, z)[pdfs.present].mean() < 0.97:
+def _require_underived(name: str, partners: Sequence[str], labelled: Sources) -> None:
+    """Refuse a column that was computed from the redshift, such as an absolute magnitude."""
+    values = quantity_in(labelled.columns[name])
+    labelled, values = labelled[np.isfinite(values)], values[np.isfinite(values)]
+    if len(np.unique(values)) < LEAST_VALUES:
+        return
+    z, forms = labelled.z_spec, (values, np.log(np.abs(values)))
+    alone = min(implied_scatter(form, z, np.empty((len(z), 0))) for form in forms)
+    # A good photo-z needs no help from the photometry, and only many bands make one this good.
+    limit = 0.001 if len(labelled.bands) >= MANY_BANDS else 0.004
+    limit = min(limit, alone / 3) if alone > 5e-4 else np.inf
+    for label, givens in _givens(labelled, partners):
+        scatter = min(alone, *(implied_scatter(form, z, givens) for form in forms))
+        if scatter < min(limit, 0.05 * np.log1p(z).std()):
+            raise InputError(
+                f"column {name!r}, with {label}, gives z_spec to {scatter:.1g} (1 + z), so it was "
+                "computed from the spectroscopic redshift, as an absolute magnitude or a "
+                "luminosity is, and scores with it would be false. Leave it out"
+            )
+
+
+def _givens(sources: Sources, columns: Sequence[str]) -> Iterator[tuple[str, np.ndarray]]:
+    """The magnitudes that nearly every source has, then each band and each column singly."""
+    magnitudes = sources.magnitudes
+    yield "the photometry", magnitudes[:, np.isfinite(magnitudes).mean(axis=0) > 0.9]
+    for band, magnitude in zip(sources.bands, magnitudes.T, strict=True):
+        yield f"band {band}", magnitude[:, None]
+    for name in columns:
+        values = quantity_in(sources.columns[name])
+        yield f"column {name!r}", np.log(np.abs(values))[:, None]
+
+
+def _holds_floats(table: TableReader, name: str) -> bool:
+    try:
+        cells = calls.read_cells(table, [name], 0, 1)[name]
+    except InputError:  # A column that no setting names may be of a kind that we cannot read.
         return False
-    if not isinstance(others, PDFs | Histograms) or len(free := _gridded(others)) < LEAST_ROWS:
-        return n_bands < _BANDS_TO_PIN
-    # A survey of narrow bands is as sharp without spectra, and at many redshifts.
-    modes = free.summarise()["z_mode"]
-    commonest = np.unique(modes[free.present], return_counts=True)[1].max(initial=0)
-    return bool(_on_one_node(free, modes).mean() < 0.3 or commonest > 0.5 * len(free))
+    return cells.ndim == 1 and cells.dtype.kind == "f"
 
 
-def _on_one_node(pdfs: PDFs, z: np.ndarray) -> np.ndarray:
-    nodes = pdfs.grid.z
-    reach = 1.6 * np.interp(z, nodes[1:], np.diff(nodes))
-    return pdfs.probability(z - reach, z + reach) > 0.99
-
-
-def _gridded(densities: PDFs | Histograms) -> PDFs:
-    own = densities.grid if isinstance(densities, PDFs) else Grid(densities.edges)
-    return densities.on(own)
-
-
-def _centres(densities: Gaussians | Mixture | Samples | Quantiles) -> np.ndarray:
-    match densities:
-        case Gaussians():
-            return np.asarray(densities.mean)
-        case Mixture():
-            heaviest = np.argmax(densities.weights, axis=1)[:, None]
-            means = np.take_along_axis(np.asarray(densities.means), heaviest, axis=1)[:, 0]
-            return np.expm1(means) if densities.log1p else means
-        case Samples():
-            return np.median(np.asarray(densities.draws), axis=1)
-    middle = np.abs(np.asarray(densities.levels) - 0.5).argmin()
-    return np.asarray(densities.redshifts)[:, middle]
+def _share_filled_from(values: np.ndarray, z_spec: np.ndarray) -> float:
+    """The share of `z_spec` that was taken from these values if they are photo-z, and else 0."""
+    known = (values > 0.01) & (values < 20)
+    both = known & np.isfinite(z_spec)
+    theirs, ours = values[both], z_spec[both]
+    if not copies_redshifts(theirs, ours):
+        return 0.0
+    equal = np.abs(theirs - ours) <= max(1e-4, 0.51 * last_digit(ours))
+    if equal.mean() < 0.1 or (~equal).sum() < max(LEAST_ROWS, 0.01 * len(ours)):
+        return 0.0
+    # Another list of spectra agrees much better than a photo-z where it differs, or not at all.
+    if not 0.0025 < np.median((np.abs(theirs - ours) / (1 + ours))[~equal]) < 0.2:
+        return 0.0
+    # Which was copied into which? A z_best is seldom blank where there is a photo-z, and the shared
+    # values have the digits of the column that they came from.
+    most_blanks, own = 0.25, last_digit(theirs[~equal])
+    if own != last_digit(ours[~equal]):
+        most_blanks = float(own == min(last_digit(theirs[equal]), last_digit(ours[equal])))
+    return float(equal.mean()) if (known & ~both).sum() < most_blanks * equal.sum() else 0.0
 
 
 def _as_text(cells: np.ndarray) -> np.ndarray:
-    words = as_words(cells)
-    return np.where(words == "nan", "", words)
+    return np.where(blank_cells(cells, doubtful=True), "", as_words(cells))

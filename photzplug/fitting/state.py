@@ -68,6 +68,7 @@ class Fit:
             list(data.notes),
             units=data.units,
             files=data.files,
+            scales=data.scales,
         )
         if n_repeats := int((~first).sum()):
             self.note(

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from photzplug.catalog import Catalog, CatalogSpec, open_table, with_ranges
+from photzplug.catalog import CatalogSpec, with_ranges
 from photzplug.catalog.redshifts import HIGHEST, LOWEST
 from photzplug.config.field import Config
 from photzplug.config.method import PluginSpec
@@ -24,6 +24,7 @@ from photzplug.fitting import leaks, plugin_checks
 from photzplug.fitting.extra_training import read_extra
 from photzplug.fitting.input_checks import can_do_without_spectra, check_inputs
 from photzplug.fitting.members import describe_members
+from photzplug.inputs.column_scales import ColumnScale, learn_scales
 from photzplug.inputs.field_files import FieldFiles
 from photzplug.inputs.identity import KnownSources, originals_of
 from photzplug.inputs.join import Joined, require_matches
@@ -68,6 +69,7 @@ class TrainingSet:
     units: dict[str, str] = field(default_factory=dict)
     files: FieldFiles = field(default_factory=FieldFiles)
     zero_points: ZeroPoints | None = None
+    scales: dict[str, ColumnScale] = field(default_factory=dict)
 
     def split(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, dict[str, Joined], np.ndarray]]:
         """For each partition: which of `rows` are in it, its joins, and their places in those."""
@@ -136,7 +138,15 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         for name in readers
     ]
     originals = originals_of(sources, known)
-    data = TrainingSet(
+    learned = _learned_columns(config)
+    grid = config.grid.build(
+        max(reach_of_spectra(np.r_[sources.z_spec, extra.z_spec]), *reaches, 0)
+    )
+    start, stop, most_joins = max(joins, key=lambda part: part[1] - part[0])
+    leaks.require_honest_columns(learned, radio, sources, sample, n_rows)
+    leaks.require_pure_spectra(partition.catalog, spec)
+    leaks.require_free_redshifts((sources[start:stop], most_joins), (few_sources, few_joins), grid)
+    return TrainingSet(
         spec=spec,
         sources=sources,
         extra=extra,
@@ -148,17 +158,14 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         members=describe_members(config, readers, sources, originals),
         selectors=selectors,
         columns=columns,
-        grid=config.grid.build(
-            max(reach_of_spectra(np.r_[sources.z_spec, extra.z_spec]), *reaches, 0)
-        ),
+        grid=grid,
         notes=notes,
         units=units,
         zero_points=zero_points,
+        scales=learn_scales(learned, Sources.concatenate([sample, sources])),
         radio=config.radio and config.radio.as_stated(catalog.unit_of(config.radio.flux)),
         files=FieldFiles.record(config.to_dict(), reading),
     )
-    _require_no_answers(config, data, partition.catalog, n_rows)
-    return data
 
 
 def gather_nothing(config: Config) -> TrainingSet:
@@ -191,27 +198,6 @@ def _reader_in(joined: Mapping[str, Joined], name: str) -> PzReader | None:
 
 def _restricted(joined: Mapping[str, Joined], rows: np.ndarray) -> dict[str, Joined]:
     return {name: join.restricted_to(rows) for name, join in joined.items()}
-
-
-def _require_no_answers(config: Config, data: TrainingSet, source: Any, n_rows: int) -> None:
-    leaks.require_honest_columns(_learned_columns(config), data.sources, data.sample, n_rows)
-    if (z_spec := config.spec.z_spec) and not z_spec.catalog:
-        table = open_table(source, config.spec.catalog_format, config.spec.catalog_options)
-        leaks.require_pure_spectra(
-            table, z_spec.column, Catalog(table, data.spec).z_spec(0, 20_000)
-        )
-    start, stop, joined = max(data.joins, key=lambda part: part[1] - part[0])
-    rows = np.arange(0, stop - start, (stop - start) // PROBED_ROWS + 1)
-    few, few_joined = data.unlabelled
-    for name, join in joined.items():
-        if (estimate := join.read(rows, data.grid)) is None:
-            continue
-        others = few_joined[name].read(np.arange(len(few)), data.grid) if few_joined else None
-        z = data.sources.z_spec[start + rows][estimate.places]
-        n_bands = len(data.sources.bands)
-        leaks.require_free_redshifts(
-            name, estimate.as_given, z, others.as_given if others else None, n_bands
-        )
 
 
 def _draw_sample(

@@ -95,12 +95,40 @@ class KnownSources:
         resembles = self._resembles(brightness, noise, named)
         alike = self._alike(brightness)
         n_shared = self._n_shared(brightness, alike)
-        allowed = np.select([n_shared >= _KEY_BANDS, n_shared >= LEAST_BANDS], [0.01, 1e-4], 1e-6)
+        close = self._not_apart(sky, _only(alike, n_shared >= _KEY_BANDS))
+        same_fluxes = fingerprints(others)[close[0]] == self.prints[close[1]]
+        allowed = np.where(n_shared >= LEAST_BANDS, 1e-4, 1e-6)
+        close_gaps = redshift_gap(close)
         return _join(
+            _only(close, close_gaps < np.where(same_fluxes, 0.01, _beyond_chance(close_gaps))),
+            self._not_apart(sky, self._of_one_spectrum(z, others.z_spec, brightness, noise)),
             _only(named, resembles | (redshift_gap(named) < 2e-3)),
             _only(alike, redshift_gap(alike) < allowed),
             _only(same_id, redshift_gap(same_id) < 1e-4),  # even if their positions differ
         )
+
+    def _of_one_spectrum(
+        self, z: np.ndarray, their_z: np.ndarray, brightness: np.ndarray, noise: np.ndarray
+    ) -> Pairs:
+        """Pairs that resemble each other and have the very same redshift, of over three decimals.
+
+        There are none unless such pairs resemble far more often than those of the next redshift.
+        """
+        assert self.brightness is not None
+        order = np.argsort(z)
+        ours, theirs = z[order].astype(np.float32), their_z.astype(np.float32)
+        low, high = ours.searchsorted(theirs), ours.searchsorted(theirs, "right")
+        precise = np.abs(1e3 * their_z - np.rint(1e3 * their_z)) > 0.002
+        tied = _join(
+            *(
+                (rows := np.flatnonzero(precise & (low + k < high)), order[low[rows] + k])
+                for k in range(4)
+            )
+        )
+        tied = _only(tied, self._gap(brightness[tied[0]], noise[tied[0]], tied[1]) > 0)
+        beside = tied[0], order[high[tied[0]] % len(z)]
+        found, by_chance = (self._resembles(brightness, noise, p, True) for p in (tied, beside))
+        return _only(tied, found & (found.sum() > 3 * by_chance.sum()))
 
     def _likeliest(self, sources: Sources, by_id: np.ndarray) -> np.ndarray:
         """Of the rows that an id, a position or rounded photometry suggests, the most like."""
@@ -170,11 +198,14 @@ class KnownSources:
         n_shared = self._n_shared(brightness, pairs)
         return _only(pairs, (gaps > self.rounding).sum(axis=1) <= np.maximum(n_shared - 2, 0) // 4)
 
-    def _resembles(self, brightness: np.ndarray, noise: np.ndarray, pairs: Pairs) -> np.ndarray:
+    def _resembles(
+        self, brightness: np.ndarray, noise: np.ndarray, pairs: Pairs, among_known: bool = False
+    ) -> np.ndarray:
         """Whether each pair's known row is nearer in photometry than all of a fixed set of rivals.
 
         A stranger passes about once in `_N_RIVALS`. A remeasured source that fails is no nearer
-        its old self than to others, so a model cannot have memorised it.
+        its old self than to others, so a model cannot have memorised it. If the rows may be
+        `among_known`, a row is not its own rival.
         """
         rivals = np.unique(np.linspace(0, len(self) - 1, _N_RIVALS).astype(int))
         own = self._gap(brightness[pairs[0]], noise[pairs[0]], pairs[1])
@@ -183,6 +214,7 @@ class KnownSources:
             rows = pairs[0][standing]
             gaps = self._gap(brightness[rows, None], noise[rows, None], some)
             beaten = (gaps < own[standing, None]) & (some != pairs[1][standing, None])
+            beaten &= (gaps > 0) | (not among_known)
             standing = standing[~beaten.any(axis=1)]
         return np.isin(np.arange(len(own)), standing)
 
@@ -304,6 +336,16 @@ class _Cells:
     @staticmethod
     def _key(cells: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(cells).view(np.uint64) @ _multipliers(cells.shape[1])
+
+
+def _beyond_chance(gaps: np.ndarray) -> float:
+    """The widest redshift gap within which look-alikes are five times commoner than by chance.
+
+    In a large sample of one kind of galaxy, strangers agree in every band.
+    """
+    density = ((gaps >= 0.01) & (gaps < 0.03)).sum() / 0.02
+    limits = (0.01, 0.002, 5e-4)
+    return next((g for g in limits if ((gaps > 0) & (gaps < g)).sum() >= 5 * density * g), 0.0)
 
 
 def _multipliers(count: int) -> np.ndarray:

@@ -13,6 +13,7 @@ from photzplug.catalog import Catalog, CatalogSpec, Tally
 from photzplug.contracts import PzReader
 from photzplug.data.sources import Sources
 from photzplug.errors import CompanionError, ConfigError, InputError, suggest
+from photzplug.inputs.column_scales import ColumnScale, require_scales
 from photzplug.inputs.external import External
 from photzplug.inputs.join import Joined, Union
 from photzplug.plugin_host.detect import UnknownFormatError
@@ -25,7 +26,7 @@ class ReadSettings:
     """How to read a catalogue. `absent` names bands or `columns` that it is known to lack.
 
     `units` are those that the training catalogue stated for its `columns`. `zero_points` are
-    magnitudes to add, by "BAND" or "PARTITION:BAND".
+    magnitudes to add, by "BAND" or "PARTITION:BAND". `scales` are those that `columns` must be on.
     """
 
     spec: CatalogSpec
@@ -35,6 +36,7 @@ class ReadSettings:
     units: Mapping[str, str] = field(default_factory=dict)
     zero_points: Mapping[str, float] = field(default_factory=dict)
     accept_zero_points: bool = False
+    scales: Mapping[str, ColumnScale] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         known = [*self.spec.bands, *self.columns]
@@ -86,10 +88,14 @@ class JoinedCatalog:
         return self.reading.fill(self.catalog.read_rows(rows))
 
     def checked(self, reference: ZeroPoints | None) -> JoinedCatalog:
-        """This input with the finding on its zero points, unless that must stop the run."""
-        if not self.reading.spec.bands or not len(self):
+        """This input with the finding on its zero points, unless it or a column stops the run."""
+        if not (self.reading.spec.bands or self.reading.scales) or not len(self):
             return self
         sample, name = sample_of(self.catalog), self.catalog.name
+        if not self.reading.accept_zero_points:
+            require_scales(self.reading.scales, sample, name)
+        if not self.reading.spec.bands:
+            return self
         finding = replace(judge(reference, sample), corrected=dict(self.reading.zero_points))
         if finding.stops and not self.reading.accept_zero_points:
             raise InputError(finding.refusal(name, self.key))

@@ -13,6 +13,7 @@ from photzplug.contracts import Plugin
 from photzplug.data.filter_curve import FilterCurve
 from photzplug.data.grid import Grid
 from photzplug.errors import ModelError, PluginError
+from photzplug.inputs.column_scales import ColumnScale
 from photzplug.inputs.field_files import FieldFiles
 from photzplug.inputs.identity import KnownSources
 from photzplug.model.chain import Chain, Consensus, MemberInfo
@@ -35,6 +36,7 @@ RECORDS: dict[str, type] = {
     "member": MemberInfo,
     "novelty": Novelty,
     "zero_points": ZeroPoints,
+    "column_scale": ColumnScale,
     "folds": Folds,
     "known_sources": KnownSources,
     "field_files": FieldFiles,

@@ -25,6 +25,7 @@ _LEAST_RESOLVED = 0.8  # the width, in steps, below which scatter and calibratio
 _STEPS_PER_WIDTH = 1.25
 _MOST_FINE_NODES = 9_000
 _LEAST_SPECTRA = 30
+_LEAST_MINORITY = 15
 
 # For a grid: each member's P(z) for some sources, with those sources' redshifts or NaN.
 Probe = Callable[[Grid], Iterable[tuple[str, RawPz, np.ndarray]]]
@@ -139,21 +140,34 @@ def _sharpest(grid: Grid, probe: Probe) -> tuple[float, float, float]:
     Spectra show the true width. Without them, the P(z) are taken at their word.
     """
     by_member: dict[str, list[np.ndarray]] = {}
+    likelihoods = set()
     for name, estimate, z_spec in probe(grid):
         if (own_step := estimate.own_step()) is not None and own_step >= 0.008:
             continue  # It holds nothing finer than the usual grid does.
+        if getattr(estimate.as_given, "likelihood", False):
+            likelihoods.add(name)
         summary = estimate.broadened(None, None).summarise()
         z, claimed = summary["z1_median"], (summary["z_u68"] - summary["z_l68"]) / 2
         # A quarter of Gaussian errors are under 0.319 sigma, so both quartiles measure sigma.
         widths = np.maximum([claimed, np.abs(z - z_spec) / 0.319], own_step or 0) / (1 + z)
         by_member.setdefault(name, []).append(np.vstack([z, widths])[:, np.isfinite(z)])
     found = [(np.inf, 0.0, 0.0)]
-    for parts in by_member.values():
+    for name, parts in by_member.items():
         z, claimed, measured = np.hstack(parts)
-        measured = measured[np.isfinite(measured)]
-        if len(z):
-            widths = measured if len(measured) >= _LEAST_SPECTRA else claimed
-            found.append((float(np.quantile(widths, 0.25)), float(np.median(z)), float(z.max())))
+        if not len(z):
+            continue
+        checked = np.isfinite(measured).sum() >= _LEAST_SPECTRA
+        width = np.nanquantile(measured if checked else claimed, 0.25)
+        found.append((float(width), float(np.median(z)), float(z.max())))
+        # The sharpest tenth count too, if they are a class apart and can be believed.
+        best = np.argsort(claimed)[: len(z) // 10]
+        if len(best) >= _LEAST_MINORITY and (checked or name not in likelihoods):
+            least = np.median(claimed[best])
+            if checked:
+                errors = measured[best][np.isfinite(measured[best])]
+                least = max(least, np.quantile(errors, 0.25)) if len(errors) else np.inf
+            if least < width / 2:
+                found.append((float(least), float(np.median(z[best])), float(z.max())))
     return min(found)
 
 

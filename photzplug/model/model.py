@@ -20,6 +20,7 @@ from photzplug.data.panel import Panel
 from photzplug.data.pdfs import PDFs
 from photzplug.data.sources import GALAXY, Sources
 from photzplug.errors import InputError
+from photzplug.inputs.column_scales import ColumnScale
 from photzplug.inputs.external import External
 from photzplug.inputs.field_files import FieldFiles, open_partitions, read_whole
 from photzplug.inputs.identity import fingerprints
@@ -139,10 +140,12 @@ class Model:
     files: FieldFiles = field(default_factory=FieldFiles)
     derivers: dict[str, Deriver] = field(default_factory=dict)
     flag_rules: FlagRules = field(default_factory=FlagRules)
+    scales: dict[str, ColumnScale] = field(default_factory=dict)
     end_tolerance: float = 0.03  # in 1 + z: a member that ends this near the grid's end reaches it
 
     def __post_init__(self) -> None:
         self.validation: Validation | None = None
+        self.loaded_from: Path | None = None
 
     def predict(
         self,
@@ -162,7 +165,8 @@ class Model:
             external: The external members for these rows, by name. Any left out are absent.
             absent: The bands or columns that the catalogue lacks.
             zero_points: Magnitudes to add to bands.
-            accept_zero_points: Go on even if the zero points differ grossly from the model's.
+            accept_zero_points: Go on even if the zero points, or the scale of a column that was
+                learned from, differ grossly from the model's.
             workers: Threads; None for every core.
 
         Returns:
@@ -258,7 +262,7 @@ class Model:
         if lacking and not entries and all(member.external for member in self.members):
             raise InputError(f"this model only combines other codes' files: give {lacking}")
         notes = [f"No P(z) were given for {lacking}: left out."] if lacking else []
-        return Application(replace(reading, spec=spec), entries, own, notes)
+        return Application(replace(reading, spec=spec, scales=self.scales), entries, own, notes)
 
     def _was_fitted_on(self, catalog: Path, reading: ReadSettings) -> bool:
         if self.files.bands is not None:

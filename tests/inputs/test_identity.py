@@ -146,3 +146,24 @@ def test_position_cannot_serve_where_the_other_files_differ_in_order():
     z, ids = np.array([1.0, 2.0]), np.array([7, 9])
     with pytest.raises(InputError, match="different orders"):
         photzplug.merge([member(z, ids=ids), member(z[::-1], ids=ids[::-1]), member(z)])
+
+
+def n_distinct(table):
+    sources = read(table)
+    return len(np.unique(originals_of(sources, KnownSources.of(sources, True))))
+
+
+def test_one_spectrum_and_like_photometry_make_a_repeat():
+    once = changed(spectra(600), positions=False)
+    assert n_distinct(vstack([once, changed(once, 10**6, noise=0.02)])) < 1.03 * len(once)
+    strangers = changed(spectra(600, 1), 10**6, positions=False)[:300]
+    strangers["z_spec"] = once["z_spec"][:300]
+    assert n_distinct(vstack([once, strangers])) == len(once) + 300
+
+
+def test_look_alikes_in_a_large_sample_of_one_kind_are_no_repeats(shared):
+    table = Table.read(shared / "fields/boss/catalog.fits")
+    spec = photzplug.load_config(shared / "fields/boss/field.toml").spec
+    sources = Catalog(table[table["z_spec"] > 0.002], spec).read(0, len(table))
+    originals = originals_of(sources, KnownSources.of(sources, True))
+    assert len(sources) - len(np.unique(originals)) < 5

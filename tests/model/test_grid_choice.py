@@ -95,3 +95,18 @@ def test_the_grid_resolves_the_pz_of_narrow_bands():
         scatter = 1.48 * np.median(np.abs(found["z1_median"] - z) / (1 + z))
         assert scatter == pytest.approx(0.0004, rel=0.2)
         assert np.mean((found["z_l68"] < z) & (z < found["z_u68"])) == pytest.approx(0.68, abs=0.07)
+
+
+def test_the_grid_resolves_a_sharp_minority_unless_spectra_belie_it():
+    rng = np.random.default_rng(1)
+    z, sigma = rng.uniform(0.1, 1, 600), np.repeat([0.001, 0.1], [100, 500])
+    honest = Gaussians(z + sigma * rng.standard_normal(600), sigma)
+    keys = field(z) | {"estimators": {"mixture": False}, "fitting": {"folds": 2}}
+    found = photzplug.merge([honest]).columns
+    assert np.median((found["z_u68"] - found["z_l68"])[:100] / 2) == pytest.approx(0.001, rel=0.2)
+    overconfident = Gaussians(z + 0.1 * rng.standard_normal(600), sigma)
+    assert len(photzplug.fit(keys, external={"run": honest}).grid) > len(Grid.uniform())
+    assert photzplug.fit(keys, external={"run": overconfident}).grid == Grid.uniform()
+    nodes = Grid(np.arange(0, 2, 0.002))
+    run = PDFs.from_ln_likelihood(nodes, -0.5 * ((nodes.z - z[:, None]) / sigma[:, None]) ** 2)
+    assert photzplug.merge([run]).pdfs.grid == Grid.uniform()
