@@ -66,7 +66,7 @@ def require_pure_spectra(source: Any, spec: CatalogSpec) -> None:
     table = open_table(source, spec.catalog_format, spec.catalog_options)
     if not table.n_rows:
         return
-    names = [name for name in table.columns if _holds_floats(table, name)]
+    names = _float_columns(table, list(table.columns))
     stride = max(table.n_rows // _N_SPANS, _SPAN_ROWS)
     spans = [(at, min(at + _SPAN_ROWS, table.n_rows)) for at in range(0, table.n_rows, stride)]
     catalog, parts = Catalog(table, spec), [calls.read_cells(table, names, *s) for s in spans]
@@ -148,12 +148,13 @@ def _givens(sources: Sources, columns: Sequence[str]) -> Iterator[tuple[str, np.
         yield f"column {name!r}", np.log(np.abs(values))[:, None]
 
 
-def _holds_floats(table: TableReader, name: str) -> bool:
+def _float_columns(table: TableReader, names: list[str]) -> list[str]:
     try:
-        cells = calls.read_cells(table, [name], 0, 1)[name]
+        first = calls.read_cells(table, names, 0, 1)
     except InputError:  # A column that no setting names may be of a kind that we cannot read.
-        return False
-    return cells.ndim == 1 and cells.dtype.kind == "f"
+        halves = (names[::2], names[1::2]) if len(names) > 1 else ()
+        return [name for half in halves for name in _float_columns(table, half)]
+    return [name for name in names if first[name].ndim == 1 and first[name].dtype.kind == "f"]
 
 
 def _share_filled_from(values: np.ndarray, z_spec: np.ndarray) -> float:
