@@ -9,6 +9,7 @@ import numpy as np
 
 from photzplug.catalog import Catalog, CatalogSpec, open_table
 from photzplug.contracts import TableReader
+from photzplug.data.forms import Densities
 from photzplug.data.grid import Grid
 from photzplug.data.markers import as_words
 from photzplug.data.sources import Sources
@@ -20,6 +21,7 @@ from photzplug.fitting.redshift_copies import (
     copies_redshifts,
     follows_other_spectra,
     implied_scatter,
+    is_centred_on_redshifts,
     last_digit,
     was_given_redshifts,
 )
@@ -81,25 +83,43 @@ def require_pure_spectra(source: Any, spec: CatalogSpec) -> None:
             )
 
 
-def require_free_redshifts(labelled: WithMembers, unlabelled: WithMembers, grid: Grid) -> None:
+def require_free_members(labelled: WithMembers, unlabelled: WithMembers, grid: Grid) -> None:
     """Refuse a member that was given the answer for some or all of the sources with spectra."""
 
-    def probe(sources: Sources, join: Joined | None) -> tuple[Peaks | None, np.ndarray]:
+    def probe(sources: Sources, join: Joined | None) -> tuple[Densities | None, Sources]:
         rows = np.arange(0, len(sources), len(sources) // (2 * PROBED_ROWS) + 1)
         if join is None or (estimate := join.read(rows, grid)) is None:
-            return None, rows
-        found = sources[rows[estimate.places]]
-        return Peaks.of(estimate.as_given, found.magnitude()), found.z_spec
+            return None, sources[:0]
+        return estimate.as_given, sources[rows[estimate.places]]
 
     for name, join in labelled[1].items():
-        peaks, z = probe(labelled[0], join)
-        others, _ = probe(unlabelled[0], unlabelled[1].get(name))
-        if peaks and was_given_redshifts(peaks, z, others, len(labelled[0].bands)):
-            raise InputError(
-                f"external.{name} gives sources with a spectrum their spectroscopic redshift, so "
-                "it is no photometric estimate. Run that code again with the redshift free (not "
-                "FIX_ZSPEC, ZFIX or ONLY_TYPE), or use a column that is purely photometric"
-            )
+        densities, sources = probe(labelled[0], join)
+        others, rest = probe(unlabelled[0], unlabelled[1].get(name))
+        if densities is None:
+            continue
+        peaks, z = Peaks.of(densities, sources.magnitude()), sources.z_spec
+        free = None if others is None else Peaks.of(others, rest.magnitude())
+        if is_centred_on_redshifts(peaks, z) or was_given_redshifts(
+            peaks, z, free, len(sources.bands)
+        ):
+            raise _fixed_run(name)
+
+
+def require_free_redshifts(
+    name: str, labelled: Densities, z: np.ndarray, others: Densities | None, n_bands: int
+) -> None:
+    """The same for a file with no magnitudes. `others` are its P(z) where there is no `z`."""
+    free = None if others is None else Peaks.of(others, np.nan)
+    if was_given_redshifts(Peaks.of(labelled, np.nan), z, free, n_bands):
+        raise _fixed_run(name)
+
+
+def _fixed_run(name: str) -> InputError:
+    return InputError(
+        f"external.{name} gives sources with a spectrum their spectroscopic redshift, so it "
+        "is no photometric estimate. Run that code again with the redshift free (not "
+        "FIX_ZSPEC, ZFIX or ONLY_TYPE), or use a column that is purely photometric"
+    )
 
 
 def _require_beyond_spectra(name: str, labelled: Sources, others: Sources, scale: float) -> None:

@@ -77,7 +77,7 @@ class Peaks:
     magnitude: np.ndarray
 
     @classmethod
-    def of(cls, densities: Densities, magnitude: np.ndarray) -> Peaks:
+    def of(cls, densities: Densities, magnitude: np.ndarray | float) -> Peaks:
         if isinstance(densities, PDFs | Histograms):
             grid = densities.grid if isinstance(densities, PDFs) else Grid(densities.edges)
             summary = densities.on(grid).summarise()
@@ -88,7 +88,9 @@ class Peaks:
             step = np.zeros(len(centre))
         width = (summary["z_u68"] - summary["z_l68"]) / 2 / (1 + np.abs(centre))
         # A source with no magnitude is like others with none.
-        return cls(centre, width, step, np.nan_to_num(magnitude, nan=99))
+        return cls(
+            centre, width, step, np.broadcast_to(np.nan_to_num(magnitude, nan=99), step.shape)
+        )
 
     def __getitem__(self, rows: np.ndarray) -> Peaks:
         return Peaks(self.centre[rows], self.width[rows], self.step[rows], self.magnitude[rows])
@@ -100,26 +102,20 @@ def was_given_redshifts(peaks: Peaks, z: np.ndarray, others: Peaks | None, n_ban
     Its errors then have a spike. An honest member's may too, from narrow bands or a coarse grid,
     but then it claims to be that sharp, and is as sharp for like sources without spectra.
     """
-    gridded = bool((peaks.step > 0).any())
-    if not gridded and copies_redshifts(peaks.centre, z):
+    if not (peaks.step > 0).any() and copies_redshifts(peaks.centre, z):
         return True
-    present = np.isfinite(peaks.width)
-    peaks, z = peaks[present], z[present]
-    if len(z) < LEAST_ROWS:
+    peaks, z, errors, _ = _errors(peaks, z)
+    if (right := errors <= 1).sum() < LEAST_ROWS:
         return False
-    tolerance = np.maximum(_tolerance(z if gridded else peaks.centre, z), 0.55 * peaks.step)
-    errors = np.abs(peaks.centre - z) / tolerance
-    if not (right := errors <= 1).any():
-        return False
-    if _has_spike(errors, len(z)) and np.median((peaks.width * (1 + z) / tolerance)[right]) > 8:
-        return True
     free = _without_default(others or peaks[np.zeros(0, int)])
     fainter = free.magnitude - peaks.magnitude[:, None]
     like, leeway = np.abs(fainter) < 0.5, 1.5 * 10 ** (0.4 * fainter.clip(0, 0.5))
-    compared = like.sum(axis=1) >= 3
+    fine = np.median(peaks.step / (1 + z)) < 0.0125
+    compared = (like.sum(axis=1) >= 3) & (fine or n_bands > 0)
     # With no like sources to go by: a few bands cannot find the very node of a fine grid.
-    fine = np.median(peaks.step / (1 + z)) < 0.0125 or right.mean() > 0.97
-    beyond_photometry = gridded and fine and n_bands < MANY_BANDS
+    on_one_node = np.median((peaks.width * (1 + z) - 1.5 * peaks.step)[right]) < 0
+    too_often = (fine and n_bands > 0) or right.mean() > 0.97
+    beyond_photometry = on_one_node and too_often and n_bands < MANY_BANDS
     for limit in np.quantile(peaks.width[right], [0.25, 0.5, 0.9]):
         if not _has_spike(errors[sharp := peaks.width <= limit], len(z)):
             continue
@@ -132,6 +128,24 @@ def was_given_redshifts(peaks: Peaks, z: np.ndarray, others: Peaks | None, n_ban
         elif beyond_photometry and (free.width <= 1.5 * limit).sum() <= pinned.sum():
             return True
     return False
+
+
+def is_centred_on_redshifts(peaks: Peaks, z: np.ndarray) -> bool:
+    """Whether broad P(z) peak on `z` far more exactly than their widths allow."""
+    peaks, z, errors, tolerance = _errors(peaks, z)
+    widths = peaks.width * (1 + z) / tolerance
+    return _has_spike(errors, len(z)) and bool(np.median(widths[errors <= 1]) > 8)
+
+
+def _errors(peaks: Peaks, z: np.ndarray) -> tuple[Peaks, np.ndarray, np.ndarray, np.ndarray]:
+    """The rows with a P(z), their `z`, their errors, and the least resolvable error: their unit."""
+    present = np.isfinite(peaks.width) & np.isfinite(z)
+    peaks, z = peaks[present], z[present]
+    if not len(z):
+        return peaks, z, z, z
+    rounded = z if (peaks.step > 0).any() else peaks.centre
+    tolerance = np.maximum(_tolerance(rounded, z), 0.55 * peaks.step)
+    return peaks, z, np.abs(peaks.centre - z) / tolerance, tolerance
 
 
 def _is_snapped(values: np.ndarray, z: np.ndarray) -> bool:

@@ -145,7 +145,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     start, stop, most_joins = max(joins, key=lambda part: part[1] - part[0])
     leaks.require_honest_columns(learned, radio, sources, sample, n_rows)
     leaks.require_pure_spectra(partition.catalog, spec)
-    leaks.require_free_redshifts((sources[start:stop], most_joins), (few_sources, few_joins), grid)
+    leaks.require_free_members((sources[start:stop], most_joins), (few_sources, few_joins), grid)
     return TrainingSet(
         spec=spec,
         sources=sources,
