@@ -63,3 +63,5 @@ from .model.saving import load as load
 from .parallel import Progress as Progress
 from .plugin_host.hookspecs import hookimpl as hookimpl
 from .plugin_host.registry import register as register
+
+__version__: str

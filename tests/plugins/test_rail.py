@@ -123,8 +123,9 @@ def test_rails_outputs_serve_as_members(id_col):
 def test_ceci_runs_the_guides_pipeline_with_members_first():
     tables_io.write(dc2("training", 25), "training", "hdf5")
     tables_io.write(TEST, "test", "hdf5")
+    brief = QUICK | {"estimators": {"mixture": {"n_members": 1, "n_steps": 50}}}
     for name in ("pipeline.yml", "config.yml"):
-        Path(name).write_text(from_guide(name).replace("{fitting: {folds: 2}}", json.dumps(QUICK)))
+        Path(name).write_text(from_guide(name).replace("{fitting: {folds: 2}}", json.dumps(brief)))
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     command, environment = ["ceci", "pipeline.yml"], os.environ | {"PATH": path}
     done = subprocess.run(command, capture_output=True, text=True, env=environment, check=False)

@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import pkgutil
 import resource
 import signal
 import sys
@@ -16,6 +17,7 @@ import pyarrow.parquet as pq
 from astropy.table import Table
 
 import photzplug
+import photzplug.plugins
 from photzplug.cli import main
 from photzplug.demo import write_eazy
 
@@ -143,20 +145,12 @@ def wait_until(condition, seconds=60):
 @cache
 def _context():
     context = multiprocessing.get_context("forkserver")
-    plugins = ("catalog_formats", "combiners", "gpz", "mixture", "pz_formats", "weightings")
-    context.set_forkserver_preload(
-        [
-            *(
-                "photzplug.commands.job",
-                "photzplug.cli",
-                "astropy.table",
-                "pyarrow.parquet",
-                "filelock",
-            ),
-            *("pytest", "rich.table", "scipy.optimize", "scipy.stats"),
-            *(f"photzplug.plugins.{name}" for name in plugins),
-        ]
-    )
+    packages = (photzplug, photzplug.plugins)
+    found = (m.name for p in packages for m in pkgutil.walk_packages(p.__path__, f"{p.__name__}."))
+    unused = {"__main__", "rail", "regressor"}
+    ours = [name for name in found if unused.isdisjoint(name.split("."))]
+    theirs = ["astropy.table", "pyarrow.parquet", "pytest", "scipy.optimize", "scipy.stats"]
+    context.set_forkserver_preload([*ours, *theirs, "filelock", "rich.table"])
     return context
 
 
