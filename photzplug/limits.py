@@ -4,7 +4,6 @@ MAX_GRID_NODES = 20_000
 MAX_BANDS = 200
 MAX_MEMBERS = 64
 MAX_REDSHIFT = 100.0
-MAX_GPZPP_MODEL_BYTES = 64 * 2**20
 MAX_UNPACKED_BYTES = 256 << 20  # of a compressed P(z) array or chunk that must be read whole
 MAX_ROWS = 10_000_000_000  # in one file
 MAX_TEXT_COLUMNS = 5000

@@ -10,7 +10,8 @@ import numpy as np
 from photzplug import InputError
 from photzplug.plugins.gpz import forms
 from photzplug.plugins.gpz.model import GPzModel
-from photzplug.toolkit import limits
+
+MAX_MODEL_BYTES = 64 * 2**20
 
 
 def is_model(path: Path) -> bool:
@@ -67,13 +68,13 @@ class _Lines:
         self._path = path
         try:
             with path.open(encoding="utf-8-sig") as file:
-                self._text = file.read(limits.MAX_GPZPP_MODEL_BYTES + 1)
+                self._text = file.read(MAX_MODEL_BYTES + 1)
         except OSError as error:
             raise InputError(f"cannot read the GPz++ model {path}: {error.strerror}") from error
         except UnicodeDecodeError as error:
             raise self.damaged("it is not UTF-8 text") from error
-        if len(self._text) > limits.MAX_GPZPP_MODEL_BYTES:
-            raise self.damaged(f"it is larger than {limits.MAX_GPZPP_MODEL_BYTES >> 20} MiB")
+        if len(self._text) > MAX_MODEL_BYTES:
+            raise self.damaged(f"it is larger than {MAX_MODEL_BYTES >> 20} MiB")
         self._number = 0
         self._lines = (
             (number, line)

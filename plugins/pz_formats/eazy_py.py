@@ -41,6 +41,11 @@ class EazyPy(FileFormat):
     zout: Path | None = None
 
     @classmethod
+    def run_name(cls, path: Path) -> str:
+        """One run writes both x.h5 and x.data.fits."""
+        return path.stem.removesuffix(".data")
+
+    @classmethod
     def recognises(cls, path: Path) -> bool:
         with open_archive(path) as archive:
             is_data = isinstance(archive, Fits) and archive.has("ZBEST")

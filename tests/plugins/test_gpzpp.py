@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from photzplug import ConfigError, InputError, limits
+from photzplug import ConfigError, InputError
 from photzplug.plugin_host import options
 from photzplug.plugins.gpz.gpzpp import GPzPlusPlus
 from photzplug.plugins.gpz.gpzpp_file import read_model
@@ -188,7 +188,7 @@ def test_files_that_are_no_model(path, monkeypatch):
         read_model(path.with_name("other.dat"))
     with pytest.raises(InputError, match="cannot read"):
         read_model(path.parent)
-    monkeypatch.setattr(limits, "MAX_GPZPP_MODEL_BYTES", 50)
+    monkeypatch.setattr("photzplug.plugins.gpz.gpzpp_file.MAX_MODEL_BYTES", 50)
     with pytest.raises(InputError, match="larger than"):
         read_model(path)
     path.write_bytes(b"\x89HDF\r\n")

@@ -19,6 +19,7 @@ from photzplug.errors import PhotzplugError
 from photzplug.inputs.external import read_pz
 from photzplug.inputs.join import Joined
 from photzplug.plugin_host.detect import native_format, recognising
+from photzplug.plugin_host.registry import registry
 
 _MOST_ENTRIES = 200  # looked at in one folder
 _MOST_MEMBERS = limits.MAX_MEMBERS // 2  # the rest are left for estimators
@@ -69,7 +70,7 @@ def _find_runs(page: Page, catalog: Path) -> list[_Found]:
             companions |= set(reader.files) - {path}
     forms = defaultdict(list)
     for file in (file for file in found.values() if file.path not in companions):
-        stem = file.path.stem.removesuffix(".data")  # eazy-py writes x.h5 and x.data.fits
+        stem = registry.find(PzFormat, file.format).plugin.run_name(file.path)
         forms[file.format, file.path.parent, stem].append(file)
     # Each of our outputs would come twice: as a P(z) file, and as a summary that is not one.
     runs = (max(files, key=_fullness) for files in forms.values())
