@@ -14,6 +14,10 @@ class SkyIndex:
     """Finds the nearest of a list of positions, in degrees. Threads may share it.
 
     A position that is masked, NaN or off the sphere (a marker such as -999) matches nothing.
+
+    Args:
+        ra: The right ascensions to search among.
+        dec: Their declinations.
     """
 
     def __init__(self, ra: ArrayLike, dec: ArrayLike) -> None:

@@ -23,7 +23,13 @@ SCAN_ROWS = 1 << 16  # rows read at a time by a pass over a whole table
 def open_table(
     source: Any, format: str | None = None, options: Mapping[str, Any] | None = None
 ) -> TableReader:
-    """Open a file, whose format is told from its content if not given, or a table in memory."""
+    """Open a table, to be read a range of rows at a time.
+
+    Args:
+        source: A path, or a table in memory.
+        format: The name of a catalogue format. By default the file's content decides.
+        options: The format's options, such as `hdu`.
+    """
     if isinstance(source, TableReader):
         return source
     path = path_of(source)
@@ -36,7 +42,13 @@ def open_table(
 
 
 def find_column(table: TableReader, name: str, where: str = "") -> str:
-    """The table's spelling of `name`: exact, or else ignoring case. `where` leads the error."""
+    """The table's spelling of a column's name.
+
+    Args:
+        table: The table to look in.
+        name: Matched exactly, or else ignoring case.
+        where: Leads the error, if no column or several match.
+    """
     prefix = f"{where}: " if where else ""
     found = _spellings(table, name)
     if len(found) > 1:
@@ -54,7 +66,12 @@ def has_column(table: TableReader, name: str) -> bool:
 
 
 def first_present(table: TableReader, names: Iterable[str]) -> str | None:
-    """The table's spelling of the first of the names that it has."""
+    """The table's spelling of the first of the names that it has, or None.
+
+    Args:
+        table: The table to look in.
+        names: Lower-case names, the likeliest first.
+    """
     spellings = {column.casefold(): column for column in reversed(table.columns)}
     return next((spellings[name] for name in names if name in spellings), None)
 
@@ -92,6 +109,12 @@ def spans(n_rows: int) -> Iterator[tuple[int, int]]:
 
 
 def read_column(table: TableReader, name: str) -> np.ndarray:
+    """One whole column.
+
+    Args:
+        table: The table to read.
+        name: The column, as the table spells it.
+    """
     return concatenate_column([table.read([name], *span)[name] for span in spans(table.n_rows)])
 
 

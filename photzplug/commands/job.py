@@ -38,9 +38,16 @@ from photzplug.zero_points.corrections import parse_corrections
 
 @dataclass(frozen=True)
 class Job:
-    """Where and how to write. `output` replaces keys of the configuration's `[output]` table.
+    """Where and how to write.
 
-    `client` is a `distributed.Client`; without one, the work runs on `workers` threads.
+    Args:
+        out: The output folder.
+        overwrite: Replace an earlier output there.
+        workers: Threads to use; by default, one for each core.
+        client: A `distributed.Client`, to run on instead of threads.
+        chunk_rows: Rows to hold in memory at once.
+        output: Replaces keys of the configuration's `[output]` table.
+        progress: Is told of each stage.
     """
 
     out: str | os.PathLike[str]

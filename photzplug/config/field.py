@@ -38,7 +38,24 @@ class _Scalars:
 
 @dataclass(frozen=True)
 class Config:
-    """Everything that a fit needs. Build it with `load_config`."""
+    """Everything that a fit needs. Build it with `load_config`.
+
+    Args:
+        name: The field's name, for the report.
+        catalog: A path, or a table in memory.
+        spec: How the catalogue's columns are read.
+        recipe: The name of the recipe that gave the defaults.
+        seed: Seeds every random choice.
+        populations: The selector of each population.
+        method: The estimators, prior, combiner and the like.
+        external: Other codes' P(z), by member name.
+        extra_training: Further catalogues with spectra.
+        grid: The redshifts of the P(z).
+        radio: The radio flux column and its frequency, if any.
+        output: What is written, and how.
+        file: The configuration file, if there was one.
+        accept_zero_points: Go on although the photometry looks as if on another zero point.
+    """
 
     name: str
     catalog: Any

@@ -35,7 +35,11 @@ class TwoColumns(NamedTuple):
 
 
 def wavelength_unit(typed: str) -> str:
-    """The key of `ANGSTROMS_IN` for a unit as people spell it."""
+    """The key of `ANGSTROMS_IN` for a unit of wavelength.
+
+    Args:
+        typed: The unit as people spell it, such as "microns".
+    """
     for unit, spellings in _UNIT_SPELLINGS.items():
         if re.fullmatch(spellings, typed.strip(), re.IGNORECASE):
             return unit

@@ -33,11 +33,13 @@ def check_inputs(config: Config) -> None:
     if not (
         config.spec.z_spec
         or config.extra_training
-        or config.external
+        or (config.external and not config.method.estimators)
         or can_do_without_spectra(config)
     ):
         raise ConfigError(
-            "set 'z_spec' to the column of spectroscopic redshifts: these estimators need them"
+            "set 'z_spec' to the column of spectroscopic redshifts: these estimators need them. "
+            "With no spectra, give each band its `filter` (default recipe), or combine other "
+            "codes' files with `photzplug merge --field`"
         )
     origins = {f"estimators.{name}": e.origin for name, e in config.method.estimators.items()}
     origins |= {f"external.{name}": entry.origin for name, entry in config.external.items()}

@@ -46,10 +46,13 @@ def read_pz(path: str | os.PathLike[str], format: str | None = None, **settings:
 
 
 class InMemory(PzReader):
-    """P(z) that are already in memory, as a member. Without `ids`, rows are joined by position.
+    """P(z) that are already in memory, as a member.
 
-    `pz` is a pair `(z, densities)` of arrays, any form of P(z) such as `PDFs`, or a `qp.Ensemble`.
-    An ensemble is taken to come from a trained code, and the others not, unless `kind` is given.
+    Args:
+        pz: A pair `(z, densities)` of arrays, any form of P(z) such as `PDFs`, or a `qp.Ensemble`.
+        ids: One for each row. Without them, rows are joined by position.
+        kind: "template" or "trained". By default an ensemble is trained, and the others are not.
+        out_of_fold: Whether each row's P(z) was made without that row's own spectrum.
     """
 
     def __init__(

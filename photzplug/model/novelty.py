@@ -35,7 +35,12 @@ class NoveltyTuning:
 
 
 def band_offsets(sources: Sources, band: str | None = None) -> dict[str, float]:
-    """The median colour `band` minus each band, from the steadiest colour to the least."""
+    """The median colour `band` minus each band, from the steadiest colour to the least.
+
+    Args:
+        sources: The sample whose colours count.
+        band: By default, the reference band.
+    """
     colours = sources.magnitude(band)[:, None] - sources.magnitudes
     found = []
     for other, colour in zip(sources.bands, colours.T, strict=True):
@@ -55,7 +60,12 @@ def _tamed(values: np.ndarray) -> np.ndarray:
 
 
 def estimate_magnitude(sources: Sources, offsets: dict[str, float]) -> np.ndarray:
-    """Each source's magnitude in the first band of `offsets` that it has, plus that offset."""
+    """Each source's magnitude in the first band of `offsets` that it has, plus that offset.
+
+    Args:
+        sources: Those whose magnitude is wanted.
+        offsets: From `band_offsets`.
+    """
     magnitude = np.full(len(sources), np.nan)
     for band, offset in offsets.items():
         if not (lacking := np.isnan(magnitude)).any():

@@ -13,7 +13,7 @@ from catalog_helpers import open_field, read
 from photzplug import Cell, Cut, Gaussians, Grid, InputError, Sources
 from photzplug.catalog import Catalog, CatalogSpec, with_ranges
 from photzplug.model.novelty import Novelty
-from photzplug.model.result import Result
+from photzplug.model.result import best_redshifts
 from photzplug.plugins.mixture.columns import Column
 from photzplug.plugins.mixture.photometry import Photometry
 from photzplug.plugins.mixture.scaling import Scaling
@@ -139,9 +139,8 @@ def test_a_stars_redshift_is_reported_but_not_trained_on():
     assert np.isfinite(sources.z_spec).tolist() == [0, 0, 0, 0, 1]
 
     pdfs = Gaussians(np.ones(5), np.full(5, 0.1)).on(Grid.uniform())
-    result = Result.blank(pdfs.grid, Sources.concatenate([sources[:2], sources[2:]]), ())
-    result.fill(slice(None), pdfs, pdfs.summarise())
-    np.testing.assert_allclose(result.columns["z_best"], [2e-4, -2e-4, 1, 1, 0.5], rtol=1e-3)
+    best = best_redshifts(Sources.concatenate([sources[:2], sources[2:]]), pdfs.summarise())
+    np.testing.assert_allclose(best, [2e-4, -2e-4, 1, 1, 0.5], rtol=1e-3)
 
 
 @pytest.mark.parametrize(

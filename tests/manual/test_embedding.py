@@ -70,10 +70,8 @@ def test_members_in_memory_are_joined_by_id_or_position(model, qp):
     given = density.copy()
     ensemble = qp.interp.create_ensemble(z, density[::-1], ancil={"id": ids[::-1]}, warn=False)
     assert_same(predict(model, fits=InMemory((z, density[::-1]), ids[::-1])), predict(model), 1e-4)
-    failed = (
-        np.ptp(density, axis=1, keepdims=True) == 0
-    )  # as in a qp file, a constant row is absent
-    assert_same(predict(model, fits=ensemble), predict(model, fits=(z, density * ~failed)), 1e-4)
+    kept = density * (density > 1e-30)  # As in a qp file, less than this share of the peak is 0.
+    assert_same(predict(model, fits=ensemble), predict(model, fits=(z, kept)), 1e-4)
     np.testing.assert_array_equal(density, given)
 
 
