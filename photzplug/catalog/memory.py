@@ -71,7 +71,10 @@ class MemoryTable(TableReader):
                 )
             self.n_rows = len(values)
             if isinstance(values, list | tuple):
-                self._table[key] = np.asarray(values)
+                try:
+                    self._table[key] = np.asarray(values)
+                except ValueError:
+                    raise InputError(f"{IN_MEMORY}: {key!r} has rows of unequal length") from None
             elif unit := str(getattr(values, "unit", None) or ""):
                 self.units[str(key)] = unit
         return list(self._table)

@@ -60,7 +60,9 @@ def load(path: str | os.PathLike[str]) -> Model:
     """
     path = Path(path).expanduser()
     path = path / MODEL if path.is_dir() else path
-    return read(path, path.parent)
+    model = read(path, path.parent)
+    model.loaded_from = path.absolute()
+    return model
 
 
 def read(path: Path, folder: Path) -> Model:

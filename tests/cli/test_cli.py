@@ -147,13 +147,15 @@ def test_training_rows_get_their_folds_pz_from_any_catalogue(cli, ran, field, tm
     cli("predict", ran.folder, tmp_path / "part.fits", *members, "-o", tmp_path / "out")
     assert distance(densities(tmp_path / "out"), densities(ran.folder)[rows]).max() < 1e-4
 
-    # Under other ids and with fluxes a hair different, they meet the model that saw them.
-    strangers = catalog[rows]
+    # Under other ids, elsewhere and with other fluxes, they meet the model that saw them.
+    remeasured = catalog[rows]
+    remeasured["i_mag"] += 0.02
+    strangers = remeasured.copy()
     strangers["id"] += 10**7
-    strangers["i_mag"] += 1e-5
+    strangers["ra"] += 1
     result = photzplug.load(ran.folder).predict(strangers)
     assert any("stellar, active" in note for note in result.notes)
-    own = photzplug.load(ran.folder).predict(catalog[rows])
+    own = photzplug.load(ran.folder).predict(remeasured)
     gaps = distance(result.pdfs.values, own.pdfs.values)
     assert np.median(gaps[trained_on]) > 0.02 > np.quantile(gaps[~trained_on], 0.95)
 
