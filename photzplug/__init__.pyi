@@ -39,6 +39,8 @@ from .data.panel import Member as Member
 from .data.panel import MemberKind as MemberKind
 from .data.panel import Panel as Panel
 from .data.pdfs import PDFs as PDFs
+from .data.sed_fit import BestSed as BestSed
+from .data.sed_fit import PhotometryFit as PhotometryFit
 from .data.sources import GALAXY as GALAXY
 from .data.sources import Cell as Cell
 from .data.sources import Sources as Sources

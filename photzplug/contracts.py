@@ -21,6 +21,7 @@ from photzplug.data.forms import Densities
 from photzplug.data.grid import Grid
 from photzplug.data.panel import MemberKind, Panel
 from photzplug.data.pdfs import PDFs
+from photzplug.data.sed_fit import BestSed, PhotometryFit
 from photzplug.data.sources import Sources
 from photzplug.errors import ModelError
 
@@ -187,6 +188,14 @@ class Estimator(Plugin, ABC):
         Returns:
             One row of P(z) per source, with its `output_columns` if it has any.
         """
+
+    def best_sed(self, source: Sources, z: float) -> BestSed | None:
+        """If it fits SEDs: the likeliest of one `source` at the redshift `z`, for `plot`."""
+        return None
+
+    def photometry_fit(self) -> PhotometryFit | None:
+        """If it fits SEDs: the bands' offsets and the residuals, for the report."""
+        return None
 
 
 @dataclass(frozen=True)
@@ -447,3 +456,7 @@ class Recipe(Plugin, ABC):
     @abstractmethod
     def defaults(self, populations: Sequence[str]) -> dict[str, Any]:
         """Configuration tables, as TOML would give them, for a field with these `populations`."""
+
+    def defaults_with_filters(self, populations: Sequence[str]) -> dict[str, Any]:
+        """The same, for a field with these `populations` whose bands have filter curves."""
+        return self.defaults(populations)

@@ -14,7 +14,7 @@ def photzplug_recipes() -> list[type[Recipe]]:
 
 
 class Default(Recipe):
-    """One multi-peaked estimator for all sources, pooled with the templates by fitted trust."""
+    """Mixture density networks and, given filters, the SED model, in a pool with fitted weights."""
 
     name = "default"
 
@@ -27,6 +27,11 @@ class Default(Recipe):
             "cautious_combiner": "hierarchical",
             "baselines": {"switch": "switch"},
         }
+
+    def defaults_with_filters(self, populations: Sequence[str]) -> dict[str, Any]:
+        defaults = self.defaults(populations)
+        defaults["estimators"]["sed"] = "sed"
+        return defaults
 
 
 class Duncan2018(Recipe):

@@ -174,6 +174,7 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
     labels = [*populations, GALAXY]
     recipe = registry.create(Recipe, scalars.recipe, {}, "recipe")
     spec = CatalogSpec.parse(_pick(given, CatalogSpec.KEYS), folder).with_filters()
+    defaults = recipe.defaults_with_filters(labels) if spec.filters else recipe.defaults(labels)
     return Config(
         name=name,
         catalog=_catalog(given.get("catalog"), folders["catalog"]),
@@ -182,9 +183,7 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
         seed=scalars.seed,
         accept_zero_points=scalars.accept_zero_points,
         populations=populations,
-        method=MethodSpec.parse(
-            recipe.defaults(labels), _pick(given, MethodSpec.KEYS), labels, folder
-        ),
+        method=MethodSpec.parse(defaults, _pick(given, MethodSpec.KEYS), labels, folder),
         external={
             label: External.parse(entry, f"external.{label}", folders["external"])
             for label, entry in entries("external")

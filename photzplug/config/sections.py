@@ -38,11 +38,18 @@ class GridSettings:
         usual = Grid.uniform(self.z_min, self.z_max or USUAL_Z_MAX, self.step or USUAL_STEP)
         return self.extend(usual, reach)
 
-    def extend(self, grid: Grid, reach: float) -> Grid:
-        """With more nodes at its last step, if no `z_max` was set and P(z) reach past its end."""
+    def extend(self, grid: Grid, reach: float, ln_step: float | None = None) -> Grid:
+        """With more nodes, if no `z_max` was set and P(z) reach past its end.
+
+        They keep its last step or, if that is left to us, are `ln_step` apart in ln(1 + z).
+        """
         # A member that passes the end by a step or two is taken to end there.
         if self.z_max is not None or reach <= grid.z[-1] + 0.2:
             return grid
+        if ln_step and self.step is None:
+            ratio = (1 + min(reach, limits.MAX_REDSHIFT)) / (1 + grid.z[-1])
+            growth = np.geomspace(1, ratio, int(np.log(ratio) / ln_step) + 2)[1:]
+            return Grid(np.r_[grid.z, np.round((1 + grid.z[-1]) * growth - 1, 6)])
         span = min(reach, limits.MAX_REDSHIFT) - grid.z[-1]
         step = max(grid.z[-1] - grid.z[-2], span / max(limits.MAX_GRID_NODES - len(grid) - 1, 1))
         more = grid.z[-1] + step * np.arange(1, round(span / step) + 1)

@@ -80,7 +80,9 @@ def probability_above(densities: Densities, z: float) -> np.ndarray:
 def _above(densities: Densities, z: float) -> np.ndarray:
     match densities:
         case PDFs():
-            return densities.probability(z, np.inf)
+            above = np.diff(np.maximum(densities.grid.cell_edges, z)).astype(np.float32)
+            first = int(np.argmax(above > 0))
+            return densities.density().values[:, first:] @ above[first:]
         case Gaussians():
             return _normal_tail(np.subtract(z, densities.mean) / np.asarray(densities.sigma))
         case Mixture():

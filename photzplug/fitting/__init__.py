@@ -17,9 +17,13 @@ from photzplug.fitting.held_out import validate
 from photzplug.fitting.state import Fit
 from photzplug.fitting.training_set import TrainingSet, gather, gather_nothing
 from photzplug.metrics.figures import tabulate
-from photzplug.model.grid_choice import PROBED_ROWS, Probe, reach_of_densities, resolved
+from photzplug.model.grid_choice import PROBED_ROWS, Probe, reach_of_probability, resolved
 from photzplug.model.model import Model
 from photzplug.parallel import Progress, one_blas_thread
+from photzplug.plugin_host import calls
+
+_REACH_ROWS = 20_000
+_DISTANT_LN_STEP = 0.004  # past z = 7, P(z) from broad bands are several times wider than this
 
 
 def fit(
@@ -75,13 +79,13 @@ def _fit_stages(
 def _settle_grid(fit: Fit, settings: GridSettings, probe: Probe) -> None:
     """Only now can the estimators say how far their P(z) go, and how sharp they are."""
     model = fit.model
+    sample = fit.data.sample[:: len(fit.data.sample) // _REACH_ROWS + 1]
     # One that learned from these spectra reaches as far as they do, whatever it extrapolates to.
-    reaches = [
-        reach_of_densities(estimate.as_given)
-        for name, estimate, _ in probe(model.grid)
-        if (estimator := model.final_chain.estimators.get(name))
-        and (estimator.pretrained or estimate.own_step() is not None)
-    ]
-    model.grid = settings.extend(model.grid, max(reaches, default=0))
+    for estimator in model.final_chain.estimators.values():
+        if estimator.pretrained or estimator.kind == "template":
+            chunks = (sample[start : start + 2000] for start in range(0, len(sample), 2000))
+            found = (calls.estimate(estimator, chunk, None, model.grid) for chunk in chunks)
+            reach = max((reach_of_probability(raw.as_given) for raw in found), default=0)
+            model.grid = settings.extend(model.grid, reach, _DISTANT_LN_STEP)
     if settings.step is None:
         model.grid = resolved(model.grid, probe)

@@ -44,6 +44,11 @@ def reach_of_densities(densities: Densities) -> float:
         return float(np.max(densities.edges))
     if z_range := getattr(densities, "z_range", None):
         return z_range[1]
+    return reach_of_probability(densities)
+
+
+def reach_of_probability(densities: Densities) -> float:
+    """Where the last of the P(z) that pass the usual end of the grid ends; 0 if none passes it."""
     distant = probability_above(densities, USUAL_Z_MAX) > 0.02
     if distant.any():
         # One that spills far below zero, or past any galaxy, says only that its fit failed.
@@ -51,7 +56,8 @@ def reach_of_densities(densities: Densities) -> float:
     if not distant.any():
         return 0.0
     held = (z for z in _ENDS if (probability_above(densities, z)[distant] < 1e-3).all())
-    return float(next(held, _ENDS[-1]))
+    own_end = (getattr(densities, "z_range", None) or (0, np.inf))[1]
+    return float(min(next(held, _ENDS[-1]), own_end))
 
 
 def has_own_grid(reader: PzReader) -> bool:
