@@ -1,0 +1,104 @@
+"""The SED model of one survey."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from photzplug import Grid, PDFs, Sources
+from photzplug._ext.sed import Mixture
+from photzplug.plugins.sed import photometry
+from photzplug.plugins.sed.parameters import Parameters
+from photzplug.plugins.sed.photometry import Rows
+from photzplug.plugins.sed.population import GALAXY, OBSCURED, QUASAR, STAR
+from photzplug.plugins.sed.posterior import Posterior
+from photzplug.plugins.sed.projection import Projection
+from photzplug.plugins.sed.settings import Settings
+from photzplug.plugins.sed.tables import Tables
+
+BLOCK_ROWS = 16_384
+Photometry = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class SedModel:
+    """A population, a set of filters and what was learned of the survey.
+
+    `reference` is the reference band's place among the bands, or -1. `depths` is the noise that a
+    limit of unknown depth takes in each band.
+    """
+
+    projection: Projection
+    parameters: Parameters
+    reference: int
+    depths: np.ndarray
+    settings: Settings
+
+    @cached_property
+    def tables(self) -> Tables:
+        return Tables.build(self.projection, self.parameters, self.settings)
+
+    @cached_property
+    def mixture(self) -> Mixture:
+        return self.tables.mixture(self.projection, self.parameters, self.settings)
+
+    @cached_property
+    def grid(self) -> Grid:
+        passbands = self.projection.passbands
+        return Grid(np.expm1(passbands.u[: passbands.n_nodes]))
+
+    def changed(self, *, keep_tables: bool = False, **parameters: np.ndarray) -> SedModel:
+        """With other parameters. Offsets, error scales and weights need no new tables."""
+        model = replace(self, parameters=replace(self.parameters, **parameters))
+        if keep_tables:
+            vars(model)["tables"] = self.tables
+        return model
+
+    def read(self, sources: Sources) -> Photometry:
+        """The catalogue's fluxes and errors in the bands that have filters."""
+        return photometry.read(sources, self.projection.passbands.bands, self.depths, self.settings)
+
+    def rows(self, flux: np.ndarray, error: np.ndarray) -> Rows:
+        """The photometry on the model's zero points."""
+        scale = np.exp(-self.parameters.offsets).astype(np.float32)
+        error = error * (scale * self.parameters.error_scale).astype(np.float32)
+        return Rows.anchored(flux * scale, error, self.reference, self.settings)
+
+    def posterior(self, rows: Rows, quantiles: np.ndarray | None = None) -> Posterior:
+        return Posterior.of(
+            rows, self.tables, self.mixture, self.reference, self.settings, quantiles
+        )
+
+    def predict(self, sources: Sources) -> tuple[PDFs, dict[str, np.ndarray]]:
+        """P(z), given that a source is no star, and the columns that go with it.
+
+        Returns:
+            The densities, absent for a row with no photometry; and `p_star`, `p_galaxy`,
+            `p_quasar` and `sed_chi2` (the best fit's, for each colour), NaN for such a row.
+        """
+        grid = self.grid
+        density = np.empty((len(sources), len(grid)), np.float32)
+        columns = np.empty((4, len(sources)), np.float32)
+        per_z = (1 / (1 + grid.z)).astype(np.float32)
+        for start in range(0, len(sources), BLOCK_ROWS):
+            block = slice(start, start + BLOCK_ROWS)
+            rows = self.rows(*self.read(sources[block]))
+            found, n_observed = self.posterior(rows), rows.n_observed
+            p = found.probability[:, : len(grid)]
+            if self.settings.power != 1:
+                p = p ** np.float32(self.settings.power)
+            if self.settings.blur:
+                p = gaussian_filter1d(p, self.settings.blur / np.log1p(grid.z[1]), axis=1)
+            np.multiply(p, per_z, out=density[block])
+            odds = np.exp(found.ln_evidence - found.ln_evidence.max(axis=1, keepdims=True)).T
+            odds /= odds.sum(axis=0)
+            misfit = found.chi2 / np.maximum(n_observed - 1, 1)
+            values = odds[STAR], odds[GALAXY] + odds[OBSCURED], odds[QUASAR], misfit
+            columns[:, block] = np.where(n_observed > 0, values, np.nan)
+        pdfs = PDFs(grid, density, np.isfinite(columns[0]), grid.z_range)
+        density[~pdfs.present] = 0
+        names = "p_star", "p_galaxy", "p_quasar", "sed_chi2"
+        return pdfs.normalise(), dict(zip(names, columns, strict=True))

@@ -1,0 +1,113 @@
+"""The population as seen through a survey's filters, at every redshift."""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.interpolate import make_interp_spline
+
+from photzplug import AB_ZERO_POINT, MAGS_PER_LN_FLUX
+from photzplug._ext.sed import LANES
+from photzplug.plugins.sed.passbands import Passbands
+from photzplug.plugins.sed.population import Population
+
+DARKEST = 1e-7  # of the flux at 5500 Angstrom, so that a band beyond the Lyman limit has a logarithm
+NO_COUNTS = -300.0
+NODES_AT_ONCE = 32
+STAR_WAVELENGTH = 8000.0
+DEEPEST = 4.0  # the IGM's optical depth beyond which its scatter grows no more
+
+
+class Projection:
+    """What does not change as the model learns. It is rebuilt from a saved model on first use.
+
+    Attributes:
+        ln_flux: (components, nodes, bands), in microjansky at the first absolute magnitude.
+        response: (components, nodes, bands, coefficients), the derivative of `ln_flux`.
+        igm_depth: (nodes, bands).
+        ln_counts: (components, blocks, magnitudes, lanes), per square degree and magnitude.
+        star_ln_flux, star_response, star_ln_counts: the same for stars, padded to whole blocks.
+    """
+
+    def __init__(self, population: Population, passbands: Passbands) -> None:
+        self.population, self.passbands = population, passbands
+        self._project_components()
+        self._project_stars()
+        self._count()
+
+    def _project_components(self) -> None:
+        population, passbands = self.population, self.passbands
+        (n_components, n_pixels), n_nodes = population.ln_sed.shape, len(passbands.u)
+        bases = np.array([population.basis(k) for k in range(n_components)])
+        spectra = _with_derivatives(population.ln_sed, bases)
+        shape = n_components, n_nodes, len(passbands.bands)
+        self.ln_flux = np.empty(shape, np.float32)
+        self.response = np.empty((*shape, bases.shape[1]), np.float32)
+        self.igm_depth = np.empty(shape[1:], np.float32)
+        for band in range(shape[2]):
+            for start in range(0, n_nodes, NODES_AT_ONCE):
+                nodes = slice(start, start + NODES_AT_ONCE)
+                pixels, weights = passbands.rest_weights(band, nodes, n_pixels)
+                ln_flux, response = _integrate(weights, spectra[pixels])
+                self.ln_flux[:, nodes, band] = ln_flux.T
+                self.response[:, nodes, band] = response.swapaxes(0, 1)
+                self.igm_depth[nodes, band] = -np.log(weights.sum(axis=1).clip(np.exp(-DEEPEST), 1))
+        magnitudes = population.absolute_magnitudes[0] + passbands.distance_modulus
+        self.ln_flux += ((AB_ZERO_POINT - magnitudes) / MAGS_PER_LN_FLUX)[:, None]
+
+    def _project_stars(self) -> None:
+        population, passbands = self.population, self.passbands
+        n_stars, n_pixels = population.star_ln_sed.shape
+        padded = np.minimum(np.arange(n_stars + -n_stars % LANES), n_stars - 1)
+        ln_sed = population.star_ln_sed[padded]
+        spectra = _with_derivatives(ln_sed, population.shapes[None])
+        fluxes, responses = [], []
+        for band in range(len(passbands.bands)):
+            pixels, weights = passbands.rest_weights(band, slice(0, 1), n_pixels)
+            ln_flux, response = _integrate(weights, spectra[pixels])
+            fluxes.append(ln_flux[0])
+            responses.append(response[0])
+        reference = np.searchsorted(population.ln_wavelength, np.log(STAR_WAVELENGTH))
+        brightest = (AB_ZERO_POINT - population.star_magnitudes[0]) / MAGS_PER_LN_FLUX
+        self.star_ln_flux = np.stack(fluxes, axis=1) - ln_sed[:, reference, None] + brightest
+        self.star_response = np.stack(responses, axis=1)
+
+        steps = population.absolute_magnitudes - population.absolute_magnitudes[0]
+        counts = _interpolate(
+            population.star_magnitudes[0] + steps,
+            population.star_magnitudes,
+            population.star_ln_counts,
+        )[padded]
+        counts[n_stars:] = NO_COUNTS
+        self.star_ln_counts = in_blocks(counts)
+
+    def _count(self) -> None:
+        population, passbands = self.population, self.passbands
+        counts = _interpolate(passbands.u, population.u, population.ln_density)
+        counts += passbands.ln_volume[:, None]
+        counts[:, passbands.n_nodes :] = NO_COUNTS
+        self.ln_counts = in_blocks(counts).reshape(len(counts), -1, counts.shape[2], LANES)
+
+
+def in_blocks(table: np.ndarray, axis: int = -2) -> np.ndarray:
+    """The kernel's layout: the axes up to `axis` run over cells, and become blocks and lanes."""
+    blocks = table.reshape(-1, LANES, *table.shape[axis + 1 :])
+    return np.ascontiguousarray(np.moveaxis(blocks, 1, -1), np.float32)
+
+
+def _interpolate(x: np.ndarray, nodes: np.ndarray, table: np.ndarray) -> np.ndarray:
+    line = make_interp_spline(nodes, table, k=1, axis=1)
+    return np.asarray(line(x.clip(nodes[0], nodes[-1])))
+
+
+def _with_derivatives(ln_sed: np.ndarray, bases: np.ndarray) -> np.ndarray:
+    """Each SED, then its product with each basis function: (pixels, SEDs, 1 + coefficients)."""
+    sed = np.exp(ln_sed.clip(-40, 40), dtype=np.float32)[:, None]
+    # Flushing tiny products to zero avoids slow subnormal arithmetic.
+    spectra = np.concatenate([sed, sed * np.where(abs(bases) > 1e-6, bases, 0)], axis=1)
+    return np.ascontiguousarray(spectra.transpose(2, 0, 1), np.float32)
+
+
+def _integrate(weights: np.ndarray, spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    sums = np.tensordot(np.where(weights > 1e-12, weights, 0), spectra, 1)
+    flux = sums[..., :1] + np.float32(DARKEST)
+    return np.log(flux[..., 0]), sums[..., 1:] / flux

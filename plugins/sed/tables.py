@@ -1,0 +1,108 @@
+"""The kernel's tables: each cell's covariance reduced to a diagonal and a few factors."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from photzplug import MAGS_PER_LN_FLUX
+from photzplug._ext.sed import LANES, RANKS, STRIDE, Mixture
+from photzplug.plugins.sed.parameters import Parameters, diagonal
+from photzplug.plugins.sed.population import STAR
+from photzplug.plugins.sed.projection import Projection, in_blocks
+from photzplug.plugins.sed.settings import Settings
+
+FACTOR_STEPS = 3
+MIN_VARIANCE = 1e-5
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """(blocks, bands, 2 + rank, lanes): means, variances and loadings. Stars end `fine`."""
+
+    fine: np.ndarray
+    coarse: np.ndarray
+
+    @classmethod
+    def build(cls, projection: Projection, parameters: Parameters, settings: Settings) -> Tables:
+        n_components, _, n_bands = projection.ln_flux.shape
+        rank = RANKS[n_bands > settings.low_rank_bands]
+        fine, coarse = [], []
+        for component in range(n_components):
+            mean, covariance, _ = parameters.moments(projection, component, None, settings)
+            covariance += settings.amplitude_variance
+            means = mean.reshape(-1, STRIDE, n_bands)
+            covariances = covariance.reshape(-1, STRIDE, n_bands, n_bands)
+            centre, pooled = means.mean(axis=1), covariances.mean(axis=1)
+            variance, loadings = factorise(pooled, rank)
+            # Neighbouring nodes differ little, so one step from their pooled factors is enough.
+            factors = _improve(covariances, variance[:, None], loadings[:, None])
+            fine.append(_pack(means, *factors))
+            colours = means - means.mean(axis=2, keepdims=True)
+            coarse.append(_pack(centre, variance + colours.var(axis=1), loadings))
+
+        response = projection.star_response
+        covariance = response @ projection.population.shape_covariance @ response.swapaxes(1, 2)
+        covariance += parameters.band_covariance(projection, STAR, settings)
+        factors = factorise(covariance + settings.amplitude_variance, rank)
+        fine.append(_pack(projection.star_ln_flux, *factors))
+        return cls(np.concatenate(fine), np.concatenate(coarse))
+
+    def mixture(
+        self, projection: Projection, parameters: Parameters, settings: Settings
+    ) -> Mixture:
+        """The kernel, with the counts reweighted as `parameters` says."""
+        population = projection.population
+        classes = population.classes
+        weights = parameters.component_weights[:-1, None] + parameters.redshift_weights[classes]
+        counts = projection.ln_counts + weights.reshape(len(classes), -1, 1, LANES).astype("f4")
+        counts += parameters.luminosity_weights[classes, None, :, None].astype("f4")
+        stars = projection.star_ln_counts + np.float32(parameters.component_weights[-1])
+        return Mixture(
+            self.fine,
+            self.coarse,
+            np.concatenate([counts.reshape(-1, *stars.shape[1:]), stars]),
+            classes.astype(np.intc),
+            ln_flux_step=np.diff(population.absolute_magnitudes)[0] / MAGS_PER_LN_FLUX,
+            freedom=settings.freedom,
+            strong=settings.strong,
+            prior_floor=settings.prior_floor,
+            prior_cut=settings.prior_cut,
+            margin=settings.margin,
+        )
+
+    def cells(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The means, variances and loadings of these cells."""
+        table = self.fine[cells // LANES, :, :, cells % LANES].astype(float)
+        return table[..., 0], table[..., 1], table[..., 2:]
+
+
+def factorise(covariance: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
+    """Factor analysis: d and L such that diag(d) + L L' is close to each covariance."""
+    scale = np.sqrt(0.5 / diagonal(np.linalg.inv(covariance)))[..., None]
+    values, vectors = np.linalg.eigh(covariance / scale / scale.swapaxes(-1, -2))
+    loadings = (scale * vectors * np.sqrt(np.maximum(values - 1, 0))[..., None, :])[..., -rank:]
+    loadings = np.pad(loadings, [(0, 0), (0, 0), (0, rank - loadings.shape[2])])
+    variance = diagonal(covariance) - (loadings**2).sum(axis=-1)
+    for _ in range(FACTOR_STEPS):
+        variance, loadings = _improve(covariance, variance, loadings)
+    return variance, loadings
+
+
+def _improve(
+    covariance: np.ndarray, variance: np.ndarray, loadings: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One step of parameter-expanded EM (Liu, Rubin & Wu 1998)."""
+    weighted = loadings / variance[..., None]
+    spread = np.linalg.inv(np.eye(loadings.shape[-1]) + loadings.swapaxes(-1, -2) @ weighted)
+    regression = weighted @ spread
+    loadings = covariance @ regression
+    root = np.linalg.cholesky(spread + regression.swapaxes(-1, -2) @ loadings)
+    loadings = loadings @ np.linalg.inv(root).swapaxes(-1, -2)
+    variance = diagonal(covariance) - np.einsum("...r,...r->...", loadings, loadings)
+    return np.maximum(variance, MIN_VARIANCE), loadings
+
+
+def _pack(mean: np.ndarray, variance: np.ndarray, loadings: np.ndarray) -> np.ndarray:
+    return in_blocks(np.concatenate([mean[..., None], variance[..., None], loadings], -1), axis=-3)
