@@ -10,7 +10,6 @@ from photzplug.plugins.sed.matches import Fits
 from photzplug.plugins.sed.model import SedModel
 from photzplug.plugins.sed.parameters import Parameters, diagonal
 
-ERROR_SCALES = (1.0, 3.0)
 
 
 def offset_covariance(model: SedModel, own: np.ndarray | None = None) -> np.ndarray:
@@ -60,5 +59,5 @@ def fit_scatter(model: SedModel, fits: Sequence[Fits], start: Parameters) -> dic
     return {
         "scatter": scatter,
         "instrument_scatter": shared,
-        "error_scale": scale.clip(*ERROR_SCALES),
+        "error_scale": scale.clip(*model.settings.error_scales),
     }

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from photzplug import Sources
-from photzplug.plugins.sed import bands, photometry, prior
+from photzplug.plugins.sed import bands, prior
 from photzplug.plugins.sed.matches import Matches
-from photzplug.plugins.sed.model import Photometry, SedModel
+from photzplug.plugins.sed.model import SedModel
+from photzplug.plugins.sed.photometry import Noise, Photometry
 from photzplug.plugins.sed.parameters import Parameters
 from photzplug.plugins.sed.passbands import Passbands
 from photzplug.plugins.sed.population import Population
@@ -35,7 +36,8 @@ def uncalibrated(
     names = list(filters)
     reference = names.index(sources.reference_band) if sources.reference_band in names else -1
     parameters = Parameters.initial(projection, settings)
-    return SedModel(projection, parameters, reference, photometry.depths(sources, names), settings)
+    noise = Noise.measure(sources, names, settings)
+    return SedModel(projection, parameters, reference, noise, settings)
 
 
 def sample(model: SedModel, sources: Sources, rng: np.random.Generator) -> Photometry:

@@ -10,7 +10,8 @@ from scipy.linalg import block_diag
 
 from photzplug.plugins.sed import bands, prior
 from photzplug.plugins.sed.matches import Fits, Matches
-from photzplug.plugins.sed.model import Photometry, SedModel
+from photzplug.plugins.sed.model import SedModel
+from photzplug.plugins.sed.photometry import Photometry
 from photzplug.plugins.sed.population import QUASAR
 
 MIN_REDSHIFT = 0.002  # nearer things are stars
@@ -82,7 +83,7 @@ def improve(
     survey. With `spreads`, the covariances and the bands' scatter are learned too.
     """
     n_components, n_rest = models[0].parameters.shift.shape
-    edges = np.cumsum([2 * n_rest, *(len(model.depths) for model in models)])
+    edges = np.cumsum([2 * n_rest, *(len(model.parameters.offsets) for model in models)])
     curvature = np.zeros((n_components, edges[-1], edges[-1]))
     gradient = np.zeros((n_components, edges[-1]))
     excess, counts = np.zeros((n_components, n_rest, n_rest)), np.zeros(n_components)

@@ -6,13 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
 
 from photzplug import Grid, PDFs, Sources
 from photzplug._ext.sed import Mixture
-from photzplug.plugins.sed import photometry
 from photzplug.plugins.sed.parameters import Parameters
-from photzplug.plugins.sed.photometry import Rows
+from photzplug.plugins.sed.photometry import Noise, Photometry, Rows
 from photzplug.plugins.sed.population import GALAXY, OBSCURED, QUASAR, STAR
 from photzplug.plugins.sed.posterior import Posterior
 from photzplug.plugins.sed.projection import Projection
@@ -20,21 +18,19 @@ from photzplug.plugins.sed.settings import Settings
 from photzplug.plugins.sed.tables import Tables
 
 BLOCK_ROWS = 16_384
-Photometry = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class SedModel:
     """A population, a set of filters and what was learned of the survey.
 
-    `reference` is the reference band's place among the bands, or -1. `depths` is the noise that a
-    limit of unknown depth takes in each band.
+    `reference` is the reference band's place among the bands, or -1.
     """
 
     projection: Projection
     parameters: Parameters
     reference: int
-    depths: np.ndarray
+    noise: Noise
     settings: Settings
 
     @cached_property
@@ -59,7 +55,7 @@ class SedModel:
 
     def read(self, sources: Sources) -> Photometry:
         """The catalogue's fluxes and errors in the bands that have filters."""
-        return photometry.read(sources, self.projection.passbands.bands, self.depths, self.settings)
+        return self.noise.read(sources, self.projection.passbands.bands, self.settings)
 
     def rows(self, flux: np.ndarray, error: np.ndarray) -> Rows:
         """The photometry on the model's zero points."""
@@ -88,10 +84,10 @@ class SedModel:
             rows = self.rows(*self.read(sources[block]))
             found, n_observed = self.posterior(rows), rows.n_observed
             p = found.probability[:, : len(grid)]
-            if self.settings.power != 1:
-                p = p ** np.float32(self.settings.power)
-            if self.settings.blur:
-                p = gaussian_filter1d(p, self.settings.blur / np.log1p(grid.z[1]), axis=1)
+            # The more bands, the more the model's own small faults add up.
+            many = np.flatnonzero(n_observed > self.settings.trusted_bands)
+            power = (self.settings.trusted_bands / n_observed[many]) ** self.settings.tempering
+            p[many] **= power.astype(np.float32)[:, None]
             np.multiply(p, per_z, out=density[block])
             odds = np.exp(found.ln_evidence - found.ln_evidence.max(axis=1, keepdims=True)).T
             odds /= odds.sum(axis=0)

@@ -12,7 +12,14 @@ from photzplug.plugins.sed.settings import Settings
 FLUX_RANGE = (1e-12, 1e15)  # microjansky: magnitudes 54 to -14, well within float32
 SIGNAL_RANGE = (-10.0, 1e4)  # of flux / error
 FAINTEST_SHARE = 0.05
+SKY_LIMITED = (3.0, 15.0)  # flux / error
 MIN_DETECTIONS = 5
+MIN_SKY_LIMITED = 20
+# A floor shows as a plateau: these two quantiles of error / flux are within this factor.
+PLATEAU_SHARES, PLATEAU = (0.01, 0.15), 1.1
+MAX_FLOOR = 0.1
+
+Photometry = tuple[np.ndarray, np.ndarray]  # fluxes and errors
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,29 +82,54 @@ class Rows:
         return residual * observed, np.where(observed, np.where(is_strong, foot, chord) ** -2, 1e8)
 
 
-def read(
-    sources: Sources, bands: list[str], depths: np.ndarray, settings: Settings
-) -> tuple[np.ndarray, np.ndarray]:
-    """Float32 fluxes and errors. A limit of unknown depth takes its band's, from `depths`."""
-    columns = sources.band_indices(bands)
-    flux, error, state = (a[:, columns] for a in (sources.flux, sources.error, sources.state))
-    limit = state == Cell.UPPER_LIMIT
-    error = np.where(limit & np.isnan(error), depths, error)
-    flux = np.where(limit, settings.limit_flux * error, flux)
-    usable = (state != Cell.NOT_OBSERVED) & (abs(flux) < FLUX_RANGE[1]) & (error < FLUX_RANGE[1])
-    flux = np.where(usable, flux, 0)
-    error = np.maximum(error, np.maximum(flux / SIGNAL_RANGE[0], flux / SIGNAL_RANGE[1]))
-    usable &= error > FLUX_RANGE[0]
-    flux, error = (np.ascontiguousarray(np.where(usable, a, 0), np.float32) for a in (flux, error))
-    return flux, error
+@dataclass(frozen=True, eq=False)
+class Noise:
+    """What a sample of the survey shows of each band's errors.
 
+    Attributes:
+        unstated: The noise of a limit that states none: half of the faintest detections.
+        least: The sky noise in the deepest part of the survey. No error is believed to be smaller:
+            magnitudes near zero flux, such as SDSS's, can imply far less.
+        floor: The fractional error that the catalogue's makers added for template codes. Most of
+            it is taken out again, since the model has a scatter of its own.
+    """
 
-def depths(sources: Sources, bands: list[str]) -> np.ndarray:
-    """The noise to assume of a limit that states none: half of the band's faintest detections."""
-    found = np.full(len(bands), np.nan)
-    for i, column in enumerate(sources.band_indices(bands)):
-        flux, error = sources.flux[:, column], sources.error[:, column]
-        detected = flux[sources.detected[:, column] & (flux > error) & np.isfinite(flux)]
-        if len(detected) >= MIN_DETECTIONS:
-            found[i] = np.quantile(detected, FAINTEST_SHARE) / 2
-    return found
+    unstated: np.ndarray
+    least: np.ndarray
+    floor: np.ndarray
+
+    @classmethod
+    def measure(cls, sources: Sources, bands: list[str], settings: Settings) -> Noise:
+        noise = cls(np.full(len(bands), np.nan), np.zeros(len(bands)), np.zeros(len(bands)))
+        for i, column in enumerate(sources.band_indices(bands)):
+            flux, error = sources.flux[:, column], sources.error[:, column]
+            detected = sources.detected[:, column] & (error > 0) & (flux > error)
+            detected &= flux < FLUX_RANGE[1]
+            flux, error = flux[detected], error[detected]
+            if len(flux) < MIN_DETECTIONS:
+                continue
+            noise.unstated[i] = np.quantile(flux, FAINTEST_SHARE) / 2
+            faint = (flux > SKY_LIMITED[0] * error) & (flux < SKY_LIMITED[1] * error)
+            faint &= error / flux > PLATEAU * np.quantile(error / flux, PLATEAU_SHARES[0])
+            if faint.sum() >= MIN_SKY_LIMITED:
+                noise.least[i] = np.quantile(error[faint], settings.deepest_share)
+            lowest, next_lowest = np.quantile(error / flux, PLATEAU_SHARES)
+            if next_lowest < PLATEAU * lowest and len(flux) >= MIN_SKY_LIMITED:
+                noise.floor[i] = settings.floor_removed * min(lowest, MAX_FLOOR)
+        return noise
+
+    def read(self, sources: Sources, bands: list[str], settings: Settings) -> Photometry:
+        """Float32 fluxes and errors, both 0 in a cell that cannot be used."""
+        columns = sources.band_indices(bands)
+        flux, error, state = (a[:, columns] for a in (sources.flux, sources.error, sources.state))
+        limit = state == Cell.UPPER_LIMIT
+        error = np.where(limit & np.isnan(error), self.unstated, error)
+        flux = np.where(limit, settings.limit_flux * error, flux)
+        usable = (state != Cell.NOT_OBSERVED) & (np.maximum(abs(flux), abs(error)) < FLUX_RANGE[1])
+        flux, error = np.where(usable, flux, 0), np.where(usable, error, 0)
+        added = np.minimum(self.floor * abs(flux), settings.floor_removed * abs(error))
+        error = np.maximum(np.sqrt(error**2 - added**2), self.least)
+        error = np.maximum(error, np.maximum(flux / SIGNAL_RANGE[0], flux / SIGNAL_RANGE[1]))
+        usable &= error > FLUX_RANGE[0]
+        flux, error = (np.ascontiguousarray(a * usable, np.float32) for a in (flux, error))
+        return flux, error
