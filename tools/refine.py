@@ -26,9 +26,9 @@ SPECTRA = {
     "stripe82": 2100, "atlas": 1000, "quasars": 3000, "stripe82x": 900, "zfourge": 500,
     "jwst": 3000, "hdfn": 200, "cosmos2020": 100,
 }  # fmt: skip
-# Wider priors than for one survey's spectra, since the mock has seen no data.
-SETTINGS = Settings(shared_shift=1.0, own_shift=0.6, own_evolution=1.0, offset_refit=1.0, stages=2, steps=3)
-ROUNDS = 3
+# The offsets are fitted afresh, since self-calibration used the unrefined mock.
+SETTINGS = Settings(offset_refit=1.0, stages=2, steps=3)
+ROUNDS = 2
 
 
 class Refinery:
@@ -44,7 +44,6 @@ class Refinery:
         """A population that has seen neither these fields nor any of their sources."""
         names = [name for name in SPECTRA if name not in without]
         models = [self._calibrated(name) for name in names]
-        # Self-calibration only finds the way; the spectra decide the offsets afresh.
         starts = [m.changed(offsets=0 * m.parameters.offsets) for m in models]
         samples = [self._spectra(name, without) for name in names]
         for _ in range(ROUNDS):

@@ -20,7 +20,7 @@ def offset_covariance(model: SedModel, own: np.ndarray | None = None) -> np.ndar
 
 
 def fit_offsets(model: SedModel, fits: Sequence[Fits]) -> dict[str, np.ndarray]:
-    """The offsets and their errors. Their prior has heavy tails, so one wild band moves alone."""
+    """Their prior has heavy tails, so one wild band moves alone."""
     settings, offsets = model.settings, model.parameters.offsets
     curvature = np.zeros((len(offsets), len(offsets)))
     gradient = np.zeros(len(offsets))
@@ -31,13 +31,10 @@ def fit_offsets(model: SedModel, fits: Sequence[Fits]) -> dict[str, np.ndarray]:
     freedom, own = settings.offset_freedom, np.full(len(offsets), settings.band_offset**2)
     for _ in range(10):
         precision = np.linalg.inv(offset_covariance(model, own))
-        covariance = np.linalg.inv(curvature + precision)
-        offsets = covariance @ gradient
+        offsets = np.linalg.solve(curvature + precision, gradient)
         alone = own * (precision @ offsets)
         own = (freedom * settings.band_offset**2 + alone**2) / freedom
-    centred = np.eye(len(offsets)) - 1 / len(offsets)  # only colours are measured
-    errors = np.sqrt(diagonal(centred @ covariance @ centred))
-    return {"offsets": offsets, "offset_errors": errors}
+    return {"offsets": offsets}
 
 
 def fit_scatter(model: SedModel, fits: Sequence[Fits], start: Parameters) -> dict[str, np.ndarray]:
@@ -59,5 +56,5 @@ def fit_scatter(model: SedModel, fits: Sequence[Fits], start: Parameters) -> dic
     return {
         "scatter": scatter,
         "instrument_scatter": shared,
-        "error_scale": scale.clip(*model.settings.error_scales),
+        "error_scale": scale.clip(*model.settings.error_scales) * (start.error_scale > 0),
     }

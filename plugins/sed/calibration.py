@@ -21,7 +21,10 @@ from photzplug.plugins.sed.settings import Settings
 if TYPE_CHECKING:
     from photzplug import FilterCurve
 
+MIN_BANDS = 2
 MIN_DRAWS = 600
+MAX_STARTS = 4
+NEARLY_WORST = 0.7  # a bad band raises its neighbours' scatter too, but by less than this share
 
 
 def uncalibrated(
@@ -49,9 +52,33 @@ def sample(model: SedModel, sources: Sources, rng: np.random.Generator) -> Photo
 
 
 def self_calibrate(model: SedModel, survey: Photometry, rng: np.random.Generator) -> SedModel:
-    """Stochastic EM: draw a component and a redshift for each source, and fit to the draws."""
+    """Calibrate, and start again whenever a band turns out to have misled the others.
+
+    A band with a wild offset starts at that offset. One that scatters too widely is left out.
+    """
     if not len(survey[0]):
         return model
+    settings, start = model.settings, model
+    for _ in range(MAX_STARTS):
+        model = _iterate(start, survey, rng)
+        scatter = model.parameters.scatter * (start.parameters.error_scale > 0)
+        hopeless = scatter > max(settings.worst_scatter, NEARLY_WORST * scatter.max())
+        offsets = model.relative_offsets
+        wild = abs(offsets - start.parameters.offsets) > settings.worst_offset
+        if hopeless.any() and np.count_nonzero(scatter) - hopeless.sum() >= MIN_BANDS:
+            start = start.changed(
+                scatter=np.where(hopeless, scatter, start.parameters.scatter),
+                error_scale=start.parameters.error_scale * ~hopeless,
+            )
+        elif wild.any() and not start.parameters.offsets.any():
+            start = start.changed(keep_tables=True, offsets=offsets * wild)
+        else:
+            break
+    return model
+
+
+def _iterate(model: SedModel, survey: Photometry, rng: np.random.Generator) -> SedModel:
+    """Stochastic EM: draw a component and a redshift for each source, and fit to the draws."""
     settings, start = model.settings, model.parameters
     # A small sample is drawn from several times, and each draw counts for less.
     repeats = -(-MIN_DRAWS // len(survey[0]))

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
 
+from photzplug import Sources
 from photzplug.plugins.sed import bands, prior
 from photzplug.plugins.sed.matches import Fits, Matches
 from photzplug.plugins.sed.model import SedModel
@@ -19,27 +20,24 @@ MIN_REDSHIFT = 0.002  # nearer things are stars
 
 @dataclass(frozen=True, eq=False)
 class Spectra:
-    """Photometry with known u = ln(1 + z), and each row's population and weight."""
+    """Photometry with known u = ln(1 + z), and the number of each row's population."""
 
     photometry: Photometry
     u: np.ndarray
     groups: np.ndarray
-    weights: np.ndarray
 
     @classmethod
-    def of(cls, model: SedModel, sources, rng: np.random.Generator, weight: float = 1.0) -> Spectra:
+    def of(cls, model: SedModel, sources: Sources, rng: np.random.Generator) -> Spectra:
         """The usable rows: no stars, nothing beyond the grid, and at most `max_spectra`."""
-        (flux, error), z = model.read(sources), sources.z_spec
-        usable = (z > MIN_REDSHIFT) & (z <= model.grid.z[-1]) & ~sources.excluded
-        usable &= np.count_nonzero(error, axis=1) > 1
-        rows = rng.permutation(np.flatnonzero(usable))[: model.settings.max_spectra]
-        weights = np.full(len(rows), weight)
-        return cls((flux[rows], error[rows]), np.log1p(z[rows]), sources.groups[rows], weights)
+        z = sources.z_spec
+        known = np.flatnonzero((z > MIN_REDSHIFT) & (z <= model.grid.z[-1]) & ~sources.excluded)
+        sources = sources[rng.permutation(known)[: model.settings.max_spectra]]
+        flux, error = model.read(sources)
+        rows = np.count_nonzero(error, axis=1) > 1
+        return cls((flux[rows], error[rows]), np.log1p(sources.z_spec[rows]), sources.groups[rows])
 
     def match(self, model: SedModel) -> Matches:
-        matches = Matches.at(model, model.rows(*self.photometry), self.u, self.groups)
-        matches.share[:] *= self.weights[matches.row]
-        return matches
+        return Matches.at(model, model.rows(*self.photometry), self.u, self.groups)
 
 
 def learn(
@@ -65,7 +63,7 @@ def _reweigh(
     drawn, known = Matches.drawn(model, model.rows(*survey), rng), spectra.match(model)
     known.share[:] *= min(1, max(len(drawn.row), 1) / len(spectra.u))
     known.row[:] += len(drawn.row)
-    both = Matches(*map(np.concatenate, zip(vars(drawn).values(), vars(known).values())))
+    both = Matches(*map(np.concatenate, zip(astuple(drawn), astuple(known), strict=True)))
     rows = model.rows(*map(np.concatenate, zip(survey, spectra.photometry, strict=True)))
     return prior.reweigh(model, rows, both)
 
@@ -82,35 +80,64 @@ def improve(
     A component's unknowns are its shift, its evolution, and an offset in every band of every
     survey. With `spreads`, the covariances and the bands' scatter are learned too.
     """
-    n_components, n_rest = models[0].parameters.shift.shape
-    edges = np.cumsum([2 * n_rest, *(len(model.parameters.offsets) for model in models)])
-    curvature = np.zeros((n_components, edges[-1], edges[-1]))
-    gradient = np.zeros((n_components, edges[-1]))
-    excess, counts = np.zeros((n_components, n_rest, n_rest)), np.zeros(n_components)
-    changes: list[dict[str, np.ndarray]] = []
-    for i, (model, sample) in enumerate(zip(models, samples, strict=True)):
-        fits = list(matches[i].fits(model, model.rows(*sample.photometry)))
-        mine = np.r_[: edges[0], edges[i] : edges[i + 1]]
-        for fit in fits:
-            k = fit.component
-            terms = _derivatives(fit, model.projection.population.lever(k, fit.u))
-            curvature[k][np.ix_(mine, mine)] += terms[0]
-            gradient[k, mine] += terms[1]
-            excess[k] += terms[2]
-            counts[k] += fit.share.sum()
-        changes.append(bands.fit_scatter(model, fits, starts[i].parameters) if spreads else {})
-
-    moved = _unknowns(models) - _unknowns(starts)
-    common, own = _solve(starts, curvature, gradient + np.einsum("kij,kj->ki", curvature, moved))
+    fits = [
+        list(found.fits(model, model.rows(*sample.photometry)))
+        for model, sample, found in zip(models, samples, matches, strict=True)
+    ]
+    sums = _Sums.of(models, fits)
+    changes = [
+        bands.fit_scatter(model, mine, start.parameters) if spreads else {}
+        for model, mine, start in zip(models, fits, starts, strict=True)
+    ]
+    moved = np.einsum("kij,kj->ki", sums.curvature, _unknowns(models) - _unknowns(starts))
+    common, own, _ = _solve(starts, sums.curvature, sums.gradient + moved)
+    n_rest = models[0].parameters.shift.shape[1]
     rest = (_unknowns(starts) + common + own).astype(np.float32)
     shared = {"shift": rest[:, :n_rest], "evolution": rest[:, n_rest : 2 * n_rest]}
     if spreads:
-        shared["covariance"] = _covariances(models[0], starts[0], excess, counts)
+        shared["covariance"] = _covariances(models[0], starts[0], sums.excess, sums.counts)
     for i, start in enumerate(starts):
-        mine = slice(edges[i], edges[i + 1])
+        mine = slice(*sums.edges[i : i + 2])
         changes[i]["offsets"] = start.parameters.offsets + common[0, mine]
         changes[i]["band_shift"] = (start.parameters.band_shift + own[:, mine]).astype(np.float32)
     return [m.changed(**shared, **change) for m, change in zip(models, changes, strict=True)]
+
+
+def offset_errors(model: SedModel, fits: list[Fits]) -> np.ndarray:
+    """Of the offsets relative to the standard bands, allowing for errors in the rest-frame SEDs."""
+    sums, standard = _Sums.of([model], [fits]), model.standard_bands
+    afresh = replace(model, settings=replace(model.settings, offset_refit=1.0))
+    covariance = _solve([afresh], sums.curvature, sums.gradient)[2]
+    relative = np.eye(len(standard)) - standard / standard.sum()
+    return np.sqrt(np.diag(relative @ covariance @ relative.T).clip(0))
+
+
+@dataclass(frozen=True, eq=False)
+class _Sums:
+    """`_derivatives` and the rows behind them, by component. `edges` part the surveys' bands."""
+
+    edges: np.ndarray
+    curvature: np.ndarray
+    gradient: np.ndarray
+    excess: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, models: Sequence[SedModel], fits: Sequence[list[Fits]]) -> _Sums:
+        n, n_rest = models[0].parameters.shift.shape
+        edges = np.cumsum([2 * n_rest, *(len(model.parameters.offsets) for model in models)])
+        shapes = (n, edges[-1], edges[-1]), (n, edges[-1]), (n, n_rest, n_rest), n
+        sums = cls(edges, *map(np.zeros, shapes))
+        for i, model in enumerate(models):
+            mine = np.r_[: edges[0], edges[i] : edges[i + 1]]
+            for fit in fits[i]:
+                k = fit.component
+                terms = _derivatives(fit, model.projection.population.lever(k, fit.u))
+                sums.curvature[k][np.ix_(mine, mine)] += terms[0]
+                sums.gradient[k, mine] += terms[1]
+                sums.excess[k] += terms[2]
+                sums.counts[k] += fit.share.sum()
+        return sums
 
 
 def _unknowns(models: Sequence[SedModel]) -> np.ndarray:
@@ -135,8 +162,8 @@ def _derivatives(fit: Fits, lever: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
 
 def _solve(
     starts: Sequence[SedModel], curvature: np.ndarray, gradient: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The exact mode under Gaussian priors: what each component shares, and what is its own.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What each component shares, what is its own, and the offsets' covariance: exact solutions.
 
     All components share the offsets. Quasars share one rest-frame correction, and the rest another.
     """
@@ -167,9 +194,11 @@ def _solve(
         common_gradient[places] += marginal[:, -1]
         reduced.append((places, own_prior, marginal))
     system = np.eye(n_common) + common_curvature @ common_prior
-    common = common_prior @ np.linalg.solve(system, common_gradient)
+    covariance = common_prior @ np.linalg.inv(system)
+    common = covariance @ common_gradient
     own = [spread @ (m[:, -1] - m[:, :-1] @ common[places]) for places, spread, m in reduced]
-    return np.array([common[places] for places, *_ in reduced]), np.array(own)
+    shared = [common[places] for places, *_ in reduced]
+    return np.array(shared), np.array(own), covariance[4 * n_rest :, 4 * n_rest :]
 
 
 def _covariances(

@@ -74,8 +74,8 @@ class Matches:
             weight = share * (settings.freedom + part.n_observed - 1) / (settings.freedom + chi2)
             noise *= part.error > 0
             yield Fits(
-                int(component), self.row[mine], u, share, weight, mean, response, noise, precision,
-                pull,
+                int(component), u, share, weight, residual, response, noise,
+                precision, pull,
             )  # fmt: skip
 
 
@@ -89,11 +89,10 @@ class Fits:
     """
 
     component: int
-    row: np.ndarray
     u: np.ndarray
     share: np.ndarray
     weight: np.ndarray
-    mean: np.ndarray
+    residual: np.ndarray
     response: np.ndarray
     noise: np.ndarray
     precision: np.ndarray

@@ -18,6 +18,12 @@ from photzplug.plugins.sed.settings import Settings
 from photzplug.plugins.sed.tables import Tables
 
 BLOCK_ROWS = 16_384
+COLUMNS = {
+    "p_star": "The probability that the source is a star",
+    "p_galaxy": "The probability that it is a galaxy, with or without an obscured AGN",
+    "p_quasar": "The probability that it is an unobscured quasar",
+    "sed_chi2": "chi^2 for each colour, at the SED model's best fit",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +52,19 @@ class SedModel:
         passbands = self.projection.passbands
         return Grid(np.expm1(passbands.u[: passbands.n_nodes]))
 
+    @property
+    def standard_bands(self) -> np.ndarray:
+        """A mask of the bands that others are judged by: the reference band's instrument, or all."""
+        instruments = self.projection.passbands.instruments
+        same = instruments == instruments[self.reference]
+        return np.asarray(same | (self.reference < 0 or same.sum() < 3))
+
+    @property
+    def relative_offsets(self) -> np.ndarray:
+        """The offsets in ln flux, less their median over `standard_bands`."""
+        offsets = self.parameters.offsets
+        return np.asarray(offsets - np.median(offsets[self.standard_bands]))
+
     def changed(self, *, keep_tables: bool = False, **parameters: np.ndarray) -> SedModel:
         """With other parameters. Offsets, error scales and weights need no new tables."""
         model = replace(self, parameters=replace(self.parameters, **parameters))
@@ -72,12 +91,11 @@ class SedModel:
         """P(z), given that a source is no star, and the columns that go with it.
 
         Returns:
-            The densities, absent for a row with no photometry; and `p_star`, `p_galaxy`,
-            `p_quasar` and `sed_chi2` (the best fit's, for each colour), NaN for such a row.
+            The densities, absent for a row with no photometry, and `COLUMNS`, NaN for such a row.
         """
         grid = self.grid
         density = np.empty((len(sources), len(grid)), np.float32)
-        columns = np.empty((4, len(sources)), np.float32)
+        columns = np.empty((len(COLUMNS), len(sources)), np.float32)
         per_z = (1 / (1 + grid.z)).astype(np.float32)
         for start in range(0, len(sources), BLOCK_ROWS):
             block = slice(start, start + BLOCK_ROWS)
@@ -96,5 +114,4 @@ class SedModel:
             columns[:, block] = np.where(n_observed > 0, values, np.nan)
         pdfs = PDFs(grid, density, np.isfinite(columns[0]), grid.z_range)
         density[~pdfs.present] = 0
-        names = "p_star", "p_galaxy", "p_quasar", "sed_chi2"
-        return pdfs.normalise(), dict(zip(names, columns, strict=True))
+        return pdfs.normalise(), dict(zip(COLUMNS, columns, strict=True))

@@ -16,10 +16,10 @@ class Parameters:
     """All in ln flux or ln probability.
 
     Attributes:
-        offsets: (bands), the catalogue's ln flux less the model's, with `offset_errors`.
+        offsets: (bands), the catalogue's ln flux less the model's.
         scatter: (bands), about the model, beyond the stated errors.
         instrument_scatter: (bands), the scatter that all bands of an instrument share.
-        error_scale: (bands), the factor on the stated errors.
+        error_scale: (bands), the factor on the stated errors, or 0 for a band that is left out.
         band_shift: (components, bands), each component's own offsets, as from apertures.
         shift, evolution, covariance: as in `Population`.
         component_weights: (components + 1), on the counts; the last is the stars'.
@@ -28,7 +28,6 @@ class Parameters:
     """
 
     offsets: np.ndarray
-    offset_errors: np.ndarray
     scatter: np.ndarray
     instrument_scatter: np.ndarray
     error_scale: np.ndarray
@@ -46,7 +45,6 @@ class Parameters:
         n_components, n_nodes, n_bands = projection.ln_flux.shape
         return cls(
             offsets=np.zeros(n_bands),
-            offset_errors=np.full(n_bands, settings.band_offset),
             scatter=np.full(n_bands, settings.band_scatter),
             instrument_scatter=np.full(n_bands, settings.instrument_scatter),
             error_scale=np.ones(n_bands),
@@ -83,7 +81,7 @@ class Parameters:
         covariance = spread + self.band_covariance(
             projection, population.classes[component], settings
         )
-        diagonal(covariance)[:] += (settings.igm_scatter * depth) ** 2
+        diagonal(covariance)[:] += (settings.igm_scatter * depth.clip(max=settings.igm_depth)) ** 2
         return mean + self.band_shift[component], covariance, response
 
 

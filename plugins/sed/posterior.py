@@ -12,8 +12,6 @@ from photzplug.plugins.sed.photometry import Rows
 from photzplug.plugins.sed.settings import Settings
 from photzplug.plugins.sed.tables import Tables
 
-MIN_BANDS = 4  # with fewer, there is no telling which is bad
-SUSPECTS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,12 +45,12 @@ class Posterior:
         """Average over all bands being good and each suspect band being bad."""
         found = cls(*mixture.posterior(rows, quantiles), np.full(len(rows), -1))
         n_colours = rows.n_observed - 1
-        poor = (n_colours >= MIN_BANDS - 1) & (
+        poor = (rows.n_observed >= settings.bands_to_spare_one) & (
             found.chi2 > n_colours + settings.poor_fit * np.sqrt(2 * np.maximum(n_colours, 0))
         )
         poor = np.flatnonzero(poor)
         surprise = _surprise(rows[poor], tables, found.cell[poor], settings)
-        for bands in np.argsort(-surprise, axis=1)[:, :SUSPECTS].T:
+        for bands in np.argsort(-surprise, axis=1)[:, :settings.suspects].T:
             suspect = surprise[np.arange(len(poor)), bands] > settings.bad_cell_sigma
             again, bands = poor[suspect], bands[suspect]
             error = rows.error[again]

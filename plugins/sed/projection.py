@@ -14,7 +14,6 @@ DARKEST = 1e-7  # of the flux at 5500 Angstrom, so that a band beyond the Lyman 
 NO_COUNTS = -300.0
 NODES_AT_ONCE = 32
 STAR_WAVELENGTH = 8000.0
-DEEPEST = 4.0  # the IGM's optical depth beyond which its scatter grows no more
 
 
 class Projection:
@@ -50,7 +49,7 @@ class Projection:
                 ln_flux, response = _integrate(weights, spectra[pixels])
                 self.ln_flux[:, nodes, band] = ln_flux.T
                 self.response[:, nodes, band] = response.swapaxes(0, 1)
-                self.igm_depth[nodes, band] = -np.log(weights.sum(axis=1).clip(np.exp(-DEEPEST), 1))
+                self.igm_depth[nodes, band] = -np.log(weights.sum(axis=1).clip(DARKEST, 1))
         magnitudes = population.absolute_magnitudes[0] + passbands.distance_modulus
         self.ln_flux += ((AB_ZERO_POINT - magnitudes) / MAGS_PER_LN_FLUX)[:, None]
 

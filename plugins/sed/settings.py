@@ -35,8 +35,8 @@ class Settings:
     instrument_offset: float = 0.1
     offset_freedom: float = 3.0
     noise_rows: float = 10.0
-    worst_offset: float = 0.7
-    worst_scatter: float = 0.35
+    worst_offset: float = 0.75
+    worst_scatter: float = 0.25
     prior_rows: float = 2.0
     prior_u_width: float = 0.2
     prior_magnitude_width: float = 0.5
@@ -52,3 +52,7 @@ class Settings:
     error_scales: tuple[float, float] = (1.0, 3.0)
     floor_removed: float = 0.95
     deepest_share: float = 0.1
+    igm_depth: float = 4.0
+    suspects: int = 2
+    bands_to_spare_one: int = 4
+    spectra_to_show: int = 100
