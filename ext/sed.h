@@ -8,7 +8,7 @@ and holds for each band 2 + rank vectors: the mean ln flux, the variance and the
 #include "simd.h"
 
 #define LANES 16
-#define STRIDE 4 /* fine cells to a coarse one */
+#define STRIDE 8 /* fine cells to a coarse one */
 #define LOW_RANK 5
 #define HIGH_RANK 8
 #define N_CLASSES 3
@@ -53,6 +53,12 @@ INLINE float largest(const float *x) {
     for (int i = 0; i < 8; i++) half[i] = larger(x[i], x[i + 8]);
     for (int i = 0; i < 4; i++) quarter[i] = larger(half[i], half[i + 4]);
     return larger(larger(quarter[0], quarter[2]), larger(quarter[1], quarter[3]));
+}
+
+INLINE float largest_of(const int n, const float *x) {
+    float top = x[0];
+    UNROLLED for (int i = 1; i < n; i++) top = larger(top, x[i]);
+    return top;
 }
 
 INLINE float total(const float *x) {
@@ -188,10 +194,8 @@ CLONES static void set_prior(const Tables *t, int anchor, float ln_flux, Prior *
     for (int i = 0; i < (n_blocks + t->n_star_blocks) * LANES; i++)
         fine[i] = larger(fine[i] - peak, smaller(fine[i] - peak, 0.0f) / 4 - floor);
     for (int c = 0; c < n_blocks / STRIDE; c++) {
-        EACH_LANE {
-            const float *four = fine + (c * LANES + i) * STRIDE;
-            prior->coarse[c * LANES + i] = larger(larger(four[0], four[1]), larger(four[2], four[3]));
-        }
+        for (int i = c * LANES; i < (c + 1) * LANES; i++)
+            prior->coarse[i] = largest_of(STRIDE, fine + i * STRIDE);
         prior->coarse_top[c] = largest(prior->coarse + c * LANES);
     }
 }
@@ -214,11 +218,12 @@ CLONES static float score_source(const Tables *t, const Source *s, const Prior *
     const float threshold = largest(top) - t->margin;
     int n = 0;
     for (int c = 0; c < n_coarse; c++) {
-        if (prior->coarse_top[c] < -t->prior_cut) continue;
+        if (prior->coarse_top[c] < -t->prior_cut || largest(w->coarse + c * LANES) < threshold)
+            continue;
         for (int block = c * STRIDE; block < (c + 1) * STRIDE; block++) {
-            float *four = w->coarse + block * (LANES / STRIDE);
-            if (larger(larger(four[0], four[1]), larger(four[2], four[3])) < threshold) continue;
-            four[0] = four[1] = four[2] = four[3] = NOTHING;
+            float *cells = w->coarse + block * (LANES / STRIDE);
+            if (largest_of(LANES / STRIDE, cells) < threshold) continue;
+            for (int i = 0; i < LANES / STRIDE; i++) cells[i] = NOTHING;
             w->blocks[n++] = block;
         }
     }

@@ -27,7 +27,7 @@ SPECTRA = {
     "jwst": 3000, "hdfn": 200, "cosmos2020": 100,
 }  # fmt: skip
 # The offsets are fitted afresh, since self-calibration used the unrefined mock.
-SETTINGS = Settings(offset_refit=1.0, stages=2, steps=3)
+SETTINGS = Settings(shared_shift=0.5, offset_refit=1.0, stages=2, steps=3)
 ROUNDS = 2
 
 

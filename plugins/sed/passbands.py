@@ -57,7 +57,7 @@ class Passbands:
         weights[weights < LEAK * weights.max(axis=1, keepdims=True)] = 0
         weights /= weights.sum(axis=1, keepdims=True)
         widths = np.sqrt(weights @ centres**2 - (weights @ centres) ** 2 + pixel**2 / 12)
-        pixels_per_node = 1 if (widths < settings.fine_step_width).sum() >= 3 else 2
+        pixels_per_node = 1 if (widths < settings.narrow_band).sum() >= 3 else 2
 
         step = pixel * pixels_per_node
         u_max = population.u[-1] if z_max is None else min(np.log1p(z_max), population.u[-1])

@@ -65,8 +65,9 @@ class Population:
             raise InputError(f"cannot read the SED population {path}: {error}") from None
 
     def save(self, path: Path) -> None:
+        arrays: dict[str, Any] = vars(self)
         with path.open("wb") as file:
-            np.savez_compressed(file, **vars(self))
+            np.savez_compressed(file, **arrays)
 
     @property
     def pixel(self) -> float:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln, logsumexp
+from scipy.special import gammaln
 
 from photzplug._ext.sed import Mixture
 from photzplug.plugins.sed.photometry import Rows
@@ -50,29 +50,33 @@ class Posterior:
         )
         poor = np.flatnonzero(poor)
         surprise = _surprise(rows[poor], tables, found.cell[poor], settings)
-        for bands in np.argsort(-surprise, axis=1)[:, :settings.suspects].T:
-            suspect = surprise[np.arange(len(poor)), bands] > settings.bad_cell_sigma
-            again, bands = poor[suspect], bands[suspect]
-            error = rows.error[again]
-            error[np.arange(len(again)), bands] = 0
-            fewer = Rows.anchored(rows.flux[again], error, reference, settings)
-            other = cls(
-                *mixture.posterior(fewer, None if quantiles is None else quantiles[again]), bands
-            )
-            other.ln_evidence[:] += _ln_odds_of_bad(n_colours[again], settings)[:, None]
-            found._blend(again, other)
+        n_suspects = settings.suspects[surprise.shape[1] > settings.few_bands]
+        suspects = np.argsort(-surprise, axis=1)[:, :n_suspects].T
+        turn, place = np.nonzero(surprise[np.arange(len(poor)), suspects] > settings.suspect_sigma)
+        again, bands = poor[place], suspects[turn, place]
+        error = rows.error[again]
+        error[np.arange(len(again)), bands] = 0
+        fewer = Rows.anchored(rows.flux[again], error, reference, settings)
+        others = *mixture.posterior(fewer, None if quantiles is None else quantiles[again]), bands
+        others[1][:] += _ln_odds_of_bad(n_colours[again], settings)[:, None]
+        for mine in (turn == each for each in np.unique(turn)):
+            found._blend(again[mine], cls(*(values[mine] for values in others)))
         return found
 
     def _blend(self, rows: np.ndarray, other: Posterior) -> None:
         mine, theirs = self.ln_evidence[rows], other.ln_evidence
         both = np.logaddexp(mine, theirs)
-        share = np.exp(logsumexp(theirs[:, :-1], axis=1) - logsumexp(both[:, :-1], axis=1))
+        share = np.exp(_total(theirs[:, :-1]) - _total(both[:, :-1]))
         share = share.clip(0, 1)[:, None]
         self.probability[rows] = (1 - share) * self.probability[rows] + share * other.probability
         self.ln_evidence[rows] = both
-        better = logsumexp(theirs, axis=1) > logsumexp(mine, axis=1)
+        better = _total(theirs) > _total(mine)
         for name in ("cell", "chi2", "bad_band"):
             getattr(self, name)[rows[better]] = getattr(other, name)[better]
+
+
+def _total(ln_values: np.ndarray) -> np.ndarray:
+    return np.asarray(np.logaddexp.reduce(ln_values, axis=1))
 
 
 def _surprise(rows: Rows, tables: Tables, cells: np.ndarray, settings: Settings) -> np.ndarray:

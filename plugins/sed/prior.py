@@ -12,7 +12,7 @@ from photzplug.plugins.sed.photometry import Rows
 from photzplug.plugins.sed.population import STAR
 
 TYPICAL_ROWS = 40
-STRIDE = 4
+EVERY = 4  # the prior is summed over one node in this many
 SWEEPS = 3
 
 
@@ -27,7 +27,7 @@ def reweigh(model: SedModel, rows: Rows, matches: Matches) -> dict[str, np.ndarr
     u, magnitudes = projection.passbands.u, projection.population.absolute_magnitudes
     classes = np.append(projection.population.classes, STAR)
 
-    def bins(part: Rows, row: np.ndarray, component: np.ndarray, node: np.ndarray) -> list:
+    def bins(part: Rows, row: np.ndarray, component: np.ndarray, node: np.ndarray) -> list[np.ndarray]:
         ln_flux = projection.ln_flux[component.clip(max=n_components - 1), node, part.anchor[row]]
         fainter = (ln_flux - part.ln_anchor[row]) * MAGS_PER_LN_FLUX / np.diff(magnitudes)[0]
         luminosity = np.rint(fainter).astype(int).clip(0, len(magnitudes) - 1)
@@ -39,8 +39,8 @@ def reweigh(model: SedModel, rows: Rows, matches: Matches) -> dict[str, np.ndarr
     typical = _typical(rows, matches)
     ln_prior = model.mixture.ln_prior(typical)
     n_cells = n_components * n_nodes
-    cells = np.arange(STRIDE // 2, n_cells + STRIDE, STRIDE)  # the last stands for all stars
-    stars = np.logaddexp.reduce(ln_prior[:, n_cells:], axis=1) - np.log(STRIDE)
+    cells = np.arange(EVERY // 2, n_cells + EVERY, EVERY)  # the last stands for all stars
+    stars = np.logaddexp.reduce(ln_prior[:, n_cells:], axis=1) - np.log(EVERY)
     prior = softmax(np.column_stack([ln_prior[:, cells[:-1]], stars]).astype(float), axis=1)
     expected = bins(typical, np.arange(len(typical))[:, None], *np.divmod(cells, n_nodes))
 

@@ -7,52 +7,67 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Settings:
-    """Scatters and offsets are in ln flux."""
+    """Scatters and offsets are in ln flux, and u is ln(1 + z).
 
-    freedom: float = 4.0
-    strong: float = 4.0
-    anchor_signal: float = 5.0
-    amplitude_variance: float = 1.0
-    igm_scatter: float = 0.2
-    band_scatter: float = 0.02
-    instrument_scatter: float = 0.04
-    variability: float = 0.025
-    instrument_variability: float = 0.09
-    limit_flux: float = 0.5
-    bad_cell_rate: float = 1e-3
-    bad_cell_sigma: float = 3.5
-    poor_fit: float = 2.5
-    prior_floor: float = 7.0
-    prior_cut: float = 11.0
-    margin: float = 5.0
-    magnitude_step: float = 0.1
-    low_rank_bands: int = 12
-    fine_step_width: float = 0.04
+    Each comment ends with the fields that the value was chosen on, if any. "Four" are stripe82,
+    atlas, jwst and zfourge, each with a population that had not seen it; "three" lack zfourge.
+    """
+
+    # Reading the photometry.
+    strong: float = 4.0  # the signal-to-noise above which ln flux is Gaussian; four
+    anchor_signal: float = 5.0  # the least at which the reference band sets the magnitude
+    limit_flux: float = 0.5  # the flux of an upper limit, in sigma; stripe82
+    deepest_share: float = 0.1  # the quantile of sky noise that errors are raised to; stripe82
+    floor_removed: float = 0.95  # of a catalogue's own error floor; jwst
+
+    # The likelihood.
+    freedom: float = 4.0  # of Student's t; four
+    amplitude_variance: float = 1.0  # about the anchor band's flux; four
+    igm_scatter: float = 0.2  # of a band's optical depth; four
+    igm_depth: float = 4.0  # beyond which that scatter grows no more
+    variability: float = 0.025  # of quasars, in each band; stripe82
+    instrument_variability: float = 0.09  # of quasars, between instruments; stripe82
+    trusted_bands: int = 12  # with n bands more than this, P(z) is raised to the power
+    tempering: float = 0.45  # (trusted_bands / n)^tempering; zfourge
+
+    # Bad cells; three, with cells spoiled on purpose.
+    bad_cell_rate: float = 3e-3  # their share of all cells, times their density in ln flux
+    bands_to_spare_one: int = 4  # with fewer, there is no telling which is bad
+    poor_fit: float = 3.0  # standard deviations of chi^2, beyond which one is looked for
+    suspect_sigma: float = 1.5  # the least disagreement with the other bands that is tried
+    suspects: tuple[int, int] = (8, 2)  # the most that are tried, with few bands and with many
+
+    # The prior, and the search; four.
+    prior_floor: float = 7.0  # ln p is at least ln p / 4 - this, relative to the peak
+    prior_cut: float = 11.0  # cells whose ln p is further below the peak are not tried
+    magnitude_step: float = 0.1  # sources this close share a prior
+    margins: tuple[float, float] = (5.0, 9.0)  # in ln p, for a fine pass; few bands and many
+    few_bands: int = 12  # up to this many, covariances have the lower rank
+    narrow_band: float = 0.04  # three bands narrower in ln wavelength (rms) halve the step in u
+
+    # Self-calibration; four.
     sample_rows: int = 2000
-    stages: int = 3
-    rounds: int = 4
-    band_offset: float = 0.04
+    stages: int = 3  # each ends with new tables
+    rounds: int = 4  # in each stage
+    band_scatter: float = 0.02  # this and the next are where learning starts
+    instrument_scatter: float = 0.04
+    error_scales: tuple[float, float] = (1.0, 3.0)  # the range of the factor on stated errors
+    noise_rows: float = 10.0  # how many rows the starting scatters are worth
+    band_offset: float = 0.04  # this and the next are the widths of the offsets' prior
     instrument_offset: float = 0.1
-    offset_freedom: float = 3.0
-    noise_rows: float = 10.0
-    worst_offset: float = 0.75
-    worst_scatter: float = 0.25
-    prior_rows: float = 2.0
-    prior_u_width: float = 0.2
+    offset_freedom: float = 3.0  # of that prior's tails
+    prior_rows: float = 2.0  # how many rows the luminosity functions are worth, in each bin
+    prior_u_width: float = 0.2  # this and the next smooth the weights on the counts
     prior_magnitude_width: float = 0.5
+    worst_offset: float = 0.75  # a band beyond this is named; three, with bands spoiled on purpose
+    worst_scatter: float = 0.25  # and beyond this, left out; the same
+
+    # Learning from spectra; three, with 3 to 100 spectra.
     max_spectra: int = 3000
-    steps: int = 2
-    shared_shift: float = 0.5
-    own_shift: float = 0.3
+    steps: int = 2  # of EM, for each matching of sources to components
+    offset_refit: float = 0.2  # the offsets' freedom, relative to that in self-calibration
+    shared_shift: float = 0.25  # a class's rest-frame correction, relative to the mock's scatter
+    own_shift: float = 0.3  # this and the next are relative to a component's own scatter
     own_evolution: float = 0.5
-    covariance_rows: float = 30.0
-    offset_refit: float = 0.5
-    trusted_bands: int = 12
-    tempering: float = 0.4
-    error_scales: tuple[float, float] = (1.0, 3.0)
-    floor_removed: float = 0.95
-    deepest_share: float = 0.1
-    igm_depth: float = 4.0
-    suspects: int = 2
-    bands_to_spare_one: int = 4
-    spectra_to_show: int = 100
+    covariance_rows: float = 30.0  # how many rows a component's covariance is worth
+    spectra_to_show: int = 100  # with fewer, residuals are shown at redshifts drawn from P(z)

@@ -27,7 +27,7 @@ class Tables:
     @classmethod
     def build(cls, projection: Projection, parameters: Parameters, settings: Settings) -> Tables:
         n_components, _, n_bands = projection.ln_flux.shape
-        rank = RANKS[n_bands > settings.low_rank_bands]
+        rank = RANKS[n_bands > settings.few_bands]
         fine, coarse = [], []
         for component in range(n_components):
             mean, covariance, _ = parameters.moments(projection, component, None, settings)
@@ -69,7 +69,7 @@ class Tables:
             strong=settings.strong,
             prior_floor=settings.prior_floor,
             prior_cut=settings.prior_cut,
-            margin=settings.margin,
+            margin=settings.margins[self.fine.shape[1] > settings.few_bands],
         )
 
     def cells(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
