@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from photzplug import FilterCurve
 
 MIN_BANDS = 2
-MIN_DRAWS = 600
+MAX_REPEATS = 20
 MAX_STARTS = 4
 NEARLY_WORST = 0.7  # a bad band raises its neighbours' scatter too, but by less than this share
 
@@ -81,19 +81,21 @@ def _iterate(model: SedModel, survey: Photometry, rng: np.random.Generator) -> S
     """Stochastic EM: draw a component and a redshift for each source, and fit to the draws."""
     settings, start = model.settings, model.parameters
     # A small sample is drawn from several times, and each draw counts for less.
-    repeats = -(-MIN_DRAWS // len(survey[0]))
+    repeats = max(1, round(min(settings.sample_rows / len(survey[0]), MAX_REPEATS)))
     flux, error = (np.tile(values, (repeats, 1)) for values in survey)
     for _ in range(settings.stages):
+        steps = []
         for _ in range(settings.rounds):
             rows = model.rows(flux, error)
             matches = Matches.drawn(model, rows, rng)
             matches.share[:] /= repeats
             fits = list(matches.fits(model, rows))
-            model = model.changed(
-                keep_tables=True,
-                **bands.fit_offsets(model, fits),
-                **bands.fit_scatter(model, fits, start),
-                **prior.reweigh(model, rows, matches),
+            steps.append(
+                bands.fit_offsets(model, fits)
+                | bands.fit_scatter(model, fits, start)
+                | prior.reweigh(model, rows, matches)
             )
+            model = model.changed(keep_tables=True, **steps[-1])
         model = model.changed()
-    return model
+    # Each step carries the noise of its draws, and their mean has less.
+    return model.changed(**{name: np.mean([step[name] for step in steps], 0) for name in steps[0]})

@@ -102,10 +102,7 @@ class SedModel:
             rows = self.rows(*self.read(sources[block]))
             found, n_observed = self.posterior(rows), rows.n_observed
             p = found.probability[:, : len(grid)]
-            # The more bands, the more the model's own small faults add up.
-            many = np.flatnonzero(n_observed > self.settings.trusted_bands)
-            power = (self.settings.trusted_bands / n_observed[many]) ** self.settings.tempering
-            p[many] **= power.astype(np.float32)[:, None]
+            self._add_tails(p, n_observed)
             np.multiply(p, per_z, out=density[block])
             odds = np.exp(found.ln_evidence - found.ln_evidence.max(axis=1, keepdims=True)).T
             odds /= odds.sum(axis=0)
@@ -115,3 +112,12 @@ class SedModel:
         pdfs = PDFs(grid, density, np.isfinite(columns[0]), grid.z_range)
         density[~pdfs.present] = 0
         return pdfs.normalise(), dict(zip(COLUMNS, columns, strict=True))
+
+    def _add_tails(self, p: np.ndarray, n_observed: np.ndarray) -> None:
+        """The more bands, the more the model's own small faults can add up to false certainty."""
+        settings = self.settings
+        many = np.flatnonzero(n_observed > settings.trusted_bands)
+        power = (settings.trusted_bands / n_observed[many]) ** settings.tempering
+        tails = p[many] ** power.astype(np.float32)[:, None]
+        tails *= settings.tail_share / tails.sum(axis=1, keepdims=True)
+        p[many] = (1 - settings.tail_share) * p[many] + tails

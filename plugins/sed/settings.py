@@ -27,8 +27,9 @@ class Settings:
     igm_depth: float = 4.0  # beyond which that scatter grows no more
     variability: float = 0.025  # of quasars, in each band; stripe82
     instrument_variability: float = 0.09  # of quasars, between instruments; stripe82
-    trusted_bands: int = 12  # with n bands more than this, P(z) is raised to the power
-    tempering: float = 0.45  # (trusted_bands / n)^tempering; zfourge
+    trusted_bands: int = 12  # with n bands more than this, a share of P(z) is raised to the power
+    tempering: float = 1.5  # (trusted_bands / n)^tempering; zfourge and cosmos2020
+    tail_share: float = 0.2  # that share; the same
 
     # Bad cells; three, with cells spoiled on purpose.
     bad_cell_rate: float = 3e-3  # their share of all cells, times their density in ln flux
