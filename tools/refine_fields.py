@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,10 +11,9 @@ from astropy.table import Table
 from scipy.spatial import KDTree
 
 import photzplug
-from photzplug import FilterCurve, Sources, guards
-from photzplug.filter_curves import resolve
-from photzplug.inputs import Partition, Reading
-from photzplug.plugins.filters import SedpyFilters
+from photzplug import Sources
+from photzplug.inputs.joined_catalog import Partition, ReadSettings
+from photzplug.plugin_host import calls
 
 FOLDER = Path(__file__).resolve().parents[2] / "shared" / "fields"
 NAMES = (
@@ -35,29 +33,22 @@ class Field:
 
     name: str
     sources: Sources
-    filters: Mapping[str, FilterCurve]
     directions: np.ndarray | None
     table: Table
 
     @classmethod
     def load(cls, folder: Path) -> Field:
-        settings = tomllib.loads((folder / "filters.toml").read_text())
-        table = Table.read(folder / settings.pop("catalog"))
-        filters = {
-            name: resolve(band.pop("filter"), folder, name, [SedpyFilters()])
-            for name, band in settings["bands"].items()
-            if "filter" in band
-        }
-        config = photzplug.load_config(settings)
+        config = photzplug.load_config(folder / "filters.toml")
+        table = Table.read(folder / "catalog.fits")
         selectors = {name: choice.create() for name, choice in config.populations.items()}
         columns = [name for selector in selectors.values() for name in selector.required_columns()]
-        opened = Partition("", table).open(Reading(config.spec, columns))
-        sources = guards.with_populations(selectors, opened.read(0, len(opened))[0])
+        opened = Partition("", table).open(ReadSettings(config.spec, columns))
+        sources = calls.with_populations(selectors, opened.read(0, len(opened))[0])
         directions = None
         if "ra" in table.colnames:
             ra, dec = (np.radians(np.asarray(table[name], float)) for name in ("ra", "dec"))
             directions = np.c_[np.cos(ra) * np.cos(dec), np.sin(ra) * np.cos(dec), np.sin(dec)]
-        return cls(folder.name, sources, filters, directions, table)
+        return cls(folder.name, sources, directions, table)
 
 
 def load_all(folder: Path = FOLDER) -> dict[str, Field]:

@@ -11,7 +11,6 @@ from photzplug.plugins.sed.model import SedModel
 from photzplug.plugins.sed.parameters import Parameters, diagonal
 
 
-
 def offset_covariance(model: SedModel, own: np.ndarray | None = None) -> np.ndarray:
     """The prior on the offsets: a part for each band, and a part that an instrument shares."""
     settings, same = model.settings, model.projection.passbands.same_instrument

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photzplug import MAGS_PER_LN_FLUX, InputError, Sources
+from photzplug import InputError, Sources
+from photzplug.toolkit import MAGS_PER_LN_FLUX
 from photzplug.plugins.sed import learning
 from photzplug.plugins.sed.matches import Matches
 from photzplug.plugins.sed.model import SedModel

@@ -12,12 +12,14 @@ from pydantic import BeforeValidator
 from photzplug import (
     Estimator,
     InputError,
+    MemberKind,
+    OutputColumn,
     Prediction,
     Sources,
     Survey,
     Training,
-    wavelength_unit,
 )
+from photzplug.toolkit import wavelength_unit
 from photzplug.plugins.sed import calibration, diagnostics, learning, state
 from photzplug.plugins.sed.calibration import MIN_BANDS
 from photzplug.plugins.sed.matches import Matches
@@ -44,7 +46,7 @@ class SedEstimator(Estimator):
     """
 
     name: ClassVar[str] = "sed"
-    kind: ClassVar[Literal["template"]] = "template"
+    kind: ClassVar[MemberKind] = "template"
     needs_spectra: ClassVar[bool] = False
 
     bands: Annotated[tuple[str, ...], _listed] | None = None
@@ -58,7 +60,7 @@ class SedEstimator(Estimator):
     def __post_init__(self) -> None:
         self._cache = state.Cache()
 
-    def output_columns(self) -> dict[str, str]:
+    def output_columns(self) -> tuple[OutputColumn, ...]:
         return COLUMNS
 
     def prepare(self, survey: Survey) -> None:

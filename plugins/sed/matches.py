@@ -26,13 +26,11 @@ class Matches:
 
     @classmethod
     def drawn(cls, model: SedModel, rows: Rows, rng: np.random.Generator) -> Matches:
-        """One draw from each row's posterior. A star's component is one past the last."""
-        u, n_components = model.projection.passbands.u, len(model.projection.ln_flux)
+        """One draw from each row's posterior. The kinds of star follow the components."""
         cells = model.posterior(rows, rng.random(len(rows), np.float32)).cell
-        component, node = np.divmod(cells, len(u))
-        return cls(
-            np.arange(len(rows)), np.minimum(component, n_components), u[node], np.ones(len(rows))
-        )
+        component, node = model.projection.locate(cells)
+        u = model.projection.passbands.u[node]
+        return cls(np.arange(len(rows)), component, u, np.ones(len(rows)))
 
     @classmethod
     def at(

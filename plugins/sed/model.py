@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from photzplug import Grid, PDFs, Sources
+from photzplug import Grid, OutputColumn, PDFs, Sources
 from photzplug._ext.sed import Mixture
 from photzplug.plugins.sed.parameters import Parameters
 from photzplug.plugins.sed.photometry import Noise, Photometry, Rows
@@ -18,12 +18,12 @@ from photzplug.plugins.sed.settings import Settings
 from photzplug.plugins.sed.tables import Tables
 
 BLOCK_ROWS = 16_384
-COLUMNS = {
-    "p_star": "The probability that the source is a star",
-    "p_galaxy": "The probability that it is a galaxy, with or without an obscured AGN",
-    "p_quasar": "The probability that it is an unobscured quasar",
-    "sed_chi2": "chi^2 for each colour, at the SED model's best fit",
-}
+COLUMNS = (
+    OutputColumn("p_star", description="Probability of a star"),
+    OutputColumn("p_galaxy", description="Probability of a galaxy or an obscured AGN"),
+    OutputColumn("p_quasar", description="Probability of an unobscured quasar"),
+    OutputColumn("chi2", description="Chi-square for each colour, at the best fit"),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +111,7 @@ class SedModel:
             columns[:, block] = np.where(n_observed > 0, values, np.nan)
         pdfs = PDFs(grid, density, np.isfinite(columns[0]), grid.z_range)
         density[~pdfs.present] = 0
-        return pdfs.normalise(), dict(zip(COLUMNS, columns, strict=True))
+        return pdfs.normalise(), {c.name: v for c, v in zip(COLUMNS, columns, strict=True)}
 
     def _add_tails(self, p: np.ndarray, n_observed: np.ndarray) -> None:
         """The more bands, the more the model's own small faults can add up to false certainty."""

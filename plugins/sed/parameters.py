@@ -22,7 +22,7 @@ class Parameters:
         error_scale: (bands), the factor on the stated errors, or 0 for a band that is left out.
         band_shift: (components, bands), each component's own offsets, as from apertures.
         shift, evolution, covariance: as in `Population`.
-        component_weights: (components + 1), on the counts; the last is the stars'.
+        component_weights: (components + kinds of star), on the counts.
         redshift_weights: (classes, nodes), on the counts.
         luminosity_weights: (classes, absolute magnitudes), on the counts.
     """
@@ -52,7 +52,7 @@ class Parameters:
             shift=population.shift,
             evolution=population.evolution,
             covariance=population.covariance,
-            component_weights=np.zeros(n_components + 1),
+            component_weights=np.zeros(n_components + len(projection.star_ln_flux)),
             redshift_weights=np.zeros((STAR, n_nodes)),
             luminosity_weights=np.zeros((STAR, len(population.absolute_magnitudes))),
         )
@@ -77,7 +77,9 @@ class Parameters:
         flat = response.reshape(-1, response.shape[2])
         shift, evolution = (flat @ a[component] for a in (self.shift, self.evolution))
         mean = ln_flux + shift.reshape(depth.shape) + lever * evolution.reshape(depth.shape)
-        spread = (flat @ self.covariance[component]).reshape(response.shape) @ response.swapaxes(1, 2)
+        spread = (flat @ self.covariance[component]).reshape(response.shape) @ response.swapaxes(
+            1, 2
+        )
         covariance = spread + self.band_covariance(
             projection, population.classes[component], settings
         )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from photzplug import comoving_volume
+from photzplug.toolkit import comoving_volume
 from photzplug._ext.sed import LANES, STRIDE
 from photzplug.plugins.sed import igm
 from photzplug.plugins.sed.population import Population, distance_modulus

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from photzplug import MAGS_PER_LN_FLUX, Cell, Sources
+from photzplug import Cell, Sources
+from photzplug.toolkit import MAGS_PER_LN_FLUX
 from photzplug.plugins.sed.settings import Settings
 
 FLUX_RANGE = (1e-12, 1e15)  # microjansky: magnitudes 54 to -14, well within float32

@@ -10,7 +10,8 @@ from zipfile import BadZipFile
 import numpy as np
 from scipy.linalg import block_diag
 
-from photzplug import InputError, comoving_volume
+from photzplug import InputError
+from photzplug.toolkit import comoving_volume, luminosity_distance
 from photzplug.plugins.sed import corrections
 
 SHIPPED = Path(__file__).parent / "data" / "population.npz"
@@ -85,12 +86,8 @@ class Population:
 
 
 def distance_modulus(u: np.ndarray) -> np.ndarray:
-    """m - M for a flat f_nu, in the cosmology of `comoving_volume`."""
-    fine = np.linspace(0, u.max(), 4000)
-    volume = comoving_volume(np.expm1(fine)) * np.exp(fine)
-    enclosed = np.r_[0, np.cumsum(volume[1:] + volume[:-1])] * fine[1] / 2
-    comoving = np.interp(u, fine, np.cbrt(3 * enclosed))
-    return np.asarray(5 * np.log10(comoving * 1e5) + 2.5 * np.log10(np.exp(u)))
+    """m - M for a flat f_nu."""
+    return np.asarray(5 * np.log10(luminosity_distance(np.expm1(u)) * 1e5 / np.exp(u / 2)))
 
 
 def _widen(array: np.ndarray) -> Any:

@@ -13,7 +13,6 @@ from photzplug.plugins.sed.settings import Settings
 from photzplug.plugins.sed.tables import Tables
 
 
-
 @dataclass(frozen=True, eq=False)
 class Posterior:
     """One entry for each row.

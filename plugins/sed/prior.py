@@ -5,11 +5,12 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import softmax
 
-from photzplug import MAGS_PER_LN_FLUX
+from photzplug.toolkit import MAGS_PER_LN_FLUX
 from photzplug.plugins.sed.matches import Matches
 from photzplug.plugins.sed.model import SedModel
 from photzplug.plugins.sed.photometry import Rows
 from photzplug.plugins.sed.population import STAR
+from photzplug.plugins.sed.projection import Projection
 
 TYPICAL_ROWS = 40
 EVERY = 4  # the prior is summed over one node in this many
@@ -23,67 +24,86 @@ def reweigh(model: SedModel, rows: Rows, matches: Matches) -> dict[str, np.ndarr
     mean under a gamma prior worth a rows. Counts are smoothed in redshift and in luminosity.
     """
     projection, settings, old = model.projection, model.settings, model.parameters
-    n_components, n_nodes, _ = projection.ln_flux.shape
     u, magnitudes = projection.passbands.u, projection.population.absolute_magnitudes
-    classes = np.append(projection.population.classes, STAR)
+    classes = _classes(projection)
+    smooth = old.redshift_weights, old.luminosity_weights
+    weights = [old.component_weights.copy(), *(np.pad(w, [(0, 1), (0, 0)]) for w in smooth)]
+    kernels = {
+        1: _smoother(u, settings.prior_u_width),
+        2: _smoother(magnitudes, settings.prior_magnitude_width),
+    }
 
-    def bins(part: Rows, row: np.ndarray, component: np.ndarray, node: np.ndarray) -> list[np.ndarray]:
-        ln_flux = projection.ln_flux[component.clip(max=n_components - 1), node, part.anchor[row]]
-        fainter = (ln_flux - part.ln_anchor[row]) * MAGS_PER_LN_FLUX / np.diff(magnitudes)[0]
-        luminosity = np.rint(fainter).astype(int).clip(0, len(magnitudes) - 1)
-        kind = classes[component]
-        places = component, kind * n_nodes + node, kind * len(magnitudes) + luminosity
-        return [place.ravel() for place in np.broadcast_arrays(*places)]
+    def tally(term: int, bins: list[np.ndarray], amounts: np.ndarray) -> np.ndarray:
+        like = weights[term]
+        return np.bincount(bins[term], amounts.ravel(), like.size).reshape(like.shape)
 
-    found = bins(rows, matches.row, matches.component, np.rint(matches.u / u[1]).astype(int))
-    typical = _typical(rows, matches)
-    ln_prior = model.mixture.ln_prior(typical)
-    n_cells = n_components * n_nodes
-    cells = np.arange(EVERY // 2, n_cells + EVERY, EVERY)  # the last stands for all stars
-    stars = np.logaddexp.reduce(ln_prior[:, n_cells:], axis=1) - np.log(EVERY)
-    prior = softmax(np.column_stack([ln_prior[:, cells[:-1]], stars]).astype(float), axis=1)
-    expected = bins(typical, np.arange(len(typical))[:, None], *np.divmod(cells, n_nodes))
-
-    def tally(places: np.ndarray, amounts: np.ndarray, like: np.ndarray) -> np.ndarray:
-        return np.bincount(places, amounts.ravel(), like.size).reshape(like.shape)
-
-    def rescale(term: int, change: np.ndarray) -> None:
-        weights[term] += change
-        prior[:] *= np.exp(change).ravel()[expected[term]].reshape(prior.shape)
-        prior[:] /= prior.sum(axis=1, keepdims=True)
-
-    with_stars = [(0, 1), (0, 0)]
-    weights = [
-        old.component_weights.copy(),
-        np.pad(old.redshift_weights, with_stars),
-        np.pad(old.luminosity_weights, with_stars),
-    ]
-    kernels = [
-        np.eye(len(classes)),
-        _smoother(u, settings.prior_u_width),
-        _smoother(magnitudes, settings.prior_magnitude_width),
-    ]
-    seen = [tally(f, matches.share, w) for f, w in zip(found, weights, strict=True)]
-    scale, a = matches.share.sum() / len(typical), settings.prior_rows
-    same_class = (classes[:, None] == classes) / np.bincount(classes)[classes]
+    nodes = np.rint(matches.u / u[1]).astype(int)
+    matched = _bins(projection, rows, matches.row, matches.component, nodes)
+    found = [tally(term, matched, matches.share) for term in range(3)]
+    prior, bins = _prior(model, _typical(rows, matches))
     for _ in range(SWEEPS):
-        for term, kernel in enumerate(kernels):
-            due = scale * tally(expected[term], prior, weights[term])
-            centre = 0.0
-            if term == 0:  # a component shrinks toward its class, and a class hardly at all
-                level = same_class @ weights[0]
-                total = classes[:, None] == classes
-                centre = np.log((total @ seen[0] + 1) / (total @ due / np.exp(level) + 1))
-            unweighted = due * np.exp(centre - weights[term])
-            target = centre + np.log((seen[term] @ kernel + a) / (unweighted @ kernel + a))
+        for term in range(3):
+            due = tally(term, bins, prior) * matches.share.sum() / len(prior)
             if term:
+                seen, expected = (
+                    x @ kernels[term] for x in (found[term], due / np.exp(weights[term]))
+                )
+                target = np.log((seen + settings.prior_rows) / (expected + settings.prior_rows))
                 target[STAR] = 0
-            rescale(term, target - weights[term])
+            else:
+                target = _by_component(weights[0], found[0], due, classes, settings.prior_rows)
+            prior *= np.exp(target - weights[term]).ravel()[bins[term]].reshape(prior.shape)
+            prior /= prior.sum(axis=1, keepdims=True)
+            weights[term] = target
+        # Only sums of weights matter. Unless their levels are pinned they drift apart, and the
+        # empty bins, whose weights stay at 0, would gain on the rest.
+        for term in kernels:
+            level = (found[term] * weights[term]).sum(axis=1) / (found[term].sum(axis=1) + 1)
+            weights[term] -= level[:, None]
+            weights[0] += level[classes]
+        weights[0] -= np.average(weights[0], weights=found[0])
     return {
         "component_weights": weights[0],
         "redshift_weights": weights[1][:STAR],
         "luminosity_weights": weights[2][:STAR],
     }
+
+
+def _by_component(
+    weights: np.ndarray, found: np.ndarray, due: np.ndarray, classes: np.ndarray, rows: float
+) -> np.ndarray:
+    """A component's weight shrinks toward its class's, and that hardly at all."""
+    same, unweighted = classes[:, None] == classes, due / np.exp(weights)
+    level = np.log((same @ found + 1) / (same @ unweighted + 1))
+    return np.asarray(level + np.log((found + rows) / (unweighted * np.exp(level) + rows)))
+
+
+def _classes(projection: Projection) -> np.ndarray:
+    return np.append(projection.population.classes, np.full(len(projection.star_ln_flux), STAR))
+
+
+def _bins(
+    projection: Projection, rows: Rows, row: np.ndarray, component: np.ndarray, node: np.ndarray
+) -> list[np.ndarray]:
+    """The flat places of these cells among the weights by component, redshift and luminosity."""
+    n_components, n_nodes, _ = projection.ln_flux.shape
+    magnitudes = projection.population.absolute_magnitudes
+    brightest = projection.ln_flux[component.clip(max=n_components - 1), node, rows.anchor[row]]
+    steps = (brightest - rows.ln_anchor[row]) * MAGS_PER_LN_FLUX / np.diff(magnitudes)[0]
+    luminosity = np.rint(steps).astype(int).clip(0, len(magnitudes) - 1)
+    kind = _classes(projection)[component]
+    places = component, kind * n_nodes + node, kind * len(magnitudes) + luminosity
+    return [place.ravel() for place in np.broadcast_arrays(*places)]
+
+
+def _prior(model: SedModel, rows: Rows) -> tuple[np.ndarray, list[np.ndarray]]:
+    """Each row's prior on a thinned set of cells, and the `_bins` of those."""
+    projection, ln_prior = model.projection, model.mixture.ln_prior(rows).astype(float)
+    n_cells = projection.ln_flux[..., 0].size
+    ln_prior[:, :n_cells] += np.log(EVERY)
+    cells = np.r_[EVERY // 2 : n_cells : EVERY, n_cells : ln_prior.shape[1]]
+    bins = _bins(projection, rows, np.arange(len(rows))[:, None], *projection.locate(cells))
+    return softmax(ln_prior[:, cells], axis=1), bins
 
 
 def _typical(rows: Rows, matches: Matches) -> Rows:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from photzplug import AB_ZERO_POINT, MAGS_PER_LN_FLUX
+from photzplug.toolkit import AB_ZERO_POINT, MAGS_PER_LN_FLUX
 from photzplug._ext.sed import LANES
 from photzplug.plugins.sed.passbands import Passbands
 from photzplug.plugins.sed.population import Population
 
-DARKEST = 1e-7  # of the flux at 5500 Angstrom, so that a band beyond the Lyman limit has a logarithm
+DARKEST = (
+    1e-7  # of the flux at 5500 Angstrom, so that a band beyond the Lyman limit has a logarithm
+)
 NO_COUNTS = -300.0
 NODES_AT_ONCE = 32
 STAR_WAVELENGTH = 8000.0
@@ -32,6 +34,13 @@ class Projection:
         self._project_components()
         self._project_stars()
         self._count()
+
+    def locate(self, cells: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each cell's component and node. A kind of star counts as a further component."""
+        n_components, n_nodes, _ = self.ln_flux.shape
+        star = np.maximum(cells - n_components * n_nodes, 0)
+        component, node = np.divmod(cells - star, n_nodes)
+        return component + star, node
 
     def _project_components(self) -> None:
         population, passbands = self.population, self.passbands

@@ -20,12 +20,12 @@ class Settings:
     deepest_share: float = 0.1  # the quantile of sky noise that errors are raised to; stripe82
     floor_removed: float = 0.95  # of a catalogue's own error floor; jwst
 
-    # The likelihood.
-    freedom: float = 4.0  # of Student's t; four
+    # The likelihood. hdfn was looked at too when `freedom` and `band_scatter` were last changed.
+    freedom: float = 3.0  # of Student's t; four
     amplitude_variance: float = 1.0  # about the anchor band's flux; four
     igm_scatter: float = 0.2  # of a band's optical depth; four
     igm_depth: float = 4.0  # beyond which that scatter grows no more
-    variability: float = 0.025  # of quasars, in each band; stripe82
+    variability: float = 0.03  # of quasars, in each band; stripe82
     instrument_variability: float = 0.09  # of quasars, between instruments; stripe82
     trusted_bands: int = 12  # with n bands more than this, a share of P(z) is raised to the power
     tempering: float = 1.5  # (trusted_bands / n)^tempering; zfourge and cosmos2020
@@ -50,7 +50,7 @@ class Settings:
     sample_rows: int = 2000
     stages: int = 3  # each ends with new tables
     rounds: int = 4  # in each stage
-    band_scatter: float = 0.02  # this and the next are where learning starts
+    band_scatter: float = 0.015  # this and the next are where learning starts
     instrument_scatter: float = 0.04
     error_scales: tuple[float, float] = (1.0, 3.0)  # the range of the factor on stated errors
     noise_rows: float = 10.0  # how many rows the starting scatters are worth

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photzplug import MAGS_PER_LN_FLUX
+from photzplug.toolkit import MAGS_PER_LN_FLUX
 from photzplug._ext.sed import LANES, RANKS, STRIDE, Mixture
 from photzplug.plugins.sed.parameters import Parameters, diagonal
 from photzplug.plugins.sed.population import STAR
@@ -55,10 +55,11 @@ class Tables:
         """The kernel, with the counts reweighted as `parameters` says."""
         population = projection.population
         classes = population.classes
-        weights = parameters.component_weights[:-1, None] + parameters.redshift_weights[classes]
+        own, of_stars = np.split(parameters.component_weights, [len(classes)])
+        weights = own[:, None] + parameters.redshift_weights[classes]
         counts = projection.ln_counts + weights.reshape(len(classes), -1, 1, LANES).astype("f4")
         counts += parameters.luminosity_weights[classes, None, :, None].astype("f4")
-        stars = projection.star_ln_counts + np.float32(parameters.component_weights[-1])
+        stars = projection.star_ln_counts + of_stars.reshape(-1, 1, LANES).astype("f4")
         return Mixture(
             self.fine,
             self.coarse,

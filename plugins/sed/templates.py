@@ -10,7 +10,8 @@ import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.ndimage import gaussian_filter1d
 
-from photzplug import ANGSTROMS_IN, InputError, read_two_columns
+from photzplug import InputError
+from photzplug.toolkit import ANGSTROMS_IN, read_two_columns
 from photzplug.plugins.sed.population import Population
 
 MAX_TEMPLATES = 100
