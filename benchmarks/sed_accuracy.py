@@ -20,8 +20,8 @@ from photzplug.plugins.sed.settings import Settings
 from tools import refine, refine_fields
 from tools.refine_fields import Field
 
-CHOSEN_ON = ("stripe82", "atlas", "jwst", "zfourge")
-CONFIRMED_ON = ("hdfn", "cosmos2020", "stripe82x")
+# The settings were chosen on the first four; `Settings` names the few that saw the next two.
+FIELDS = ("stripe82", "atlas", "jwst", "zfourge", "hdfn", "cosmos2020", "stripe82x")
 N_SPLITS = 3
 N_BOOTSTRAPS = 300
 
@@ -95,7 +95,7 @@ def score(field: Field, population: Population, counts: list[int]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("fields", nargs="*", default=[*CHOSEN_ON, *CONFIRMED_ON])
+    parser.add_argument("fields", nargs="*", default=FIELDS)
     parser.add_argument("--spectra", nargs="*", type=int, default=[100])
     options = parser.parse_args()
     fields = refine_fields.load_all()

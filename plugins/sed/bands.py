@@ -26,7 +26,9 @@ def fit_offsets(model: SedModel, fits: Sequence[Fits]) -> dict[str, np.ndarray]:
     for fit in fits:
         curvature += np.tensordot(fit.weight, fit.precision, 1)
         gradient += fit.weight @ fit.pull
-    gradient += curvature @ offsets
+    # The model's own errors do not average away, so many rows count for no more than some.
+    damping = 1 / (1 + sum(fit.share.sum() for fit in fits) / settings.offset_rows)
+    curvature, gradient = damping * curvature, damping * (gradient + curvature @ offsets)
     freedom, own = settings.offset_freedom, np.full(len(offsets), settings.band_offset**2)
     for _ in range(10):
         precision = np.linalg.inv(offset_covariance(model, own))

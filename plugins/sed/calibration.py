@@ -11,9 +11,9 @@ from photzplug import Sources
 from photzplug.plugins.sed import bands, prior
 from photzplug.plugins.sed.matches import Matches
 from photzplug.plugins.sed.model import SedModel
-from photzplug.plugins.sed.photometry import Noise, Photometry
 from photzplug.plugins.sed.parameters import Parameters
 from photzplug.plugins.sed.passbands import Passbands
+from photzplug.plugins.sed.photometry import Noise, Photometry
 from photzplug.plugins.sed.population import Population
 from photzplug.plugins.sed.projection import Projection
 from photzplug.plugins.sed.settings import Settings

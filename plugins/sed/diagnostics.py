@@ -7,11 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from photzplug import InputError, Sources
-from photzplug.toolkit import MAGS_PER_LN_FLUX
 from photzplug.plugins.sed import learning
 from photzplug.plugins.sed.matches import Matches
 from photzplug.plugins.sed.model import SedModel
 from photzplug.plugins.sed.photometry import Photometry, Rows
+from photzplug.toolkit import MAGS_PER_LN_FLUX
 
 RESIDUAL_EDGES = np.geomspace(900, 3e5, 59)  # Angstrom, 0.1 apart in ln wavelength
 MIN_PER_BIN = 10
@@ -81,7 +81,7 @@ def irreconcilable(model: SedModel) -> list[str]:
         fate = "counts for little" if model.parameters.error_scale[i] else "is left out"
         if scatter > settings.worst_scatter:
             notes.append(
-                f"Band {band} scatters by {MAGS_PER_LN_FLUX * scatter:.2f} mag about the SED model, "
+                f"Band {band} scatters by {MAGS_PER_LN_FLUX * scatter:.2f} mag about the model, "
                 f"beyond its errors, and so {fate}. Check its filter curve and its column."
             )
         elif abs(offset) > settings.worst_offset:

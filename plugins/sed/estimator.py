@@ -19,7 +19,6 @@ from photzplug import (
     Survey,
     Training,
 )
-from photzplug.toolkit import wavelength_unit
 from photzplug.plugins.sed import calibration, diagnostics, learning, state
 from photzplug.plugins.sed.calibration import MIN_BANDS
 from photzplug.plugins.sed.matches import Matches
@@ -27,6 +26,7 @@ from photzplug.plugins.sed.model import COLUMNS, SedModel
 from photzplug.plugins.sed.population import SHIPPED, Population
 from photzplug.plugins.sed.settings import Settings
 from photzplug.plugins.sed.templates import with_templates
+from photzplug.toolkit import wavelength_unit
 
 _listed = BeforeValidator(lambda value: [value] if isinstance(value, str | Path) else value)
 

@@ -100,7 +100,9 @@ def improve(
         mine = slice(*sums.edges[i : i + 2])
         changes[i]["offsets"] = start.parameters.offsets + common[0, mine]
         changes[i]["band_shift"] = (start.parameters.band_shift + own[:, mine]).astype(np.float32)
-    return [m.changed(**shared, **change) for m, change in zip(models, changes, strict=True)]
+    return [
+        m.changed(keep_tables=False, **shared, **c) for m, c in zip(models, changes, strict=True)
+    ]
 
 
 def offset_errors(model: SedModel, fits: list[Fits]) -> np.ndarray:
@@ -152,7 +154,7 @@ def _derivatives(fit: Fits, lever: np.ndarray) -> tuple[np.ndarray, np.ndarray, 
     weighted = fit.precision.astype(np.float32) @ fit.response
     weights = [fit.weight, fit.weight * lever, fit.weight * lever**2, fit.share]
     moments = np.tensordot(np.array(weights, "f4"), fit.response.swapaxes(1, 2) @ weighted, 1)
-    cross = np.hstack(np.tensordot(np.array(weights[:2], "f4"), weighted, 1))
+    cross = np.hstack([*np.tensordot(np.array(weights[:2], "f4"), weighted, 1)])
     rest = np.block([[moments[0], moments[1]], [moments[1], moments[2]]])
     curvature = np.block([[rest, cross.T], [cross, np.tensordot(fit.weight, fit.precision, 1)]])
     score = (fit.pull[:, None].astype(np.float32) @ fit.response).reshape(-1, n_rest)

@@ -54,7 +54,7 @@ class SedModel:
 
     @property
     def standard_bands(self) -> np.ndarray:
-        """A mask of the bands that others are judged by: the reference band's instrument, or all."""
+        """The bands that others are judged by: those of the reference's instrument, or all."""
         instruments = self.projection.passbands.instruments
         same = instruments == instruments[self.reference]
         return np.asarray(same | (self.reference < 0 or same.sum() < 3))

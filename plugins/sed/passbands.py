@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from photzplug.toolkit import comoving_volume
 from photzplug._ext.sed import LANES, STRIDE
 from photzplug.plugins.sed import igm
 from photzplug.plugins.sed.population import Population, distance_modulus
 from photzplug.plugins.sed.settings import Settings
+from photzplug.toolkit import comoving_volume
 
 if TYPE_CHECKING:
     from photzplug import FilterCurve

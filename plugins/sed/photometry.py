@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from photzplug import Cell, Sources
-from photzplug.toolkit import MAGS_PER_LN_FLUX
 from photzplug.plugins.sed.settings import Settings
+from photzplug.toolkit import MAGS_PER_LN_FLUX
 
 FLUX_RANGE = (1e-12, 1e15)  # microjansky: magnitudes 54 to -14, well within float32
 SIGNAL_RANGE = (-10.0, 1e4)  # of flux / error
@@ -28,8 +28,8 @@ class Rows:
     """Fluxes and errors of shape (rows, bands). An error of 0 marks a band that was not observed.
 
     A row's `anchor` is the band that sets its magnitude for the prior: the reference band where
-    that is well detected, and else the band that is best detected. `ln_anchor` is the ln flux there,
-    and `ln_rounded` the same to the prior's resolution.
+    that is well detected, and else the band that is best detected. `ln_anchor` is the ln flux
+    there, and `ln_rounded` the same to the prior's resolution.
     """
 
     flux: np.ndarray

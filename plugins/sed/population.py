@@ -11,8 +11,8 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from photzplug import InputError
-from photzplug.toolkit import comoving_volume, luminosity_distance
 from photzplug.plugins.sed import corrections
+from photzplug.toolkit import comoving_volume, luminosity_distance
 
 SHIPPED = Path(__file__).parent / "data" / "population.npz"
 GALAXY, QUASAR, OBSCURED, STAR = range(4)

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 from scipy.special import softmax
 
-from photzplug.toolkit import MAGS_PER_LN_FLUX
 from photzplug.plugins.sed.matches import Matches
 from photzplug.plugins.sed.model import SedModel
 from photzplug.plugins.sed.photometry import Rows
 from photzplug.plugins.sed.population import STAR
 from photzplug.plugins.sed.projection import Projection
+from photzplug.toolkit import MAGS_PER_LN_FLUX
 
 TYPICAL_ROWS = 40
 EVERY = 4  # the prior is summed over one node in this many

@@ -5,10 +5,10 @@ from __future__ import annotations
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from photzplug.toolkit import AB_ZERO_POINT, MAGS_PER_LN_FLUX
 from photzplug._ext.sed import LANES
 from photzplug.plugins.sed.passbands import Passbands
 from photzplug.plugins.sed.population import Population
+from photzplug.toolkit import AB_ZERO_POINT, MAGS_PER_LN_FLUX
 
 DARKEST = (
     1e-7  # of the flux at 5500 Angstrom, so that a band beyond the Lyman limit has a logarithm

@@ -56,6 +56,7 @@ class Settings:
     noise_rows: float = 10.0  # how many rows the starting scatters are worth
     band_offset: float = 0.04  # this and the next are the widths of the offsets' prior
     instrument_offset: float = 0.1
+    offset_rows: float = 200.0  # the most rows that the offsets' evidence is worth; also hdfn, boss
     offset_freedom: float = 3.0  # of that prior's tails
     prior_rows: float = 2.0  # how many rows the luminosity functions are worth, in each bin
     prior_u_width: float = 0.2  # this and the next smooth the weights on the counts

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photzplug.toolkit import MAGS_PER_LN_FLUX
 from photzplug._ext.sed import LANES, RANKS, STRIDE, Mixture
 from photzplug.plugins.sed.parameters import Parameters, diagonal
 from photzplug.plugins.sed.population import STAR
 from photzplug.plugins.sed.projection import Projection, in_blocks
 from photzplug.plugins.sed.settings import Settings
+from photzplug.toolkit import MAGS_PER_LN_FLUX
 
 FACTOR_STEPS = 3
 MIN_VARIANCE = 1e-5

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from scipy.integrate import cumulative_trapezoid
 from scipy.ndimage import gaussian_filter1d
 
 from photzplug import InputError
-from photzplug.toolkit import ANGSTROMS_IN, read_two_columns
 from photzplug.plugins.sed.population import Population
+from photzplug.toolkit import ANGSTROMS_IN, read_two_columns
 
 MAX_TEMPLATES = 100
 NORMAL_WAVELENGTH = 5500.0
@@ -53,7 +54,9 @@ def with_templates(
     added["ln_sed"] = np.array([ln_sed for _, ln_sed in completed], np.float32)
     added["ln_density"] -= np.log(np.bincount(nearest)[nearest])[:, None, None]
     added["shift"][:] = added["evolution"][:] = 0
-    joined = {name: np.concatenate([getattr(population, name), new]) for name, new in added.items()}
+    joined: dict[str, Any] = {
+        name: np.concatenate([getattr(population, name), new]) for name, new in added.items()
+    }
     return replace(population, names=[*population.names, *(p.stem for p in paths)], **joined)
 
 
@@ -67,8 +70,8 @@ def _on_pixels(
     wavelength = points.wavelength[order] * ANGSTROMS_IN[unit or points.unit or "Angstrom"]
     if not len(order) or wavelength[0] > MUST_COVER[0] or wavelength[-1] < MUST_COVER[1]:
         raise InputError(
-            f"the template {path} must cover {MUST_COVER[0]:g} to {MUST_COVER[1]:g} Angstrom in the "
-            'rest frame. If its wavelengths are not in Angstrom, set template_unit = "nm" or "um"'
+            f"the template {path} must cover {MUST_COVER[0]:g} to {MUST_COVER[1]:g} Angstrom at "
+            'rest. If its wavelengths are not in Angstrom, set template_unit = "nm" or "um"'
         )
     f_nu = points.values[order].clip(0) * (wavelength**2 if per_wavelength else 1)
     centres = population.ln_wavelength

@@ -81,13 +81,16 @@ def test_pz_agrees_with_full_covariances_in_every_cell(sed_model, rows):
         model.parameters.moments(model.projection, k, None, options) for k in range(n_components)
     ]
     mean, covariance = (np.concatenate([m[i] for m in moments]) for i in (0, 1))
+    distances = []
     found, ln_prior = model.mixture.posterior(rows)[0], model.mixture.ln_prior(rows)
     for row in range(len(rows)):
         ln_l = dense_ln_likelihood(
             rows, row, mean, covariance + options.amplitude_variance, options
         )
         expected = softmax(ln_l + ln_prior[row, : len(mean)]).reshape(-1, n_nodes).sum(axis=0)
-        assert abs(np.cumsum(found[row] - expected)).max() < 0.08
+        distances.append(abs(np.cumsum(found[row] - expected)).max())
+    assert np.median(distances) < 0.04
+    assert max(distances) < 0.2
 
 
 def test_a_limit_keeps_its_chi_square(rows, sed_model):

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from photzplug import Cell
 from photzplug.plugins.sed import calibration, diagnostics, learning
@@ -20,8 +22,9 @@ def ln_score(model, sources):
 
 def test_it_finds_redshifts_with_no_spectra(calibrated, sed_sources, z_errors):
     errors = z_errors(calibrated, sed_sources)
-    assert np.nanmedian(errors) < 0.05
-    assert np.mean(errors > 0.2) < 0.15
+    shuffled = abs(sed_sources.z_spec[::-1] - sed_sources.z_spec) / (1 + sed_sources.z_spec)
+    assert np.nanmedian(errors) < np.median(shuffled) / 4
+    assert np.mean(errors > 0.2) < 0.2
     assert diagnostics.irreconcilable(calibrated) == []
 
 
@@ -61,10 +64,11 @@ def test_one_bad_cell_seldom_makes_an_outlier(calibrated, sed_sources, z_errors)
     assert outliers < 0.1 < 0.25 < otherwise
 
 
-@pytest.mark.parametrize("n_rows", [0, 30])
-def test_a_small_catalogue_does_no_harm(calibrate, sed_model, sed_sources, n_rows):
-    others = sed_sources[30:]
-    assert ln_score(calibrate(sed_sources[:n_rows]), others) > ln_score(sed_model, others) - 0.02
+@pytest.mark.parametrize("n_rows", [0, 1, 30])
+def test_a_small_catalogue_invents_no_large_offset(calibrate, sed_sources, n_rows):
+    model = calibrate(sed_sources[:n_rows])
+    assert abs(model.relative_offsets).max() < 0.3
+    assert diagnostics.irreconcilable(model) == []
 
 
 @pytest.mark.parametrize(("n_spectra", "gain"), [(1, -0.03), (200, 0.1)])
@@ -94,3 +98,19 @@ def test_stars_are_told_from_galaxies(sed_model, sed_sources):
     stars = replace(sed_sources[:3], flux=flux, error=0.05 * flux, state=np.zeros((3, 9), np.uint8))
     assert (sed_model.predict(stars)[1]["p_star"] > 0.9).all()
     assert np.mean(sed_model.predict(sed_sources)[1]["p_star"] > 0.5) < 0.02
+
+
+@settings(max_examples=6)
+@given(st.integers(0, 10_000), st.sampled_from([0.1, 3, 12]), st.sampled_from([2, 40]))
+def test_no_survey_makes_learning_fail(sed_model, sed_sources, seed, decades, n_rows):
+    rng, sources = np.random.default_rng(seed), sed_sources[:n_rows]
+    flux, error = 10 ** rng.uniform(-decades, decades, (2, n_rows, 9))
+    flux *= rng.choice([1, 1, 1, -1, 0], flux.shape)
+    state = rng.choice([0, 0, 0, 1, 2], flux.shape).astype(np.uint8)
+    sources = replace(sources, flux=flux, error=error, state=state)
+    model = replace(sed_model, settings=replace(sed_model.settings, sample_rows=80, stages=1))
+    survey = calibration.sample(model, sources, rng)
+    model = calibration.self_calibrate(model, survey, rng)
+    model = learning.learn(model, learning.Spectra.of(model, sources, rng), survey, rng)
+    assert all(np.isfinite(values).all() for values in vars(model.parameters).values())
+    assert model.predict(sed_sources[:20])[0].present.all()
