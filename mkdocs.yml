@@ -25,6 +25,8 @@ nav:
       - report.md
   - Method:
       - method.md
+      - sed.md
+      - sed-population.md
       - mixture.md
       - gpz.md
       - accuracy.md

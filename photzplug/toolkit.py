@@ -4,7 +4,7 @@ from photzplug import limits
 from photzplug.astro.band_choice import GOOD_SHARE, blue_to_red, measured_shares
 from photzplug.astro.band_names import find_filter
 from photzplug.astro.column_names import columns_named, usable_numbers
-from photzplug.astro.cosmology import comoving_volume
+from photzplug.astro.cosmology import comoving_volume, luminosity_distance
 from photzplug.astro.match import SkyIndex, match_sky
 from photzplug.catalog import find_column
 from photzplug.catalog.positions import read_positions
@@ -49,6 +49,7 @@ __all__ = [
     "is_marker",
     "limits",
     "loglinear",
+    "luminosity_distance",
     "match_sky",
     "measured_shares",
     "open_hdf5",

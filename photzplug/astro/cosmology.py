@@ -25,7 +25,11 @@ def comoving_volume(z: ArrayLike) -> np.ndarray:
 
 
 def luminosity_distance(z: ArrayLike) -> np.ndarray:
-    """D_L = (1 + z) D_C at each `z`, in Mpc (Hogg 1999, equation 21)."""
+    """D_L = (1 + z) D_C, in Mpc (Hogg 1999, equation 21).
+
+    Args:
+        z: The redshifts.
+    """
     redshift = np.asarray(z, np.float64)
     return HUBBLE_DISTANCE * (1 + redshift) * _comoving_distance(redshift)
 

@@ -174,7 +174,8 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
     labels = [*populations, GALAXY]
     recipe = registry.create(Recipe, scalars.recipe, {}, "recipe")
     spec = CatalogSpec.parse(_pick(given, CatalogSpec.KEYS), folder).with_filters()
-    defaults = recipe.defaults_with_filters(labels) if spec.filters else recipe.defaults(labels)
+    has_a_colour = len(spec.filters) > 1
+    defaults = (recipe.defaults_with_filters if has_a_colour else recipe.defaults)(labels)
     return Config(
         name=name,
         catalog=_catalog(given.get("catalog"), folders["catalog"]),

@@ -12,7 +12,7 @@ import numpy as np
 class BestSed:
     """A source's likeliest SED at one redshift. Fluxes are in microjansky.
 
-    Attributes:
+    Args:
         component: What kind of SED it is.
         wavelength: Observed, in Angstrom.
         f_nu: The SED at those wavelengths.
@@ -39,7 +39,7 @@ class BestSed:
 class PhotometryFit:
     """How a catalogue differs from an SED model, in magnitudes of the catalogue less the model.
 
-    Attributes:
+    Args:
         bands: Those that were fitted.
         offsets: For each: its `pivot` in Angstrom, its `offset`, that offset's `error`, its
             `scatter` beyond the stated errors, and the `error_scale` on those (0 if left out).

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from photzplug import InputError, Sources
+from photzplug import BestSed, InputError, Sources
 from photzplug.plugins.sed import learning
 from photzplug.plugins.sed.matches import Matches
 from photzplug.plugins.sed.model import SedModel
@@ -16,25 +14,6 @@ from photzplug.toolkit import MAGS_PER_LN_FLUX
 RESIDUAL_EDGES = np.geomspace(900, 3e5, 59)  # Angstrom, 0.1 apart in ln wavelength
 MIN_PER_BIN = 10
 MAX_NOISE = 0.2  # in ln flux, of a cell whose residual is shown
-
-
-@dataclass(frozen=True, eq=False)
-class BestSed:
-    """A source's likeliest SED at one redshift. Wavelengths are observed, in Angstrom.
-
-    All fluxes are in microjansky. `flux` and `error` are the source's own, with the offsets taken
-    out, and NaN where it was not observed. `bad_band` names a cell that the fit left out, if any.
-    """
-
-    component: str
-    wavelength: np.ndarray
-    f_nu: np.ndarray
-    bands: list[str]
-    pivots: np.ndarray
-    model_flux: np.ndarray
-    flux: np.ndarray
-    error: np.ndarray
-    bad_band: str | None
 
 
 def summarise(

@@ -10,10 +10,12 @@ import numpy as np
 from pydantic import BeforeValidator
 
 from photzplug import (
+    BestSed,
     Estimator,
     InputError,
     MemberKind,
     OutputColumn,
+    PhotometryFit,
     Prediction,
     Sources,
     Survey,
@@ -40,7 +42,7 @@ class SedEstimator(Estimator):
         templates: Files of rest wavelength and flux, which become further components.
         template_flux: What their second column holds.
         template_unit: That of their wavelengths, if it is not Angstrom and no header gives it.
-        population: A population file to use in place of the one that is shipped.
+        population_file: A population file to use in place of the one that is shipped.
         offsets_: Each band's offset and scatter; see `diagnostics.summarise`.
         residuals_: The residuals against rest wavelength; see the same.
     """
@@ -55,7 +57,7 @@ class SedEstimator(Estimator):
         Literal["f_lambda", "f_nu"], BeforeValidator(lambda value: str(value).casefold())
     ] = "f_lambda"
     template_unit: Annotated[str, BeforeValidator(wavelength_unit)] | None = None
-    population: Path | None = None
+    population_file: Path | None = None
 
     def __post_init__(self) -> None:
         self._cache = state.Cache()
@@ -66,7 +68,7 @@ class SedEstimator(Estimator):
     def prepare(self, survey: Survey) -> None:
         sources, rng = survey.sources, survey.rng
         population = with_templates(
-            Population.load(self.population or SHIPPED),
+            Population.load(self.population_file or SHIPPED),
             [Path(path) for path in self.templates],
             self.template_flux == "f_lambda",
             self.template_unit,
@@ -101,9 +103,12 @@ class SedEstimator(Estimator):
     def predict(self, sources: Sources) -> Prediction:
         return Prediction(*self.model.predict(sources))
 
-    def best_sed(self, source: Sources, z: float) -> diagnostics.BestSed:
+    def best_sed(self, source: Sources, z: float) -> BestSed:
         """The likeliest SED of one source at the redshift `z`, with its band fluxes."""
         return diagnostics.best_sed(self.model, source, z)
+
+    def photometry_fit(self) -> PhotometryFit:
+        return PhotometryFit(self.bands_, self.offsets_, self.residuals_)
 
     @property
     def model(self) -> SedModel:

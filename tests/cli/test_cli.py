@@ -148,14 +148,13 @@ def test_training_rows_get_their_folds_pz_from_any_catalogue(cli, ran, field, tm
     assert distance(densities(tmp_path / "out"), densities(ran.folder)[rows]).max() < 1e-4
 
     # Under other ids, elsewhere and with other fluxes, they meet the model that saw them.
-    remeasured = catalog[rows]
-    remeasured["i_mag"] += 0.02
-    strangers = remeasured.copy()
+    strangers = catalog[rows]
+    strangers["i_mag"] += 0.01
     strangers["id"] += 10**7
     strangers["ra"] += 1
     result = photzplug.load(ran.folder).predict(strangers)
     assert any("stellar, active" in note for note in result.notes)
-    own = photzplug.load(ran.folder).predict(remeasured)
+    own = photzplug.load(ran.folder).predict(catalog[rows])
     gaps = distance(result.pdfs.values, own.pdfs.values)
     assert np.median(gaps[trained_on]) > 0.02 > np.quantile(gaps[~trained_on], 0.95)
 
