@@ -149,7 +149,8 @@ def test_training_rows_get_their_folds_pz_from_any_catalogue(cli, ran, field, tm
 
     # Under other ids, elsewhere and with other fluxes, they meet the model that saw them.
     strangers = catalog[rows]
-    strangers["i_mag"] += 0.01
+    for band in "ugriz":
+        strangers[f"{band}_mag"] += 0.007
     strangers["id"] += 10**7
     strangers["ra"] += 1
     result = photzplug.load(ran.folder).predict(strangers)

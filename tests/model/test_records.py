@@ -10,7 +10,7 @@ from photzplug.model.encoding import RECORDS
 FORMAT = {
     "model": (
         "settings spec columns grid selectors members coverage zero_points folds fold_chains "
-        "final_chain notes metrics units files derivers flag_rules end_tolerance"
+        "final_chain notes metrics units files derivers flag_rules scales end_tolerance"
     ),
     "member": ("name kind external population may_have_seen_any seen_ids"),
     "novelty": (
@@ -29,6 +29,7 @@ FORMAT = {
     "flag_rules": (
         "least_agreement least_second_peak most_prior_overlap least_bands most_off_grid"
     ),
+    "column_scale": ("bounds filled magnitude median"),
     "filter_curve": ("name wavelength response instrument"),
     "chain": ("priors estimators calibrations consensuses"),
     "member_calibration": ("lines gaussian"),
