@@ -139,6 +139,8 @@ class Estimator(Plugin, ABC):
         needs_spectra: If false, `fit` is called even with no rows, and a field needs no `z_spec`.
         pretrained: If true it learns nothing here: it is fitted once, on no rows, and is treated
             like a file from a trained code.
+        self_calibrated: If true, its P(z) is a posterior that can be taken at its word, even with
+            no spectra. It then anchors the pool, and other members must earn their weight.
         bands_: The bands that it uses, which are shown to the user.
         notes_: Sentences for the user on what it decided.
     """
@@ -146,6 +148,7 @@ class Estimator(Plugin, ABC):
     kind: ClassVar[MemberKind] = "trained"
     needs_spectra: ClassVar[bool] = True
     pretrained: ClassVar[bool] = False
+    self_calibrated: ClassVar[bool] = False
 
     bands_: Sequence[str] = ()
     notes_: Sequence[str] = ()

@@ -24,11 +24,13 @@ class Member:
         name: Its name in the configuration.
         kind: "template" for a template fit, or "trained" if it learned from spectra.
         pdfs: Its calibrated posterior densities, on the model's grid.
+        self_calibrated: Whether its estimator declares that it can be taken at its word.
     """
 
     name: str
     kind: MemberKind
     pdfs: PDFs
+    self_calibrated: bool = False
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ class Panel:
         return len(self.sources)
 
     def __getitem__(self, rows: Rows) -> Panel:
-        members = [Member(m.name, m.kind, m.pdfs[rows]) for m in self.members]
+        members = [replace(member, pdfs=member.pdfs[rows]) for member in self.members]
         return Panel(
             self.sources[rows], members, self.prior[rows], self.magnitude[rows], self.novelty[rows]
         )

@@ -39,10 +39,11 @@ def describe_members(
     _require_distinct(config.external, readers)
     members = []
     for name, estimator in config.method.estimators.items():
-        member = MemberInfo(name, estimator.choice.plugin.kind, False, estimator.population)
-        members.append(
-            with_origin(member, estimator.origin, not estimator.choice.plugin.pretrained)
+        plugin = estimator.choice.plugin
+        member = MemberInfo(
+            name, plugin.kind, False, estimator.population, self_calibrated=plugin.self_calibrated
         )
+        members.append(with_origin(member, estimator.origin, not plugin.pretrained))
     for name, entry in config.external.items():
         kind = entry.kind or (readers[name].kind if entry.origin.trained_on is None else "trained")
         saw_none = kind == "template" or readers[name].out_of_fold

@@ -37,6 +37,7 @@ class MemberInfo:
     population: str | None = None
     may_have_seen_any: bool = False
     seen_ids: np.ndarray | None = None
+    self_calibrated: bool = False
 
     def has_seen(self, ids: np.ndarray) -> np.ndarray:
         """Of training sources, by the ids that they had in the fit."""
@@ -47,7 +48,7 @@ class MemberInfo:
 
 @dataclass
 class Consensus:
-    """Members that had too few held-out rows to earn trust join by the `cautious` combiner."""
+    """The `unfitted` members, whose trust cannot be judged, join by the `cautious` combiner."""
 
     fitted: list[str]
     unfitted: list[str]
@@ -126,7 +127,7 @@ class Chain:
                 calibration = self.calibrations.get(member.name)
                 factors = calibration.factors(magnitude, sources.groups) if calibration else None
                 pdfs = estimate.broadened(factors, prior)
-            calibrated.append(Member(member.name, member.kind, pdfs))
+            calibrated.append(Member(member.name, member.kind, pdfs, member.self_calibrated))
         return calibrated
 
 

@@ -50,6 +50,7 @@ class SedEstimator(Estimator):
     name: ClassVar[str] = "sed"
     kind: ClassVar[MemberKind] = "template"
     needs_spectra: ClassVar[bool] = False
+    self_calibrated: ClassVar[bool] = True
 
     bands: Annotated[tuple[str, ...], _listed] | None = None
     templates: Annotated[tuple[Path, ...], _listed] = ()
