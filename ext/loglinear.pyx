@@ -8,7 +8,7 @@ from libc.string cimport memset
 
 from rows cimport (
     row_copy_scaled, row_dot, row_exp_from_peak, row_max, row_multiply, row_normalise_to,
-    scratch_rows,
+    row_scale, scratch_rows,
 )
 from tables cimport addresses_of
 
@@ -52,8 +52,14 @@ cdef class Terms:
         row_exp_from_peak(room + first, 1, 0, room + first, n)
         row_normalise_to(room + first, &self.weights[first], p + first, n)
 
-    def evaluate(self, const float[:, ::1] w, const float[:, ::1] w_beyond=None, span=None):
-        """Each row's density. Outside the nodes of `span`, it follows `w_beyond` if not zero."""
+    def evaluate(
+        self, const float[:, ::1] w, const float[:, ::1] w_beyond=None, span=None,
+        const float[::1] believed=None,
+    ):
+        """Each row's density. Outside the nodes of `span`, it follows `w_beyond` if not zero.
+
+        Only the share `believed` of the probability outside stays there. The rest moves inside.
+        """
         cdef Py_ssize_t row, term, n = self.n_nodes, first, last
         first, last = span or (0, n)
         cdef float[:, ::1] out = np.empty((self.n_rows, n), np.float32)
@@ -61,23 +67,30 @@ cdef class Terms:
         cdef float* base = &scratch[0, 0]
         cdef float* inner = &scratch[1, 0]
         cdef float* terms = &scratch[2, 0]
-        cdef float inside, trusted
+        cdef float* p
+        cdef float inside, trusted, kept
         with nogil:
             for row in range(self.n_rows):
+                p = &out[row, 0]
                 if not self.fill(row, base, terms):
-                    memset(&out[row, 0], 0, n * sizeof(float))
+                    memset(p, 0, n * sizeof(float))
                     continue
-                trusted = 0
+                trusted, kept = 0, 1 if believed is None else believed[row]
                 if w_beyond is not None:
                     for term in range(self.n_terms):
                         trusted += w_beyond[row, term]
-                if not trusted:
-                    self.density(base, terms, &w[row, 0], 0, n, inner, &out[row, 0])
+                self.density(
+                    base, terms, &w_beyond[row, 0] if trusted else &w[row, 0], 0, n, inner, p)
+                if not trusted and kept == 1:
                     continue
-                self.density(base, terms, &w_beyond[row, 0], 0, n, inner, &out[row, 0])
-                self.density(base, terms, &w[row, 0], first, last, inner, inner)
-                inside = row_dot(&out[row, first], &self.weights[first], last - first)
-                row_copy_scaled(inner + first, inside, &out[row, first], last - first)
+                inside = row_dot(p + first, &self.weights[first], last - first)
+                if trusted or inside < 1e-10:
+                    self.density(base, terms, &w[row, 0], first, last, inner, inner)
+                    row_copy_scaled(inner + first, 1 - kept + kept * inside, p + first, last - first)
+                else:
+                    row_scale(p + first, (1 - kept) / inside + kept, last - first)
+                row_scale(p, kept, first)
+                row_scale(p + last, kept, n - last)
         return out.base
 
     def derivatives(

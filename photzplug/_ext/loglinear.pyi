@@ -5,7 +5,11 @@ class Terms:
     n_nodes: int
     n_terms: int
     def evaluate(
-        self, w: ndarray, w_beyond: ndarray | None = None, span: tuple[int, int] | None = None
+        self,
+        w: ndarray,
+        w_beyond: ndarray | None = None,
+        span: tuple[int, int] | None = None,
+        believed: ndarray | None = None,
     ) -> ndarray: ...
     def derivatives(
         self,

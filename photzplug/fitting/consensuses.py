@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from photzplug.config.method import PluginSpec
@@ -11,7 +13,7 @@ from photzplug.errors import PluginError
 from photzplug.fitting import plugin_checks
 from photzplug.fitting.state import Fit
 from photzplug.metrics.validation import CONSENSUSES
-from photzplug.model.chain import Consensus
+from photzplug.model.chain import Consensus, MemberInfo
 from photzplug.model.consensus_calibration import ConsensusCalibration
 from photzplug.model.folds import UNSEEN
 from photzplug.model.member_calibration import LN_FACTORS, MemberCalibration, tabulate_scores
@@ -24,14 +26,19 @@ def calibrate_members(fit: Fit, rows: np.ndarray) -> None:
     """`rows` are in random order, so a calibration may use just the first of them."""
     sources, folds = fit.data.sources[rows], fit.folds[rows]
     shape = len(rows), 2, len(LN_FACTORS)
-    tables = {member.name: np.full(shape, np.nan, np.float32) for member in fit.model.members}
+    # Where the consensus is calibrated too, members that start near the truth are spared the noise.
+    spared = fit.model.members if fit.method.fitting.calibrate_consensus else []
+    as_given = {member.name for member in spared if member.self_calibrated}
+    gently = {member.name for member in spared if member.kind == "trained" and not member.external}
+    names = [member.name for member in fit.model.members if member.name not in as_given]
+    tables = {name: np.full(shape, np.nan, np.float32) for name in names}
     gaussian = dict.fromkeys(tables, False)
 
     def tabulate(fold: int) -> None:
         chosen = np.flatnonzero(folds == fold)
         for places, block in fit.blocks(rows[chosen]):
             for member in block.panel.members:
-                if estimate := block.estimates[member.name]:
+                if member.name in tables and (estimate := block.estimates[member.name]):
                     found = tabulate_scores(estimate, block.panel.prior, block.panel.sources.z_spec)
                     found[~member.pdfs.present] = np.nan
                     tables[member.name][chosen[places]] = found
@@ -49,7 +56,7 @@ def calibrate_members(fit: Fit, rows: np.ndarray) -> None:
                 table[kept], magnitude[kept], groups[kept], n_groups, gaussian[name]
             )
             if found:
-                chain.calibrations[name] = found
+                chain.calibrations[name] = found.shrunk(kept.sum()) if name in gently else found
 
 
 def fit_consensuses(fit: Fit, rows: np.ndarray) -> None:
@@ -86,9 +93,23 @@ def _held_out_panel(fit: Fit, rows: np.ndarray) -> Panel | None:
     return Panel.assemble(fit.data.sources[rows], parts) if parts else None
 
 
+def _anchored(members: Sequence[MemberInfo]) -> list[str]:
+    """A self-calibrated member needs no spectra to be weighed, nor do template fits beside it."""
+    vouched = [member for member in members if not member.may_have_seen_any]
+    if not any(member.self_calibrated for member in vouched):
+        return []
+    return [m.name for m in vouched if m.self_calibrated or m.kind == "template"]
+
+
 def _fitted_members(fit: Fit, panel: Panel | None) -> list[str]:
+    """Those with enough held-out rows to be judged."""
+    anchors = " and ".join(member.name for member in fit.model.members if member.self_calibrated)
     if panel is None:
-        fit.note("The consensus is uncalibrated: there are no spectroscopic rows to fit on.")
+        fit.note(
+            f"With no spectroscopic rows, the consensus rests on {anchors}, and is not scored."
+            if anchors
+            else "The consensus is uncalibrated: there are no spectroscopic rows to fit on."
+        )
         return []
     fitted = []
     for member, count in zip(fit.model.members, panel.present.sum(axis=0), strict=True):
@@ -105,7 +126,7 @@ def _fitted_members(fit: Fit, panel: Panel | None) -> list[str]:
             raise PluginError(
                 f"the plugin {estimator.name!r} gave NaN, or no P(z), for every source"
             )
-        else:
+        elif not member.self_calibrated:
             fit.note(f"{member.name} has only {count} held-out rows, so it joins uncalibrated.")
     return fitted
 
@@ -118,8 +139,10 @@ def _fit_consensus(
     panel: Panel | None,
     calibrated: bool,
 ) -> Consensus:
-    own = [name for name in names if name in fitted]
-    rest = [name for name in names if name not in fitted]
+    members = [member for member in fit.model.members if member.name in names]
+    trusted = {*fitted, *_anchored(members)}
+    own = [name for name in names if name in trusted]
+    rest = [name for name in names if name not in trusted]
     consensus = Consensus(own, rest, choice.create(), fit.method.cautious_combiner.create())
     if own and panel:
         panel = panel.only(own)

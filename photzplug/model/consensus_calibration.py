@@ -11,27 +11,27 @@ from photzplug.data.panel import Panel
 from photzplug.data.pdfs import PDFs
 from photzplug.model import loglinear
 
-LEAST_ROWS = 100
+LEAST_ROWS = 30
 
 
 @dataclass(frozen=True)
 class ConsensusTuning:
-    """The calibration's tuned numbers. Only the first acts on new sources, and it is saved.
+    """The calibration's tuned numbers. Only the first two act on new sources, and they are saved.
 
     They were set while developing on the samples of docs/accuracy.md, and not measured one by one.
-    Held-out rows hardly constrain the last, as few lie past the edge.
 
     Attributes:
         floor: The share of the prior that is mixed in, so that no redshift is impossible.
+        fading: Past the edge of the training data, the changes shrink by this power of novelty.
+            What suits bright spectra, such as a shift, need not suit fainter sources.
         spread: How far the ln power, peak, shift, spread and skew may stray without evidence.
         context_spreads: Factors on those: overall, by population, and with the rest of the context.
-        widening_past_edge: Before any evidence, the power a goes as novelty to this power.
     """
 
     floor: float = 3e-4
+    fading: float = 1.0
     spread: tuple[float, ...] = (0.3, 0.3, 0.3, 0.3, 0.1)
     context_spreads: tuple[float, float, float] = (1.0, 0.6, 0.15)
-    widening_past_edge: float = -0.07
 
 
 @dataclass
@@ -45,6 +45,7 @@ class ConsensusCalibration:
     scales: list[float]
     coefficients: np.ndarray
     floor: float
+    fading: float
 
     @classmethod
     def fit(cls, panel: Panel, consensus: PDFs) -> ConsensusCalibration | None:
@@ -53,9 +54,8 @@ class ConsensusCalibration:
             return None
         peaks, tuning = consensus.peaks, ConsensusTuning()
         scales = loglinear.context_scales(panel, peaks)
-        features = loglinear.context(panel, peaks, scales)[rows]
+        features = _features(panel, peaks, scales, tuning.fading)[rows]
         expected = np.zeros((features.shape[1], len(tuning.spread)))
-        expected[loglinear.PAST_EDGE, 0] = tuning.widening_past_edge
         spread = loglinear.spread_table(
             np.outer(tuning.context_spreads, tuning.spread), len(expected)
         )
@@ -64,12 +64,16 @@ class ConsensusCalibration:
         coefficients = loglinear.maximise(
             terms, rows, z, panel.grid, span, features, _link, expected, spread
         )
-        return cls(scales, coefficients, tuning.floor)
+        return cls(scales, coefficients, tuning.floor, tuning.fading)
 
     def apply(self, panel: Panel, consensus: PDFs) -> PDFs:
-        features = loglinear.context(panel, consensus.peaks, self.scales)
+        features = _features(panel, consensus.peaks, self.scales, self.fading)
         weights = _weights(features @ self.coefficients).astype(np.float32)
         return replace(consensus, values=_terms(panel, consensus, self.floor).evaluate(weights))
+
+
+def _features(panel: Panel, peaks: np.ndarray, scales: list[float], fading: float) -> np.ndarray:
+    return loglinear.context(panel, peaks, scales) / np.maximum(panel.novelty, 1)[:, None] ** fading
 
 
 def _terms(panel: Panel, consensus: PDFs, floor: float) -> ShapeTerms:

@@ -29,6 +29,7 @@ class MemberTuning:
             about the noise in the distance.
         anchor_quantiles: Of the magnitudes, where the two alphas apply.
         most_rows: In the fit of one line.
+        rows_for_half: With this many rows, `shrunk` keeps half of each ln alpha.
     """
 
     log_score_weight: float = 0.03
@@ -36,6 +37,7 @@ class MemberTuning:
     slope_penalty: float = 0.1
     anchor_quantiles: tuple[float, float] = (0.05, 0.95)
     most_rows: int = 3000
+    rows_for_half: int = 100
 
 
 def tabulate_scores(estimate: RawPz, prior: PDFs, z: np.ndarray) -> np.ndarray:
@@ -81,6 +83,11 @@ class MemberCalibration:
             for rows, enough in zip(chosen, own, strict=True)
         ]
         return cls(np.array(lines), gaussian)
+
+    def shrunk(self, n_rows: int) -> MemberCalibration:
+        """Nearer to no change, the fewer the rows that it was fitted on."""
+        kept = n_rows / (n_rows + MemberTuning().rows_for_half)
+        return MemberCalibration(self.lines ** [1, 1, kept, kept], self.gaussian)
 
     def factors(self, magnitude: np.ndarray, groups: np.ndarray) -> np.ndarray:
         """What each source's variance is multiplied by."""

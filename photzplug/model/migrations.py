@@ -44,7 +44,7 @@ _CONSTANTS_OF_FORMAT_1: dict[str, Node] = {
         },
     },
     "novelty": {"mags_per_novelty": 0.5},
-    "consensus_calibration": {"floor": 3e-4},
+    "consensus_calibration": {"floor": 3e-4, "fading": 0.0},
 }
 _CONTEXT_LIMITS_OF_FORMAT_1 = [0.1, 2.0, 30.0]
 # It learned no ranges, so only impossible photometry is refused.

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from panels import GRID, World, halves, log_score, width
+from panels import GRID, World, halves, log_score
 
 from photzplug import Grid, PDFs
 from photzplug.data.raw import RawPz
@@ -82,10 +82,22 @@ def test_the_consensus_gets_uniform_levels_and_pit(claimed, bias):
     assert max(ks_distance(after[key]) for key in ("level", "pit")) < 0.04
 
 
-def test_an_honest_consensus_is_left_alone_but_widens_beyond_the_training_data():
+def test_an_honest_consensus_is_left_alone():
     world = World(2000, 5)
-    recalibration, unseen, pdfs = recalibrated(world, world.member("trained", 0.06))
+    _, unseen, pdfs = recalibrated(world, world.member("trained", 0.06))
     given = unseen.members[0].pdfs
     assert log_score(pdfs, unseen) == pytest.approx(log_score(given, unseen), abs=0.01)
-    novel = recalibration.apply(replace(unseen, novelty=unseen.novelty + 20), given)
-    assert (width(novel) > 1.05 * width(pdfs)).all()
+
+
+def test_a_shift_that_suits_the_spectra_fades_far_from_them():
+    world = World(2000, 5)
+    recalibration, unseen, near = recalibrated(world, world.member("trained", 0.06, bias=0.03))
+    given = unseen.members[0].pdfs
+    far = recalibration.apply(replace(unseen, novelty=unseen.novelty + 20), given)
+    shifts = [np.median(given.quantiles(0.5) - pdfs.quantiles(0.5)) for pdfs in (near, far)]
+    np.testing.assert_allclose(shifts, [0.03, 0], atol=0.006)
+
+
+def test_a_calibration_from_few_rows_can_be_shrunk():
+    calibration = MemberCalibration(np.array([[18.0, 22.0, 4.0, 9.0]]), False).shrunk(100)
+    np.testing.assert_allclose(calibration.factors(np.array([18, 22]), np.zeros(2, int)), [2, 3])

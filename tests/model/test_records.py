@@ -12,7 +12,7 @@ FORMAT = {
         "settings spec columns grid selectors members coverage zero_points folds fold_chains "
         "final_chain notes metrics units files derivers flag_rules scales end_tolerance"
     ),
-    "member": ("name kind external population may_have_seen_any seen_ids"),
+    "member": ("name kind external population may_have_seen_any seen_ids self_calibrated"),
     "novelty": (
         "offsets typical_magnitude mags_per_novelty faint_edges softening centre scale "
         "landmarks distances"
@@ -34,7 +34,7 @@ FORMAT = {
     "chain": ("priors estimators calibrations consensuses"),
     "member_calibration": ("lines gaussian"),
     "consensus": ("fitted unfitted combiner cautious recalibration"),
-    "consensus_calibration": ("scales coefficients floor"),
+    "consensus_calibration": ("scales coefficients floor fading"),
 }
 
 
