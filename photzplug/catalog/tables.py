@@ -36,9 +36,15 @@ def open_table(
     if path is None:
         return MemoryTable(source)
     with detect.as_input_error(path):
+        if format is None and _is_packed(path) and not detect.recognising(CatalogFormat, path):
+            raise InputError(f"{path}: of compressed files, only gzip is read. Unpack it")
         if format is None or path.is_dir():
             format = detect.identify(CatalogFormat, path)
         return with_masks(detect.open_as(CatalogFormat, path, format, options or {}))
+
+
+def _is_packed(path: Path) -> bool:
+    return path.suffix.lower() in (".bz2", ".xz", ".zst", ".zip", ".7z", ".z") and path.is_file()
 
 
 def find_column(table: TableReader, name: str, where: str = "") -> str:

@@ -6,9 +6,9 @@ import re
 from pathlib import Path
 
 from photzplug.catalog import open_table
-from photzplug.contracts import CatalogFormat, PzFormat
+from photzplug.contracts import PzFormat
 from photzplug.errors import CompanionError, InputError, PhotzplugError
-from photzplug.plugin_host.detect import as_input_error, identify, is_pz, open_as, recognising
+from photzplug.plugin_host.detect import as_input_error, identify, is_pz, open_as
 from photzplug.storage.hdf5 import is_model
 from photzplug.storage.listing import files_below
 
@@ -16,7 +16,13 @@ _SUFFIXES = re.compile(
     r"(\.(data|zout|snappy|zstd|gz|fits?|e?csv|txt))*\.(h5|hdf5|bz2|[a-z_]+)$", re.IGNORECASE
 )
 _DOCUMENT = re.compile(
-    r"^(readme|licen[cs]e)|\.(md|rst|toml|json|ya?ml|log|py|sh|ipynb|html?|tex|reg)$", re.IGNORECASE
+    r"^(readme|licen[cs]e)(\.txt)?$"
+    r"|\.(md|rst|toml|json|ya?ml|log|pyc?|sh|ipynb|html?|tex|reg|pdf|e?ps|png|jpe?g|gif|svg|docx?)$",
+    re.IGNORECASE,
+)
+# What Spark, Arrow and Delta Lake keep beside the data.
+_RECORD = re.compile(
+    r"_(SUCCESS|temporary|delta_log|(common_|spark_)?metadata|(started|committed)_.*)"
 )
 _SURELY_TABLE = re.compile(r"\.(parquet|parq|pq|fits?)(\.gz)?$", re.IGNORECASE)
 _LIKELY_TABLE = re.compile(
@@ -38,8 +44,7 @@ def list_files(source: Path) -> list[tuple[str, Path]]:
         Keys and files, in natural order. A key is the path below the root, less its suffixes.
     """
     root, names = files_below(source)
-    # Spark and Arrow keep their own records under names that start with "_".
-    files = [name for name in names if not any(part.startswith("_") for part in name.parts)]
+    files = [name for name in names if not any(map(_RECORD.fullmatch, name.parts))]
     # A HATS catalogue keeps maps and lists beside its pixels, and a collection has margins too.
     if pixels := [name for name in files if "Norder=" in str(name)]:
         files = pixels
@@ -119,11 +124,11 @@ def _is_named_as_table(path: Path) -> bool:
 
 
 def _may_hold_photometry(path: Path, width: int) -> bool:
-    """Whether it is a wide or damaged binary table, or text with long rows of numbers."""
+    """Whether it is text with long rows of numbers, or other data not known to be narrow."""
     with as_input_error(path), path.open("rb") as file:
         head = file.read(1 << 16)
-    if head.startswith((b"SIMPLE  =", b"PAR1", b"\x89HDF", b"\x1f\x8b")):
-        return not 0 < width < _CATALOG_WIDTH and bool(recognising(CatalogFormat, path))
+    if re.search(rb"^SIMPLE  =|<VOTABLE|[\0-\x06]", head):
+        return not 0 < width < _CATALOG_WIDTH
     rows = (re.split(rb"[\s,;|]+", line.strip()) for line in head.splitlines()[-20:])
     return any(
         sum(bool(_NUMBER.fullmatch(cell[:40])) for cell in row) >= max(_CATALOG_WIDTH, len(row) / 2)

@@ -19,6 +19,7 @@ from photzplug.toolkit import find_column
 
 Block = dict[str, np.ndarray]
 _KEPT_BYTES = 32 << 20
+_CATALOG_WIDTH = 6  # an id, a position and two bands
 
 
 def _overlaps(starts: Sequence[int], start: int, stop: int) -> Iterator[tuple[int, int, int]]:
@@ -90,13 +91,20 @@ def stack(path: Path, tables: Mapping[int, TableReader], option: str) -> TableRe
         own, names = _units(table).keys(), units.keys()
         if _units(table) == units:
             parts.append(table)
-        elif table.n_rows and len(own & names) >= 0.75 * len(own | names):
+        elif table.n_rows and _may_continue(first, table):
             what = f"the columns {', '.join(sorted(own ^ names)[:5])}" if own != names else "units"
             raise InputError(
                 f"tables {number} and {other} are alike, but differ in {what}. Make them "
                 f"the same, or choose one, as in catalog_options = {{ {option} = {number} }}"
             )
     return _Stack(path, parts) if parts[1:] else first
+
+
+def _may_continue(first: TableReader, other: TableReader) -> bool:
+    """Whether `other` could be more rows of `first`, with columns added, lost or renamed."""
+    names, own = _units(first).keys(), _units(other).keys()
+    renamed = len(own) == len(names) >= _CATALOG_WIDTH and other.n_rows != first.n_rows
+    return renamed or len(own & names) >= min(_CATALOG_WIDTH, 0.75 * len(names))
 
 
 def _units(table: TableReader) -> dict[str, str | None]:

@@ -28,7 +28,7 @@ def split_rows(data: bytes, layout: Layout, places: Sequence[int], first_row: in
     """The columns at `places` as an Arrow table of text, without comments and empty rows."""
     keys = [str(place) for place in range(len(layout.names))]
     wanted = {keys[place]: pa.string() for place in places}
-    data = _tidied(data, layout.delimiter.encode(), len(keys))
+    data = _tidied(data, layout)
     try:
         rows = csv.read_csv(
             pa.BufferReader(data),
@@ -95,12 +95,18 @@ def _without_blanks(cells: Any, blanks: Sequence[str]) -> Any:
     return pc.if_else(blank, None, cells) if pc.any(blank).as_py() else cells
 
 
-def _tidied(data: bytes, delimiter: bytes, width: int) -> bytes:
+def _tidied(data: bytes, layout: Layout) -> bytes:
     """Lines that end in LF, with no comments, and with single spaces if those separate cells."""
+    delimiter, width = layout.delimiter.encode(), len(layout.names)
     data = b"\n%b\n" % (
         data.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in data else data
     )
     for comment in _COMMENT.findall(data) if b"#" in data else ():
+        if layout.is_other_header(text := comment.decode(errors="replace").strip().lstrip("#")):
+            raise InputError(
+                f"a second header, {text.strip()[:60]!r}, differs from the first. Keep tables of "
+                "different columns in separate files, and name their folder"
+            )
         if (
             delimiter != b" "
             and 0 < comment.count(delimiter) == width - 1

@@ -40,6 +40,7 @@ class Layout:
         decimal: The decimal mark.
         words: The columns that are known to hold text.
         vectors: Those of them that hold lists in JSON, each with its type and shape.
+        heading: The comments above the rows.
     """
 
     names: list[str]
@@ -49,6 +50,28 @@ class Layout:
     decimal: str = "."
     words: Sequence[str] = ()
     vectors: dict[str, tuple[str, Sequence[int]]] = field(default_factory=dict)
+    heading: Sequence[str] = ()
+
+    def is_other_header(self, comment: str) -> bool:
+        """Whether a `comment` among the rows gives the columns other names, places or units."""
+        line = Line(comment, True, 0, 0).split(self.delimiter)
+        if listed := _listed_column(comment):
+            own = [column for column in map(_listed_column, self.heading) if column]
+            return (
+                bool(own)
+                and own[0][:2] == ("1", self.names[0].casefold())
+                and int(listed[0]) <= len(self.names)
+                and listed not in own
+            )
+        if len(line.cells) != len(self.names):
+            return False
+        cells, names = ([cell.casefold() for cell in row] for row in (line.cells, self.names))
+        if cells == names or comment.split() in map(str.split, self.heading):
+            return False
+        if _are_units(line):
+            return bool(self.units) and _units(self.names, line.cells) != self.units
+        likeness = max(_likeness_to_names(cells), len(set(cells) & set(names)))
+        return 2 * likeness > len(names) and not any(map(_is_number, cells))
 
 
 class Line(NamedTuple):
@@ -111,7 +134,8 @@ def find_layout(
         return Layout(names, {}, offset, best.delimiter, decimal or best.decimal)
     for split in [best, *(s for s in others if s.width > 1 and 2 * s.n_numbers >= best.n_numbers)]:
         if header := split.header():
-            return Layout(*header, split.delimiter, decimal or split.decimal)
+            heading = [line.text for line in lines if line.is_comment and line.start < header[2]]
+            return Layout(*header, split.delimiter, decimal or split.decimal, heading=heading)
     raise InputError(f"{values}, but no line above has as many names. Add or correct the header")
 
 
@@ -213,6 +237,12 @@ def _listed_columns(comments: list[Line], width: int) -> tuple[list[str], dict[s
     header = SExtractor().header
     header.get_cols([*(f"#{text.rstrip()[:500]}" for text in listed), "0 " * width])
     return header.names, {column.name: column.unit for column in header.cols if column.unit}
+
+
+def _listed_column(comment: str) -> tuple[str, ...] | None:
+    """The number, name and unit in one line of such a header."""
+    found = re.match(r"\s*(\d{1,5})\s+([A-Za-z]\w*)[^\[]*(\[.*\])?", comment)
+    return (found[1], found[2].casefold(), found[3] or "") if found else None
 
 
 def _are_units(line: Line) -> bool:
