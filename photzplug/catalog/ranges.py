@@ -16,6 +16,7 @@ from photzplug.data.markers import among
 
 LEAST_ROWS = 10
 HIGHEST_COMMON_Z = 3.0
+_LEAST_PILE = 20
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,10 @@ class BandRange:
         if clear.sum() < LEAST_ROWS:
             return None
         noise, usual = float(np.median(error[clear])), float(np.median(flux[clear]))
-        extreme = (np.abs(flux) > 20 * noise) & (distinct != 0)
-        fills = _piled_up(distinct, counts) & extreme
+        # Some surveys give every non-detection the band's limit, which is then near the truth.
+        at_limit = (flux > -0.1 * noise) & (flux < 5 * error) & (error > noise / 3)
+        extreme = np.abs(flux) > 20 * noise
+        fills = _piled_up(distinct, counts, extreme) & (extreme | ~at_limit) & (distinct != 0)
         ordered = np.sort(flux[clear & ~fills])
         bright = ordered[-3 - len(ordered) // 200]
         return cls(noise, usual, float(bright), tuple(distinct[fills].tolist()))
@@ -77,6 +80,11 @@ class RedshiftRange:
         for place in np.flatnonzero(_is_multiple(distinct, 1) & (distinct > HIGHEST_COMMON_Z)):
             nearby = counts[measured & (np.abs(distinct - distinct[place]) < 0.25)]
             fills[place] |= counts[place] >= 5 + 5 * nearby.max(initial=0)
+        for place in np.flatnonzero(_is_placeholder(distinct) & (counts >= _LEAST_PILE)):
+            # Redshifts of one or two decimals pile up too, but so do their neighbours.
+            apart = np.abs(distinct - distinct[place])
+            nearby = counts[(apart > 1e-6) & (apart < 0.11)]
+            fills[place] |= counts[place] >= 10 * nearby.max(initial=0)
         return cls(max(reach, HIGHEST_COMMON_Z), tuple(distinct[fills].tolist()))
 
     def is_marker(self, z: np.ndarray) -> np.ndarray:
@@ -148,7 +156,7 @@ def _limits(band: BandRange | None, rules: ReadingRules) -> tuple[float, ...]:
     return *errors, band.bright, max(stars, margin * band.bright)
 
 
-def _piled_up(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def _piled_up(distinct: np.ndarray, counts: np.ndarray, extreme: np.ndarray) -> np.ndarray:
     """The values that far more rows share than chance, or the column's rounding, explains."""
 
     def of_neighbours(quantity: np.ndarray) -> np.ndarray:
@@ -159,9 +167,18 @@ def _piled_up(distinct: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
     whole = distinct == np.round(distinct)
     piled = counts >= 8 + 5 * of_neighbours(counts)
-    piled |= (counts >= 3) & whole & (np.abs(distinct) >= 100) & (of_neighbours(whole) < 0.25)
+    piled |= (
+        (counts >= 3) & extreme & whole & (np.abs(distinct) >= 100) & (of_neighbours(whole) < 0.25)
+    )
     # Many piles mean that a part of the catalogue is rounded more coarsely.
     return piled & (piled.sum() <= 4)
+
+
+def _is_placeholder(z: np.ndarray) -> np.ndarray:
+    """Numbers that people choose to stand for no redshift. A pile at any other may be a cluster."""
+    chosen = _is_multiple(z, 0.5) | among(z, (0.005, 0.01, 0.1))
+    chosen |= _is_multiple(z + 0.01, 1) | _is_multiple(z + 0.001, 1)
+    return chosen | (_is_multiple(z, 0.01) & (z > HIGHEST_COMMON_Z))
 
 
 def _is_multiple(z: np.ndarray, step: float) -> np.ndarray:
