@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from photzplug.catalog.photometry import Photometry
 from photzplug.catalog.positions import Positions
 from photzplug.catalog.ranges import Ranges
 from photzplug.catalog.redshifts import OUTCOMES, JoinedRedshifts, RedshiftColumn, Spectra
+from photzplug.catalog.sky import Sky
 from photzplug.catalog.spec import CatalogSpec, RedshiftSpec
 from photzplug.catalog.tables import find_column, has_column
 from photzplug.catalog.tally import Tally
@@ -90,6 +91,10 @@ class Catalog:
     @property
     def has_positions(self) -> bool:
         return self._positions is not None
+
+    @property
+    def sky(self) -> Sky | None:
+        return Sky(self.name, [(self._table, self._positions)]) if self._positions else None
 
     def unit_of(self, column: str) -> str:
         """The unit that the file states for one of the extra columns, or ""."""
@@ -265,13 +270,8 @@ class Catalog:
         key = "`id`" if spec.id else "`ra` and `dec`"
         if not joinable:
             raise ConfigError(f"{self.name}: to join redshifts from {theirs}, set its {key}")
-        joined = JoinedRedshifts(spec, self.ids, self._sky(), self._ranges)
+        joined = JoinedRedshifts(spec, self.ids, self.sky, self._ranges)
         if self._strict and not joined.n_matched:
             raise InputError(f"no row of {theirs} matches one of {self.name} by {key}")
         self.files += [path] if path else []
         return joined
-
-    def _sky(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        assert self._positions is not None
-        for span in tables.spans(self.n_rows):
-            yield self._positions.read(self._cells(self._positions.columns, *span))

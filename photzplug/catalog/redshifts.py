@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -12,6 +12,7 @@ from photzplug.astro.match import SkyIndex
 from photzplug.catalog.cells import Cells
 from photzplug.catalog.positions import read_positions
 from photzplug.catalog.ranges import Ranges
+from photzplug.catalog.sky import Sky, require_same_places
 from photzplug.catalog.spec import RedshiftSpec
 from photzplug.catalog.tables import find_column, name_of, open_table
 from photzplug.contracts import TableReader
@@ -24,8 +25,6 @@ HIGHEST = 20.0  # above any spectrum yet taken, and below markers such as 99
 OUTCOMES = ("usable", "stars", "none", "taken for markers", "failed the quality cut")
 USABLE, STAR, NONE, MARKER, POOR = range(5)
 _DEFAULT_RADIUS_ARCSEC = 1.0
-
-Sky = Iterable[tuple[np.ndarray, np.ndarray]]
 
 
 class Spectra(NamedTuple):
@@ -83,19 +82,21 @@ def read_spectra(spec: RedshiftSpec, ranges: Ranges) -> tuple[TableReader, Spect
 class JoinedRedshifts:
     """A second table's redshifts, matched once to the catalogue's rows.
 
-    `ids` and `sky` give the catalogue's ids, and its positions chunk by chunk.
+    `ids` and `sky` give the catalogue's ids, and its positions if it has any.
     `n_unmatchable` counts the table's rows that have no usable id or position.
     """
 
     def __init__(
-        self, spec: RedshiftSpec, ids: Callable[[], np.ndarray], sky: Sky, ranges: Ranges
+        self, spec: RedshiftSpec, ids: Callable[[], np.ndarray], sky: Sky | None, ranges: Ranges
     ) -> None:
         name = name_of(spec.catalog)
         table, (z, outcomes) = read_spectra(spec, ranges)
         if spec.id:
             rows, self.n_unmatchable = _match_ids(table, spec.id, name, ids(), outcomes)
+            require_same_places(Sky.find(name, [table], spec.ra, spec.dec), sky, rows, "id")
             distances = np.zeros(len(rows))
         else:
+            assert sky is not None
             rows, distances, self.n_unmatchable = _match_sky(table, spec, name, sky)
         # Where several spectra fall on a source, it gets the nearest of those that are sound.
         order = np.lexsort((outcomes, distances, outcomes > STAR, rows))

@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
+from itertools import combinations
 
 import numpy as np
 
+from photzplug.catalog.sky import Sky, require_same_places
 from photzplug.contracts import PzReader
 from photzplug.data.grid import Grid
 from photzplug.data.ids import NO_MATCH, IdIndex, require_unique, same_ids
 from photzplug.data.raw import RawPz
 from photzplug.errors import InputError
+from photzplug.inputs.member_sky import sky_of
 from photzplug.plugin_host import calls
 
 Labelled = tuple[str, np.ndarray]
@@ -34,7 +37,13 @@ class Joined:
 
     @classmethod
     def of(
-        cls, reader: PzReader, label: str, ids: np.ndarray | None, n_rows: int, to: str
+        cls,
+        reader: PzReader,
+        label: str,
+        ids: np.ndarray | None,
+        n_rows: int,
+        to: str,
+        sky: Sky | None = None,
     ) -> Joined:
         """Join a file to a table, by id if both have ids and else by position.
 
@@ -44,10 +53,21 @@ class Joined:
             ids: The table's, which are unique, or None.
             n_rows: The table's length.
             to: What messages call the table.
+            sky: The table's sky positions, which the file's must not contradict.
 
         Returns:
             The join. Its reader no longer holds ids.
         """
+        joined = cls._paired(reader, label, ids, n_rows, to)
+        if sky is not None:
+            by = "row order" if joined.by_position else "id"
+            require_same_places(sky, sky_of(reader, label), joined.rows, by)
+        return joined
+
+    @classmethod
+    def _paired(
+        cls, reader: PzReader, label: str, ids: np.ndarray | None, n_rows: int, to: str
+    ) -> Joined:
         own_ids, reader = reader.ids, without_ids(reader)
         if own_ids is None or ids is None:
             if len(reader) != n_rows:
@@ -126,11 +146,14 @@ class Union:
         self._files: dict[str, tuple[str, PzReader]] = {}
         self._rows: dict[str, np.ndarray | None] = {}
         self._examples: dict[str, str] = {}
+        self._skies: dict[str, Sky] = {}
         self._were_integers = np.zeros(0, np.int64)  # the rows whose ids have been made text
 
     def add(self, name: str, label: str, reader: PzReader) -> None:
         """Take in the `reader` of the member `name`, which messages call `label`."""
         self._files[name] = label, without_ids(reader)
+        if (sky := sky_of(reader, label)) is not None:
+            self._skies[name] = sky
         if (own := reader.ids) is None:
             return
         self._rows[name], self._examples[name] = None, _some(own)
@@ -180,7 +203,19 @@ class Union:
             joins[name] = Joined(reader, rows, len(reader))
         for name, mismatch in self._mismatches({name: joins[name].rows for name in self._rows}):
             joins[name] = replace(joins[name], mismatch=mismatch)
+        for one, other in combinations(self._skies, 2):
+            self._require_same_places(one, other, joins)
         return joins
+
+    def _require_same_places(self, one: str, other: str, joins: Mapping[str, Joined]) -> None:
+        ours, theirs = (
+            np.arange(len(self)) if (rows := joins[name].rows) is None else rows
+            for name in (one, other)
+        )
+        paired = np.full(len(self._skies[one]), NO_MATCH)
+        paired[ours[ours != NO_MATCH]] = theirs[ours != NO_MATCH]
+        by = "id" if {one, other} <= self._rows.keys() else "row order"
+        require_same_places(self._skies[one], self._skies[other], paired, by)
 
     def _mismatches(self, rows: dict[str, np.ndarray | None]) -> Iterator[tuple[str, str]]:
         if len(rows) < 2 or not len(self):

@@ -17,7 +17,15 @@ from photzplug.inputs.column_scales import ColumnScale, require_scales
 from photzplug.inputs.external import External
 from photzplug.inputs.join import Joined, Union
 from photzplug.plugin_host.detect import UnknownFormatError
-from photzplug.zero_points import Finding, ZeroPoints, judge, require_possible, sample_of
+from photzplug.zero_points import (
+    Finding,
+    ZeroPoints,
+    judge,
+    judge_parts,
+    parts_of,
+    require_possible,
+    sample_of,
+)
 from photzplug.zero_points.corrections import corrections_for
 
 
@@ -96,7 +104,10 @@ class JoinedCatalog:
             require_scales(self.reading.scales, sample, name)
         if not self.reading.spec.bands:
             return self
-        finding = replace(judge(reference, sample), corrected=dict(self.reading.zero_points))
+        finding = judge(reference, sample)
+        if not finding.stops:
+            finding = judge_parts(reference, parts_of(sample, len(self))) or finding
+        finding = replace(finding, corrected=dict(self.reading.zero_points))
         if finding.stops and not self.reading.accept_zero_points:
             raise InputError(finding.refusal(name, self.key))
         require_possible(sample, name)
@@ -139,7 +150,7 @@ class Partition:
         joined = {}
         for name, candidates in self.external.items():
             label, reader = open_first(candidates)
-            joined[name] = Joined.of(reader, label, ids, catalog.n_rows, catalog.name)
+            joined[name] = Joined.of(reader, label, ids, catalog.n_rows, catalog.name, catalog.sky)
             del reader  # with its ids, before the next file's are read
         return JoinedCatalog(catalog, reading, joined, self.key)
 

@@ -2,16 +2,18 @@
 
 from photzplug.zero_points.finding import Finding
 from photzplug.zero_points.fitting import learn_zero_points, scale_sample, settle
-from photzplug.zero_points.judging import judge
+from photzplug.zero_points.judging import judge, judge_parts
 from photzplug.zero_points.plausible import require_plausible, require_possible
 from photzplug.zero_points.reference import ZeroPoints
-from photzplug.zero_points.sampling import sample_of
+from photzplug.zero_points.sampling import parts_of, sample_of
 
 __all__ = [
     "Finding",
     "ZeroPoints",
     "judge",
+    "judge_parts",
     "learn_zero_points",
+    "parts_of",
     "require_plausible",
     "require_possible",
     "sample_of",

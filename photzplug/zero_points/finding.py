@@ -11,13 +11,17 @@ Verdict = Literal["agrees", "too few rows", "suspect", "differs"]
 
 @dataclass(frozen=True)
 class Finding:
-    """`shifts` say by how many magnitudes bands are too faint, once `corrected` were added."""
+    """`shifts` say by how many magnitudes bands are too faint, once `corrected` were added.
+
+    `part` names the rows that show the shifts, if the table as a whole does not.
+    """
 
     rows_judged: int
     verdict: Verdict
     shifts: dict[str, float] = field(default_factory=dict)
     corrected: dict[str, float] = field(default_factory=dict)
     accepted: bool = False
+    part: str = ""
 
     @property
     def stops(self) -> bool:
@@ -35,7 +39,7 @@ class Finding:
         bands: dict[float, list[str]] = {}
         for band, shift in self.shifts.items():
             bands.setdefault(shift, []).append(band)
-        return "; ".join(
+        return (f"in {self.part}, " if self.part else "") + "; ".join(
             f"{', '.join(names)} {'are' if len(names) > 1 else 'is'} {abs(shift):.2f} mag too "
             + ("faint" if shift > 0 else "bright")
             for shift, names in bands.items()
@@ -50,6 +54,12 @@ class Finding:
 
     def refusal(self, where: str, partition: str) -> str:
         """The message that stops a prediction on `where`. `partition` is "" if that is whole."""
+        accept = "If the magnitudes are right, pass --accept-zero-points (accept_zero_points=True)"
+        if self.part:
+            return (
+                f"part of {where} is not on the model's zero points: {self.describe()}. The rows "
+                f"around those may be too. Correct them in the file.\n{accept}"
+            )
         prefix = f"{partition}:" if partition else ""
         wanted = {prefix + band: offset for band, offset in self.corrections.items()}
         options = " ".join(f"--zero-point {shlex.quote(f'{k}={v:+g}')}" for k, v in wanted.items())
@@ -59,6 +69,5 @@ class Finding:
             f"{where} is not on the model's zero points:{given} {self.describe()}.\n"
             f"To correct that, add these magnitudes in `predict`: {options}\n"
             f"(in Python, zero_points={wanted}). They are estimates: use the true values if you "
-            f"know them.{scope}\n"
-            "If the magnitudes are right, pass --accept-zero-points (accept_zero_points=True)"
+            f"know them.{scope}\n{accept}"
         )

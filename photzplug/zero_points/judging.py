@@ -6,6 +6,8 @@ same amount, and moves the colours in a way that selections seldom do: in one sh
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -33,9 +35,31 @@ def judge(reference: ZeroPoints | None, sample: Sources) -> Finding:
     if reference is None:
         return Finding(0, "too few rows")
     comparison = _Comparison(reference, *reference.photometry(sample))
-    verdict, shifts = comparison.conclude()
-    named = zip(reference.bands, shifts.round(2).tolist(), strict=True)
-    return Finding(len(comparison.magnitudes), verdict, {b: shift for b, shift in named if shift})
+    return comparison.finding(*comparison.conclude())
+
+
+def judge_parts(reference: ZeroPoints | None, parts: Mapping[str, Sources]) -> Finding | None:
+    """Look for a part of one table that is on other zero points.
+
+    A table may be sorted by redshift, class or brightness, so colours alone prove nothing here:
+    the errors must have moved with them.
+
+    Args:
+        reference: None if the model's catalogue was too small to give one.
+        parts: Runs of adjacent rows, by what messages call them.
+
+    Returns:
+        The finding on the first part that differs grossly, or None.
+    """
+    if reference is None:
+        return None
+    # A run of a table sorted by magnitude is a far narrower selection than any catalogue.
+    reference = replace(reference, drift=2 * reference.drift)
+    for name, part in parts.items():
+        comparison = _Comparison(reference, *reference.photometry(part))
+        if (shifts := comparison.in_part()).any():
+            return replace(comparison.finding("differs", shifts), part=name)
+    return None
 
 
 class _Comparison:
@@ -61,6 +85,29 @@ class _Comparison:
         coloured = np.flatnonzero(np.isfinite(self.magnitudes).sum(axis=1) >= 2)
         n_rows = min(len(coloured), _MOST_COLOUR_ROWS)
         self.rows = coloured[np.arange(n_rows) * len(coloured) // max(n_rows, 1)]
+
+    def finding(self, verdict: Verdict, shifts: np.ndarray) -> Finding:
+        named = zip(self.reference.bands, shifts.round(2).tolist(), strict=True)
+        return Finding(len(self.magnitudes), verdict, {b: shift for b, shift in named if shift})
+
+    def in_part(self) -> np.ndarray:
+        """Gross shifts that no sorting of the table could give to some of its rows."""
+        if len(self.rows) < self.reference.least_rows:
+            return self.none
+        if (np.abs(self.deeper) > self.reference.gross_shift).any():
+            verdict, shifts = self._with_the_errors()
+            if verdict == "differs":
+                return shifts
+        unit, seen = self._other_unit(), self.counts >= self.reference.least_rows
+        off = seen & (np.abs(unit) > _UNIT_STEP - 1)
+        if not off.any():
+            return self.none
+        # The ends of a sorted table are far brighter or fainter too, but in every band.
+        if (rest := seen & ~off).any():
+            sure = np.abs(self.fainter[off, None] - self.fainter[rest]).min() > _UNIT_STEP / 2
+        else:
+            sure = np.isfinite(self.deeper[off]).any() and not np.ptp(unit[off])
+        return unit * off * sure
 
     def conclude(self) -> tuple[Verdict, np.ndarray]:
         unit, few = self._other_unit(), len(self.rows) < self.reference.least_rows

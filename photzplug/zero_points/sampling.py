@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -12,15 +13,29 @@ from photzplug.data.sources import Cell, Sources
 _N_BLOCKS, _BLOCK_ROWS = 8, 125
 
 
+def _blocks(n_rows: int) -> list[tuple[int, int]]:
+    """Runs of rows from the first to the last. Those of a short table hold all its rows."""
+    if n_rows <= _N_BLOCKS * _BLOCK_ROWS:
+        edges = np.linspace(0, n_rows, max(round(n_rows / _BLOCK_ROWS), 1) + 1)
+        return list(pairwise(edges.astype(int).tolist()))
+    starts = np.linspace(0, n_rows - _BLOCK_ROWS, _N_BLOCKS).astype(int).tolist()
+    return [(start, start + _BLOCK_ROWS) for start in starts]
+
+
+def parts_of(sample: Sources, n_rows: int) -> dict[str, Sources]:
+    """The runs of adjacent rows in the `sample_of` a table of `n_rows`, if there are several."""
+    parts, at = {}, 0
+    for start, stop in _blocks(n_rows):
+        parts[f"rows {start + 1:,} to {stop:,}"] = sample[at : (at := at + stop - start)]
+    return parts if len(parts) > 1 else {}
+
+
 def sample_of(catalog: Catalog) -> Sources:
     """Up to 1,000 rows from all along `catalog`, the same ones however it is split into chunks.
 
     A band in a wrong unit is out of range in most rows. Here it keeps those cells, to be judged.
     """
-    spans = [(0, catalog.n_rows)]
-    if catalog.n_rows > _N_BLOCKS * _BLOCK_ROWS:
-        starts = np.linspace(0, catalog.n_rows - _BLOCK_ROWS, _N_BLOCKS).astype(int).tolist()
-        spans = [(start, start + _BLOCK_ROWS) for start in starts]
+    spans = _blocks(catalog.n_rows)
 
     def read(screened: bool) -> Sources:
         return Sources.concatenate([catalog.read(*span, screened=screened) for span in spans])

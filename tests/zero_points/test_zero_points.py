@@ -5,7 +5,7 @@ import re
 
 import numpy as np
 import pytest
-from astropy.table import Table
+from astropy.table import Table, vstack
 from in_memory import SETTINGS, assert_same
 
 import photzplug
@@ -155,3 +155,18 @@ def test_dask_workers_check_their_partitions(model, survey):
             job.predict(model, survey)
         job.predict(model, survey, zero_points={f"t2:{band}": 1.1 for band in IRAC})
     assert provenance(out)["zero_points"]["t2"]["corrected"] == irac(1.1)
+
+
+@pytest.mark.parametrize("shift", [-1.1, -7.5])
+def test_a_part_of_one_table_on_another_scale_stops_the_run(model, shift):
+    mixed = vstack([tile(1, 500), tile(2, 125, **irac(shift))])
+    with pytest.raises(InputError, match=r"in rows 501 to 625, ch1, ch2, ch3, ch4 are .* bright"):
+        model.predict(mixed)
+    assert flagged(model.predict(mixed, accept_zero_points=True))[500:].mean() > 0.5
+
+
+@pytest.mark.parametrize("column", ["i_mag", "u_mag", "ch1_flux", "z_spec"])
+def test_a_sorted_table_is_on_one_scale(model, column):
+    table = tile(1, 1000)
+    table.sort(column)
+    assert len(model.predict(table).pdfs) == 1000

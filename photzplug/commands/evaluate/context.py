@@ -9,9 +9,11 @@ from typing import Any
 import numpy as np
 
 from photzplug.catalog import Catalog, open_table
+from photzplug.catalog.sky import require_same_places
 from photzplug.catalog.tables import read_column
 from photzplug.catalog.units import microjansky
 from photzplug.commands.evaluate.files import Candidate
+from photzplug.commands.evaluate.truth import Truth
 from photzplug.commands.read_back import reopen
 from photzplug.config.field import Config
 from photzplug.config.sections import Radio
@@ -77,24 +79,20 @@ class Field:
             return None
         return cls(catalog, reading, model.selectors, radio)
 
-    def rows_of(self, ids: np.ndarray | None, n_rows: int) -> np.ndarray:
-        """Pair the truth with the catalogue.
-
-        Args:
-            ids: The truth's, or None to pair by position.
-            n_rows: The truth's length.
-
-        Returns:
-            The catalogue's row for each row of the truth, or `NO_MATCH`.
-        """
-        if ids is not None and self.catalog.has_ids:
-            return IdIndex(self.catalog.ids(), self.catalog.name).rows_of(ids)
-        if self.catalog.n_rows != n_rows:
+    def rows_of(self, truth: Truth) -> np.ndarray:
+        """The catalogue's row for each row of the `truth`, or `NO_MATCH`."""
+        catalog, n_rows = self.catalog, len(truth.z)
+        if truth.ids is not None and catalog.has_ids:
+            rows, by = IdIndex(catalog.ids(), catalog.name).rows_of(truth.ids), "id"
+        elif catalog.n_rows == n_rows:
+            rows, by = np.arange(n_rows), "row order"
+        else:
             raise InputError(
-                f"{self.catalog.name} has {self.catalog.n_rows:,} rows and the truth {n_rows:,}, "
+                f"{catalog.name} has {catalog.n_rows:,} rows and the truth {n_rows:,}, "
                 "so both need ids. Set the field's `id`, and give --id-column"
             )
-        return np.arange(n_rows)
+        require_same_places(truth.sky, catalog.sky, rows, by)
+        return rows
 
     def read(self, rows: np.ndarray) -> Sources:
         """The sources in these `rows`, in any order, with their populations."""

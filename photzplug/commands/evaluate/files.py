@@ -62,7 +62,7 @@ class Candidate:
         if not len(reader):
             raise InputError(f"{entry.label} has no rows")
         _require_joinable(reader, entry.label, truth)
-        joined = Joined.of(reader, entry.label, truth.ids, len(truth.z), truth.name)
+        joined = Joined.of(reader, entry.label, truth.ids, len(truth.z), truth.name, truth.sky)
         if joined.mismatch:
             raise InputError(joined.mismatch)
         rows = np.arange(len(reader)) if joined.rows is None else joined.rows.astype(np.int64)

@@ -71,7 +71,7 @@ def evaluate(
     context = None
     if field is not None:
         context = Field.configured(config)
-        places = context.rows_of(known.ids, len(known.z))
+        places = context.rows_of(known)
         chosen &= places != NO_MATCH
     elif output is not None:
         context, places = Field.behind(output, notes), output.rows

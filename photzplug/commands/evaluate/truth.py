@@ -9,6 +9,7 @@ import numpy as np
 
 from photzplug.astro.column_names import SPECTROSCOPIC_Z, TRUE_Z, bands_beside_z, columns_named
 from photzplug.catalog import Catalog, CatalogSpec, find_column, open_table, with_ranges
+from photzplug.catalog.sky import Sky
 from photzplug.catalog.tables import first_present, name_of, spans
 from photzplug.contracts import TableReader
 from photzplug.data.ids import ID_NAMES, as_ids, require_unique
@@ -24,6 +25,7 @@ class Truth:
     z: np.ndarray
     ids: np.ndarray | None
     possible_ids: list[str]
+    sky: Sky | None
 
     @classmethod
     def read(
@@ -52,8 +54,9 @@ class Truth:
         if np.isnan(z).all():
             raise InputError(f"{name}: column {column!r} has no redshift from 0.002 to 20")
         if catalog.has_ids:
-            return cls(name, column, z, catalog.ids(), [])
-        return cls(name, column, z, None, [c for c in table.columns if _could_be_ids(table, c)])
+            return cls(name, column, z, catalog.ids(), [], catalog.sky)
+        possible_ids = [c for c in table.columns if _could_be_ids(table, c)]
+        return cls(name, column, z, None, possible_ids, catalog.sky)
 
 
 def _could_be_ids(table: TableReader, column: str) -> bool:
