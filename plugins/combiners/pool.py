@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from photzplug import Combiner, Panel, PDFs
+from photzplug.plugins.combiners.pool_alarms import Alarms
 from photzplug.plugins.combiners.pool_tuning import LEAST_ROWS, PoolTuning
 from photzplug.plugins.combiners.pool_weights import (
     ANCHOR,
@@ -44,8 +45,7 @@ class Pool(Combiner):
     Attributes:
         pools_: The weights of all members and, with both kinds and no anchor, of the templates.
         z_max_: The end of the span of the training redshifts.
-        false_alarms_: The held-out sources' mean probability past that, over the share of sources
-            that is expected there.
+        alarms_: The `Alarms` that say how far to believe in redshifts past that.
     """
 
     name = "pool"
@@ -66,14 +66,14 @@ class Pool(Combiner):
         self.tuning_ = asdict(PoolTuning())
         self.pools_: list[Weights] = []
         self.z_max_ = 0.0
-        self.false_alarms_ = 0.0
+        self.alarms_: dict[str, float] | None = None
         self.notes_: list[str] = []
 
     def fit(self, panel: Panel) -> None:
         if len(panel.members) < 2 or len(panel) < LEAST_ROWS:
             return
-        tuning, roles, ln_z = self._tuning, roles_in(panel), np.log1p(panel.sources.z_spec)
-        self.z_max_ = float(np.expm1(ln_z.max() + tuning.range_margin))
+        tuning, roles = self._tuning, roles_in(panel)
+        self.z_max_ = float((1 + panel.sources.z_spec.max()) * np.exp(tuning.range_margin) - 1)
         useful = _beat_chance(panel, tuning) | (roles == ANCHOR)
         self.notes_ = [
             f"{member.name} does no better than chance, so it gets no weight. Check its ids."
@@ -90,11 +90,9 @@ class Pool(Combiner):
             plans = [(useful, whole)] if useful.any() else []
         self.pools_ = [fit_weights(panel, chosen, nodes, tuning) for chosen, nodes in plans]
 
-        self.false_alarms_ = 0.0
-        wasted = self._pool(panel).values[:, span[1] :] @ panel.grid.weights[span[1] :]
-        # Spectra that thin out leave few sources beyond them; spectra that were cut off, many.
-        expected = np.mean(ln_z > ln_z.max() - tuning.last_stretch) + tuning.least_distant_share
-        self.false_alarms_ = float(wasted.mean() / expected)
+        self.alarms_ = None
+        beyond = self._pool(panel).values[:, span[1] :] @ panel.grid.weights[span[1] :]
+        self.alarms_ = asdict(Alarms.count(panel, beyond, tuning))
 
     def combine(self, panel: Panel) -> PDFs:
         pdfs, roles = self._pool(panel), roles_in(panel)
@@ -114,13 +112,12 @@ class Pool(Combiner):
         if len(panel.members) == 1:
             return panel.members[0].pdfs
         weights, beyond = self._weights(panel)
-        # The spectra say less about what to expect of a source that is unlike them.
-        believed = 1 / (1 + (self.false_alarms_ / np.maximum(panel.novelty, 1)) ** 2)
+        believed = Alarms(**self.alarms_).believed(panel, self._tuning) if self.alarms_ else None
         values = terms_of(panel, self._tuning).evaluate(
-            _compact(weights),
-            None if beyond is None else _compact(beyond),
+            np.asarray(weights, np.float32, "C"),
+            None if beyond is None else np.asarray(beyond, np.float32, "C"),
             self._span(panel),
-            _compact(believed),
+            None if believed is None else believed.astype(np.float32),
         )
         # The floor is for a member among others: one that stands alone is taken as it is.
         alone = np.count_nonzero(weights, axis=1) == 1
@@ -146,10 +143,6 @@ class Pool(Combiner):
         if (unheard := ~weights.any(axis=1)).any():
             weights[unheard] = normalised(panel.present[unheard])
         return weights, beyond
-
-
-def _compact(values: np.ndarray) -> np.ndarray:
-    return np.asarray(values, np.float32, "C")
 
 
 def _doubted(panel: Panel, tuning: PoolTuning) -> Panel:

@@ -44,6 +44,11 @@ class PoolTuning:
         last_stretch: In ln(1 + z). As many sources are expected past the highest training redshift
             as lie in this stretch below it.
         least_distant_share: Added to that share of the sources.
+        edge_quantile: Of the spectra's magnitudes. Past it, faintness accounts for some novelty.
+        novelty_per_magnitude: How much. The rest is strangeness of colour.
+        spoiled_novelty: Photometry this strange is taken to be bad. In three fields, 99% of the
+            sources past a cut in redshift stayed under 5, and wild ones reached 10 to 40.
+        spoiled_power: Below that, the chance of bad photometry goes as strangeness to this power.
     """
 
     anchor_floor: float = 0.01
@@ -68,3 +73,7 @@ class PoolTuning:
     range_margin: float = 0.03
     last_stretch: float = 0.2
     least_distant_share: float = 0.005
+    edge_quantile: float = 0.99
+    novelty_per_magnitude: float = 2.0
+    spoiled_novelty: float = 16.0
+    spoiled_power: float = 6.0

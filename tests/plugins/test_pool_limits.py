@@ -92,6 +92,19 @@ def test_templates_that_cry_wolf_are_not_believed_past_spectra_that_thin_out():
     assert np.mean(errors(pool.combine(unseen), unseen) > 1) < 0.01
 
 
+@pytest.mark.parametrize(("fainter", "believed"), [(0, False), (10, True)])
+def test_a_record_redshift_is_believed_of_a_faint_source_but_not_of_wild_colours(fainter, believed):
+    world, pool = World(600, 8), Pool()
+    world.z = np.minimum(0.1 + world.rng.gamma(3, 0.2, 600), 2.5)
+    trained = world.member("trained", 0.05)
+    pool.fit(anchored(world, world.member("template", 0.05), trained))
+    record = "template", Gaussians(np.full(600, 3.7), np.full(600, 0.05)).on(GRID)
+    panel = replace(
+        anchored(world, record, trained, novelty=20), magnitude=np.full(600, 24 + fainter)
+    )
+    np.testing.assert_allclose(pool.combine(panel).probability(3, 4), believed, atol=0.05)
+
+
 @pytest.mark.parametrize("separate", [False, True])
 def test_the_kernel_moves_what_is_not_believed_inside_the_span(separate):
     world = World(30, 7)
