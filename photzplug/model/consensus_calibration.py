@@ -29,7 +29,7 @@ class ConsensusTuning:
     """
 
     floor: float = 3e-4
-    fading: float = 1.0
+    fading: float = 0.5
     spread: tuple[float, ...] = (0.3, 0.3, 0.3, 0.3, 0.1)
     context_spreads: tuple[float, float, float] = (1.0, 0.6, 0.15)
 

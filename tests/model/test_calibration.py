@@ -95,7 +95,7 @@ def test_a_shift_that_suits_the_spectra_fades_far_from_them():
     given = unseen.members[0].pdfs
     far = recalibration.apply(replace(unseen, novelty=unseen.novelty + 20), given)
     shifts = [np.median(given.quantiles(0.5) - pdfs.quantiles(0.5)) for pdfs in (near, far)]
-    np.testing.assert_allclose(shifts, [0.03, 0], atol=0.006)
+    np.testing.assert_allclose(shifts, [0.03, 0.03 / 20**0.5], atol=0.006)
 
 
 def test_a_calibration_from_few_rows_can_be_shrunk():
