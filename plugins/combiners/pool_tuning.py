@@ -59,7 +59,7 @@ class PoolTuning:
     anchored_spread: tuple[float, ...] = (1.0, 0.5, 0.15)
     trained_floor: float = 0.01
     template_floor: float = 0.1
-    template_doubt: float = 0.15
+    template_doubt: float = 0.1
     template_strength: float = 0.25
     past_edge_powers: tuple[float, float] = (-0.15, 0.4)
     template_spread: tuple[float, ...] = (0.5, 0.4, 0.1)
