@@ -11,6 +11,8 @@ from .commands.read_back import read_result as read_result
 from .config.field import Config as Config
 from .config.field import load_config as load_config
 from .contracts import CatalogFormat as CatalogFormat
+from .contracts import Classifier as Classifier
+from .contracts import ClassTraining as ClassTraining
 from .contracts import Combiner as Combiner
 from .contracts import Deriver as Deriver
 from .contracts import Estimator as Estimator

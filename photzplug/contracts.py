@@ -25,6 +25,8 @@ from photzplug.data.sed_fit import BestSed, PhotometryFit
 from photzplug.data.sources import Sources
 from photzplug.errors import ModelError
 
+CLASSES = ("star", "galaxy", "quasar")  # the order of every array of classes
+
 
 class Plugin:
     """The base of every plugin. The first line of its docstring is shown to users.
@@ -240,6 +242,60 @@ class Deriver(Plugin, ABC):
 
         Returns:
             One value per source for each of `output_columns`, by name.
+        """
+
+
+@dataclass(frozen=True)
+class ClassTraining:
+    """What a classifier learns from. Arrays of classes are (rows, 3): star, galaxy and quasar.
+
+    Attributes:
+        sources: A sample of the catalogue that favours labelled rows. One fold's labels and
+            redshifts are hidden.
+        estimated: The probabilities from the estimators that have the columns `p_star`, `p_galaxy`
+            and `p_quasar`; None if none has.
+        possible: The classes that each row's label allows. All are true if it has none.
+        weights: How many of the catalogue's rows each stands for.
+        rng: The only source of random numbers that keeps a fit repeatable.
+    """
+
+    sources: Sources
+    estimated: np.ndarray | None
+    possible: np.ndarray
+    weights: np.ndarray
+    rng: np.random.Generator
+
+
+class Classifier(Plugin, ABC):
+    """Says whether each source is a star, a galaxy or a quasar.
+
+    Attributes:
+        notes_: Sentences for the user on what it decided.
+    """
+
+    notes_: Sequence[str] = ()
+
+    @abstractmethod
+    def fit(self, training: ClassTraining) -> None:
+        """Learn from labels, which are seldom a fair sample.
+
+        Args:
+            training: One fold's rows.
+
+        Raises:
+            TooFewRowsError: To leave the estimators' probabilities as they are.
+        """
+
+    @abstractmethod
+    def predict(self, sources: Sources, estimated: np.ndarray | None) -> np.ndarray:
+        """Classify. It must not change the classifier: threads share it.
+
+        Args:
+            sources: Any number of rows, with their redshifts hidden.
+            estimated: As in `ClassTraining`.
+
+        Returns:
+            The probabilities of a star, a galaxy and a quasar, as (rows, 3). Each row sums to 1.
         """
 
 

@@ -26,6 +26,7 @@ class Default(Recipe):
             "combiner": "pool",
             "cautious_combiner": "hierarchical",
             "baselines": {"switch": "switch"},
+            "classes": "network",
         }
 
     def defaults_with_filters(self, populations: Sequence[str]) -> dict[str, Any]:
@@ -55,6 +56,7 @@ class Duncan2018(Recipe):
             "combiner": "hierarchical",
             "cautious_combiner": "hierarchical",
             "baselines": {"switch": "switch"},
+            "classes": "network",
             "fitting": {
                 "folds": 10,
                 "calibrate_consensus": False,

@@ -176,6 +176,11 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
     spec = CatalogSpec.parse(_pick(given, CatalogSpec.KEYS), folder).with_filters()
     has_a_colour = len(spec.filters) > 1
     defaults = (recipe.defaults_with_filters if has_a_colour else recipe.defaults)(labels)
+    method = MethodSpec.parse(defaults, _pick(given, MethodSpec.KEYS), labels, folder)
+    if column := method.labels.column:
+        # As a kept column it is read wherever a catalogue has it, and never required at `predict`.
+        others = (name for name in spec.keep if name.casefold() != column.casefold())
+        spec = spec if column in spec.keep else replace(spec, keep=(*others, column))
     return Config(
         name=name,
         catalog=_catalog(given.get("catalog"), folders["catalog"]),
@@ -184,7 +189,7 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
         seed=scalars.seed,
         accept_zero_points=scalars.accept_zero_points,
         populations=populations,
-        method=MethodSpec.parse(defaults, _pick(given, MethodSpec.KEYS), labels, folder),
+        method=method,
         external={
             label: External.parse(entry, f"external.{label}", folders["external"])
             for label, entry in entries("external")

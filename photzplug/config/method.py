@@ -9,7 +9,8 @@ from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import Field
 
-from photzplug.contracts import Combiner, Deriver, Estimator, Plugin, Prior, Weighting
+from photzplug.config.labels import Labels
+from photzplug.contracts import Classifier, Combiner, Deriver, Estimator, Plugin, Prior, Weighting
 from photzplug.errors import ConfigError, suggest
 from photzplug.inputs.seen_spectra import SeenSpectra
 from photzplug.plugin_host import options
@@ -79,6 +80,7 @@ class MethodSpec:
         "cautious_combiner",
         "baselines",
         "derivers",
+        "classes",
         "fitting",
     )
 
@@ -89,6 +91,8 @@ class MethodSpec:
     cautious_combiner: PluginSpec[Combiner]
     baselines: dict[str, PluginSpec[Combiner]]
     derivers: dict[str, PluginSpec[Deriver]]
+    classifier: PluginSpec[Classifier] | None
+    labels: Labels
     fitting: Fitting
 
     @classmethod
@@ -108,6 +112,7 @@ class MethodSpec:
         fitting = options.parse(Fitting, stages, "fitting")
         prior = _overlay(defaults.get("prior", {}), given.get("prior", {}), "prior")
         baselines = _overlay_named(defaults, given, "baselines")
+        classifier, labels = _classes(defaults.get("classes", {}), given.get("classes", {}), folder)
         return cls(
             weighting=choose(Weighting, "weighting"),
             priors=_priors(prior, populations, fitting.by_population, folder),
@@ -125,6 +130,8 @@ class MethodSpec:
                 name: PluginSpec.parse(Deriver, entry, f"derivers.{name}", folder)
                 for name, entry in _overlay_named(defaults, given, "derivers").items()
             },
+            classifier=classifier,
+            labels=labels,
             fitting=fitting,
         )
 
@@ -143,6 +150,8 @@ class MethodSpec:
             "cautious_combiner": self.cautious_combiner.to_dict(),
             "baselines": {name: choice.to_dict() for name, choice in self.baselines.items()},
             "derivers": {name: choice.to_dict() for name, choice in self.derivers.items()},
+            "classes": (self.classifier.to_dict() if self.classifier else {"plugin": False})
+            | options.dump(self.labels),
             "fitting": options.dump(self.fitting),
         }
 
@@ -200,6 +209,25 @@ def _estimator(
     if (origin.out_of_fold or origin.trained_on is not None) and not choice.plugin.pretrained:
         raise ConfigError(f"{where}: trained_on and out_of_fold are for models trained elsewhere")
     return EstimatorSpec(choice, population, origin)
+
+
+def _classes(
+    default: Any, given: Any, folder: Path
+) -> tuple[PluginSpec[Classifier] | None, Labels]:
+    """One table has the labels and the classifier's options. `plugin = false` leaves it out."""
+    entry, own = _overlay(default, given, "classes"), options.option_names(Labels)
+    name = entry.pop("plugin", False)
+    plugin = None if name is False else registry.find(Classifier, str(name)).plugin
+    theirs = options.option_names(plugin)
+    entry = options.match_keys(entry, [*own, *theirs], "classes")
+    labels = options.parse(Labels, {key: entry.pop(key) for key in own if key in entry}, "classes")
+    if not plugin:
+        return None, labels
+    classifier = PluginSpec.parse(Classifier, {"plugin": name, **entry}, "classes", folder)
+    inputs = [column.casefold() for column in classifier.create().required_columns()]
+    if labels.column and labels.column.casefold() in inputs:
+        raise ConfigError(f"classes: {labels.column!r} is the answer, so it cannot be an input too")
+    return classifier, labels
 
 
 def _priors(

@@ -11,6 +11,7 @@ import numpy as np
 from photzplug.config.field import Config, ConfigLike, load_config
 from photzplug.config.sections import GridSettings
 from photzplug.errors import naming
+from photzplug.fitting.classes import fit_classes
 from photzplug.fitting.consensuses import calibrate_members, fit_consensuses
 from photzplug.fitting.estimators import fit_estimators
 from photzplug.fitting.held_out import validate
@@ -68,10 +69,12 @@ def _fit_stages(
     if config.method.fitting.calibrate_members and len(rows):
         calibrate_members(state, rows)
     fit_consensuses(state, rows)
-    model = state.model
+    model, classes = state.model, fit_classes(state, config)
     if len(rows):
         validation, scored = validate(state)
-        model.validation = replace(validation, weights=weights[scored], radio=config.radio)
+        model.validation = replace(
+            validation, weights=weights[scored], radio=config.radio, classes=classes
+        )
         model.metrics = tabulate(model.validation)
     return model
 

@@ -225,6 +225,7 @@ def _learned_columns(config: Config) -> list[str]:
         method.cautious_combiner,
         *method.priors.values(),
         *method.baselines.values(),
+        *filter(None, [method.classifier]),
         *(entry.choice for entry in method.estimators.values()),
     ]
     return list(dict.fromkeys(n for choice in choices for n in choice.create().required_columns()))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from photzplug.metrics.classes import tabulate_classes
 from photzplug.metrics.validation import Scores, Validation, subsets
 
 NMAD_SCALE = 1.48
@@ -168,4 +169,6 @@ def tabulate(validation: Validation) -> dict[str, Any]:
         table.setdefault(method.role, {})[method.name] = {
             label: measure(method, sources.z_spec, mask) for label, mask in subsets(sources).items()
         }
+    if validation.classes:
+        table["classes"] = tabulate_classes(validation.classes)
     return table | {"notes": list(validation.notes)}

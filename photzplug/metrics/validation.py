@@ -13,6 +13,7 @@ from photzplug.data.grid import Grid
 from photzplug.data.panel import MemberKind, Panel
 from photzplug.data.pdfs import PDFs, Rows
 from photzplug.data.sources import ALL, Sources
+from photzplug.metrics.classes import ClassValidation
 
 Role = Literal["consensus", "baseline", "member", "uncalibrated"]
 CONSENSUSES = ("hybrid", "template", "trained")
@@ -130,6 +131,7 @@ class Validation:
         radio: The configuration's `[radio]` table.
         explain: A function from row numbers of `sources` to their `Explanation`.
         notes: Remarks for the reader of the report.
+        classes: Held-out class probabilities, if the model gives any.
     """
 
     grid: Grid
@@ -144,6 +146,7 @@ class Validation:
     radio: Radio | None = None
     explain: Callable[[np.ndarray], Explanation] | None = None
     notes: Sequence[str] = ()
+    classes: ClassValidation | None = None
 
 
 def subsets(sources: Sources) -> dict[str, np.ndarray]:

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from photzplug.catalog import CatalogSpec
+from photzplug.config.labels import Labels
 from photzplug.contracts import Plugin
 from photzplug.data.filter_curve import FilterCurve
 from photzplug.data.grid import Grid
@@ -17,6 +18,7 @@ from photzplug.inputs.column_scales import ColumnScale
 from photzplug.inputs.field_files import FieldFiles
 from photzplug.inputs.identity import KnownSources
 from photzplug.model.chain import Chain, Consensus, MemberInfo
+from photzplug.model.classes import Classes
 from photzplug.model.consensus_calibration import ConsensusCalibration
 from photzplug.model.flags import FlagRules
 from photzplug.model.folds import Folds
@@ -42,6 +44,8 @@ RECORDS: dict[str, type] = {
     "field_files": FieldFiles,
     "flag_rules": FlagRules,
     "filter_curve": FilterCurve,
+    "classes": Classes,
+    "labels": Labels,
     "chain": Chain,
     "member_calibration": MemberCalibration,
     "consensus": Consensus,

@@ -9,6 +9,7 @@ import numpy as np
 
 from photzplug.contracts import Deriver, Estimator, OutputColumn
 from photzplug.errors import ConfigError
+from photzplug.model.classes import CLASS_COLUMNS, gives_classes
 from photzplug.plugin_host import calls
 
 
@@ -20,6 +21,7 @@ def declared_columns(
         (f"estimators.{name}", replace(column, name=f"{name}_{column.name}"))
         for name, estimator in estimators.items()
         for column in calls.output_columns(estimator)
+        if not (column.name in CLASS_COLUMNS and gives_classes(estimator))
     ]
     offered += [
         (f"derivers.{name}", column)

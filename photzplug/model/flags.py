@@ -24,6 +24,7 @@ class Flag(IntFlag):
     PRIOR_DOMINATED = 16
     FEW_BANDS = 32
     EXCLUDED = 64
+    STAR = 128
     ZERO_POINT = 256
     OFF_GRID = 512
 
@@ -37,6 +38,7 @@ class FlagRules:
     most_prior_overlap: float = 0.8
     least_bands: int = 4
     most_off_grid: float = 0.2
+    most_p_star: float = 0.5
 
     def apply(
         self,

@@ -13,6 +13,7 @@ import numpy as np
 
 from photzplug.catalog import CatalogSpec
 from photzplug.catalog.tables import path_of
+from photzplug.config.labels import is_star
 from photzplug.config.sections import GridSettings
 from photzplug.contracts import Deriver, Outcome, OutputColumn, Selector
 from photzplug.data.grid import Grid
@@ -28,6 +29,7 @@ from photzplug.inputs.join import Joined
 from photzplug.inputs.joined_catalog import JoinedCatalog, Partition, ReadSettings
 from photzplug.metrics.validation import Explanation, Validation
 from photzplug.model.chain import Chain, MemberInfo, RawMembers, drop_seen_rows, fill_beyond_range
+from photzplug.model.classes import Classes
 from photzplug.model.extra_columns import declared_columns, empty_column
 from photzplug.model.flags import Flag, FlagRules
 from photzplug.model.folds import UNSEEN, Folds
@@ -53,10 +55,19 @@ class Block:
     panel: Panel
     model: Model
     off_scale: np.ndarray
+    has_ids: bool
 
     def completed(self) -> Panel:
         """The panel as combiners get it. This changes `panel`, so call it once."""
         return fill_beyond_range(self.panel, self.model.end_tolerance)
+
+    @cached_property
+    def class_columns(self) -> dict[str, np.ndarray]:
+        """`p_star`, `p_galaxy` and `p_quasar`, if the model gives them."""
+        if not ((classes := self.model.classes) and classes.columns):
+            return {}
+        found = classes.probabilities(self.panel.sources, self.estimates, self.has_ids)
+        return dict(zip(classes.columns, found.T, strict=True))
 
     def flags(self, panel: Panel, pdfs: PDFs, summary: Mapping[str, np.ndarray]) -> np.ndarray:
         """The flags of a consensus of the members in `panel`."""
@@ -70,6 +81,9 @@ class Block:
             panel, pdfs, summary, off_grid / np.maximum(n_members, 1)
         )
         flags[self.off_scale] |= Flag.ZERO_POINT.value
+        if classes := self.model.classes:
+            likely = self.class_columns.get("p_star", 0) > self.model.flag_rules.most_p_star
+            flags[likely | is_star(classes.labels.possible(panel.sources))] |= Flag.STAR.value
         return flags
 
     def conclude(self, name: str) -> tuple[PDFs, dict[str, np.ndarray]]:
@@ -91,7 +105,9 @@ class Block:
         for member, raw in self.estimates.items():
             for name, values in raw.columns.items() if raw else ():
                 assert raw is not None
-                extra[f"{member}_{name}"][raw.places] = values
+                if f"{member}_{name}" in extra:
+                    extra[f"{member}_{name}"][raw.places] = values
+        extra |= self.class_columns
         for deriver in self.model.derivers.values():
             columns = {**summary, **extra}
             extra |= calls.derive(
@@ -139,6 +155,7 @@ class Model:
     units: dict[str, str] = field(default_factory=dict)
     files: FieldFiles = field(default_factory=FieldFiles)
     derivers: dict[str, Deriver] = field(default_factory=dict)
+    classes: Classes | None = None
     flag_rules: FlagRules = field(default_factory=FlagRules)
     scales: dict[str, ColumnScale] = field(default_factory=dict)
     end_tolerance: float = 0.03  # in 1 + z: a member that ends this near the grid's end reaches it
@@ -216,7 +233,9 @@ class Model:
     @cached_property
     def extra_columns(self) -> dict[str, OutputColumn]:
         """Those that its plugins add to the output."""
-        return declared_columns(self.final_chain.estimators, self.derivers, self.own_columns)
+        classes = self.classes.columns if self.classes else {}
+        taken = (*self.own_columns, *classes)
+        return {**classes, **declared_columns(self.final_chain.estimators, self.derivers, taken)}
 
     @property
     def own_columns(self) -> tuple[str, ...]:
@@ -289,7 +308,8 @@ class Model:
         results = {name: Result.blank(self.grid, sources, kept, extra) for name in names}
         counts = dict.fromkeys((member.name for member in self.members), 0)
         rows, shifts = start + np.arange(n_rows), opened.finding.shifts if opened.finding else None
-        for block in self.blocks(sources, known, opened.joined, rows, shifts=shifts):
+        has_ids = opened.catalog.has_ids
+        for block in self.blocks(sources, known, opened.joined, rows, True, shifts, has_ids):
             block.completed()
             for member in block.panel.members:
                 counts[member.name] += int(np.count_nonzero(member.pdfs.present))
@@ -308,6 +328,7 @@ class Model:
         rows: np.ndarray,
         spare_last: bool = True,
         shifts: Mapping[str, float] | None = None,
+        has_ids: bool = True,
     ) -> Iterator[Block]:
         """The calibrated members, fold by fold.
 
@@ -331,7 +352,7 @@ class Model:
                 ids = self.folds.training_ids(known[places], chosen.ids)
                 drop_seen_rows(self.members, members, ids, spare_last)
             panel = Panel(chosen, members, prior, magnitude[places], novelty[places])
-            return Block(places, chain, estimates, panel, self, off_scale[places])
+            return Block(places, chain, estimates, panel, self, off_scale[places], has_ids)
 
         for fold in np.unique(folds).tolist():
             in_fold = np.flatnonzero(folds == fold)

@@ -10,7 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from photzplug.contracts import (
+    CLASSES,
     CatalogFormat,
+    Classifier,
     Combiner,
     Deriver,
     Estimator,
@@ -79,6 +81,19 @@ def estimate(estimator: Estimator, sources: Sources, rows: np.ndarray | None, gr
 def derive(deriver: Deriver, outcome: Outcome) -> dict[str, np.ndarray]:
     with blaming(deriver, "derive", InputError):
         return _checked_columns(deriver, deriver.derive(outcome), len(outcome.sources))
+
+
+def classify(classifier: Classifier, sources: Sources, estimated: np.ndarray | None) -> np.ndarray:
+    with blaming(classifier, "classify"):
+        found, shape = (
+            unmasked(classifier.predict(sources, estimated)),
+            (len(sources), len(CLASSES)),
+        )
+        if found.shape != shape:
+            raise _Breach(f"it returned shape {found.shape}, not {shape}")
+        if not ((found >= 0).all() and (abs(found @ np.ones(len(CLASSES)) - 1) < 1e-4).all()):
+            raise _Breach("it returned NaN, or probabilities that are negative or do not sum to 1")
+    return found
 
 
 def output_columns(plugin: Estimator | Deriver) -> list[OutputColumn]:

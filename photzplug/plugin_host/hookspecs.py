@@ -39,6 +39,12 @@ def photzplug_derivers() -> Sequence[type[contracts.Deriver]]:
 
 
 @hookspec
+def photzplug_classifiers() -> Sequence[type[contracts.Classifier]]:
+    """Ways to tell stars, galaxies and quasars apart."""
+    return ()
+
+
+@hookspec
 def photzplug_filter_libraries() -> Sequence[type[contracts.FilterLibrary]]:
     """Filter curves by name."""
     return ()

@@ -13,6 +13,7 @@ KINDS: dict[type[Plugin], str] = {
     contracts.Prior: "prior",
     contracts.Combiner: "combiner",
     contracts.Deriver: "deriver",
+    contracts.Classifier: "classifier",
     contracts.Selector: "selector",
     contracts.Weighting: "weighting",
     contracts.PzFormat: "pz_format",

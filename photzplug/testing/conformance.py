@@ -25,6 +25,7 @@ from photzplug.testing.promises import require
 _CHECKS: dict[type[Plugin], Callable[[Any, Sources, Sources], None]] = {
     contracts.Estimator: methods.check_estimator,
     contracts.Deriver: methods.check_deriver,
+    contracts.Classifier: methods.check_classifier,
     contracts.FilterLibrary: methods.check_filter_library,
     contracts.Prior: methods.check_prior,
     contracts.Combiner: methods.check_combiner,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 
 from photzplug.config.method import MethodSpec
 from photzplug.contracts import (
+    Classifier,
     Combiner,
     Deriver,
     Estimator,
@@ -64,6 +66,24 @@ def check_deriver(create: Callable[[], Deriver], known: Sources, new: Sources) -
     check_rowwise(
         lambda: plugin_checks.prepared(create(), samples.survey(known)), derive, samples.panel(new)
     )
+
+
+def check_classifier(create: Callable[[], Classifier], known: Sources, new: Sources) -> None:
+    def fitted(n_labels: int = len(known), with_estimates: bool = True) -> Classifier:
+        training = samples.class_training(known, n_labels)
+        with plugin_checks.learning(classifier := create()):
+            classifier.fit(training if with_estimates else replace(training, estimated=None))
+        return classifier
+
+    def classify(classifier: Classifier, sources: Sources) -> np.ndarray:
+        return calls.classify(classifier, sources, samples.class_estimates(sources))
+
+    check_rowwise(fitted, classify, new)
+    with suppress(TooFewRowsError):
+        calls.classify(fitted(with_estimates=False), new, None)
+    for n_labels in (0, 3):
+        with suppress(TooFewRowsError):
+            classify(fitted(n_labels), new)
 
 
 def check_filter_library(create: Callable[[], FilterLibrary], known: Sources, new: Sources) -> None:

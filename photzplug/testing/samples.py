@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from photzplug.contracts import Survey, Training
+from photzplug.contracts import ClassTraining, Survey, Training
 from photzplug.data.filter_curve import FilterCurve
 from photzplug.data.forms import Gaussians
 from photzplug.data.grid import Grid
@@ -67,6 +67,28 @@ def training(sources: Sources, unlabelled: Sources) -> Training:
     weights = rng.uniform(0.5, 1.5, len(sources))
     weights *= len(weights) / (weights.sum() or 1)
     return Training(sources, weights, rows % 9 == 8, unlabelled.without_spectra(), rng, GRID)
+
+
+def class_estimates(sources: Sources) -> np.ndarray:
+    """Made-up probabilities, which rest only on each row's own brightness."""
+    phase = np.nan_to_num(sources.magnitude())[:, None] + 2 * np.arange(3)
+    odds = np.exp(2 * np.sin(phase), dtype=np.float32)
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def class_training(sources: Sources, n_labels: int) -> ClassTraining:
+    """Labels are drawn from `class_estimates`. Every fifth row has none; others say "no star"."""
+    rng, estimated, rows = (
+        np.random.default_rng(0),
+        class_estimates(sources),
+        np.arange(len(sources)),
+    )
+    truth = (rng.random((len(rows), 1)) > estimated.cumsum(axis=1)[:, :2]).sum(axis=1)
+    possible = truth[:, None] == np.arange(3)
+    possible[(truth > 0) & (rows % 5 == 1), 1:] = True
+    possible[(rows % 5 == 0) | (rows > n_labels)] = True
+    sources = replace(sources, z_spec=np.where(possible[:, 0], np.nan, sources.z_spec))
+    return ClassTraining(sources, estimated, possible, np.ones(len(rows)), rng)
 
 
 def panel(sources: Sources) -> Panel:

@@ -10,7 +10,7 @@ from photzplug.model.encoding import RECORDS
 FORMAT = {
     "model": (
         "settings spec columns grid selectors members coverage zero_points folds fold_chains "
-        "final_chain notes metrics units files derivers flag_rules scales end_tolerance"
+        "final_chain notes metrics units files derivers classes flag_rules scales end_tolerance"
     ),
     "member": ("name kind external population may_have_seen_any seen_ids self_calibrated"),
     "novelty": (
@@ -27,10 +27,12 @@ FORMAT = {
     "known_sources": ("ids prints softening brightness sky rounding radius_arcsec apart_arcsec"),
     "field_files": ("home paths n_rows bands members"),
     "flag_rules": (
-        "least_agreement least_second_peak most_prior_overlap least_bands most_off_grid"
+        "least_agreement least_second_peak most_prior_overlap least_bands most_off_grid most_p_star"
     ),
     "column_scale": ("bounds filled magnitude median"),
     "filter_curve": ("name wavelength response instrument"),
+    "classes": ("labels members classifiers folds"),
+    "labels": ("column star galaxy quasar"),
     "chain": ("priors estimators calibrations consensuses"),
     "member_calibration": ("lines gaussian"),
     "consensus": ("fitted unfitted combiner cautious recalibration"),
