@@ -20,6 +20,7 @@ nav:
       - filters.md
       - zero-points.md
       - populations.md
+      - classes.md
       - formats.md
       - outputs.md
       - report.md
