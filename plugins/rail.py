@@ -84,7 +84,7 @@ class _Stage:
 
 
 class PhotzplugInformer(_Stage, CatInformer):
-    """Fits the hybrid to a table of magnitudes and redshifts."""
+    """Fits the hybrid to a table of magnitudes, with redshifts or filters or both."""
 
     name = "PhotzplugInformer"
     outputs = [("model", PhotzplugModelHandle)]
@@ -93,6 +93,7 @@ class PhotzplugInformer(_Stage, CatInformer):
         **{key: SharedParams.copy_param(key) for key in _COLUMN_OPTIONS},
         nondetect_val=SharedParams.copy_param("nondetect_val"),
         nonobserved_val=SharedParams.copy_param("nonobserved_val"),
+        filters=Param(dict, {}, msg="Each band's filter curve: a name, a file or a table"),
         settings=Param(dict, {}, msg="Keys of a photzplug configuration, such as recipe"),
         **_SHARED_OPTIONS,
     )
@@ -102,6 +103,17 @@ class PhotzplugInformer(_Stage, CatInformer):
         table = table[config.hdf5_groupname] if config.hdf5_groupname else table
         if len(config.bands) != len(config.err_bands):
             raise photzplug.ConfigError("bands and err_bands must be lists of the same length")
+        if unknown := [band for band in config.filters if band not in config.bands]:
+            raise photzplug.ConfigError(
+                f"filters: {unknown[0]!r} is not one of the bands: {', '.join(config.bands)}"
+            )
+        columns, z_spec = photzplug.open_table(table).columns, config.redshift_col or None
+        lacking = z_spec and z_spec.casefold() not in map(str.casefold, columns)
+        if lacking and "z_spec" not in config.settings:
+            raise photzplug.InputError(
+                f"the input has no column {z_spec!r}. Set redshift_col to that of the "
+                'spectra or, with none, give `filters` and set redshift_col=""'
+            )
         markers = {"non_detection": config.nondetect_val, "not_observed": config.nonobserved_val}
         grid = {"z_min": config.zmin, "z_max": config.zmax}
         if config.nzbins is not None:
@@ -109,11 +121,11 @@ class PhotzplugInformer(_Stage, CatInformer):
             grid["step"] = (z_max - (config.zmin or 0)) / max(config.nzbins - 1, 1)
         field = {
             "catalog": table,
-            "id": config.id_col if config.id_col in photzplug.open_table(table).columns else None,
-            "z_spec": config.redshift_col,
+            "id": config.id_col if config.id_col in columns else None,
+            "z_spec": z_spec,
             "reference_band": config.ref_band,
             "bands": {
-                band: {"mag": band, "err": error, **markers}
+                band: {"mag": band, "err": error, "filter": config.filters.get(band), **markers}
                 for band, error in zip(config.bands, config.err_bands, strict=True)
             },
             "grid": {key: value for key, value in grid.items() if value is not None},

@@ -91,6 +91,19 @@ def test_inform_and_estimate_in_memory_and_in_chunks():
     np.testing.assert_allclose(corrected.ancil["zmedian"], whole.ancil["zmedian"], atol=0.01)
 
 
+def test_filters_stand_in_for_spectra():
+    table = {"photometry": {k: v for k, v in TEST["photometry"].items() if k != "redshift"}}
+    names = {"test_table": table}
+    exec(from_guide("no spectra"), names)
+    assert names["ensemble"].npdf == len(Z) and scatter(names["ensemble"]) < 0.1
+    for options, message in [
+        ({"filters": names["filters"]}, 'redshift_col=""'),
+        ({"filters": {"r": "sdss_r0"}}, "'r' is not one of the bands"),
+    ]:
+        with pytest.raises(photzplug.PhotzplugError, match=message):
+            PhotzplugInformer.make_stage(name="refused", **options).inform(table)
+
+
 @pytest.mark.parametrize("id_col", ["id", "object_id"])
 def test_rails_outputs_serve_as_members(id_col):
     other = RandomGaussInformer.make_stage(name="inform_other").inform(TRAINING)
