@@ -57,3 +57,5 @@ def demo(
     typer.echo(f"This field is simulated. Its inputs, and a configuration to copy, are in {inputs}")
     if not inputs_only:
         run(field, out, recipe, overwrite=overwrite, workers=workers)
+        no_spectra = inputs / "no_spectra.toml"
+        typer.echo(f"For the SED model alone: photzplug run {no_spectra} -o {out / 'no_spectra'}")

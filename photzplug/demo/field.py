@@ -6,7 +6,8 @@ from pathlib import Path
 
 from photzplug.demo.eazy import write_eazy
 from photzplug.demo.fitting import FIT_GRID, LIBRARIES, chi_square
-from photzplug.demo.survey import simulate
+from photzplug.demo.spectra import BANDS
+from photzplug.demo.survey import N_OPTICAL, simulate
 
 BLOCK_ROWS = 1000
 N_ROWS = 2500
@@ -50,9 +51,29 @@ flux = "radio_flux"  # mJy
 frequency_mhz = 1400
 """
 
+NO_SPECTRA = """\
+# The same SIMULATED field with no spectra and no other code: the SED model does all the work.
+# Its cartoon sources are not like real ones, so this shows the method and not its accuracy.
+
+catalog = "catalog.fits"
+id = "id"
+reference_band = "i"
+
+# The simulation's filters are top hats. For real bands, `photzplug filters` lists the names,
+# as in filter = "sdss_r0".
+[bands]
+"""
+_MAGNITUDE = '{0} = {{ mag = "{0}_mag", err = "{0}_magerr", filter = "filters/{0}.txt" }}\n'
+_FLUX = (
+    '{0} = {{ flux = "{0}_flux", err = "{0}_fluxerr", unit = "uJy", filter = "filters/{0}.txt" }}\n'
+)
+_TOP_HAT = "# Wavelength (um)  Response\n{0} 0\n{0} 1\n{1} 1\n{1} 0\n"
+
 
 def write_field(folder: Path, n_rows: int = N_ROWS, seed: int = 0) -> Path:
     """Write a simulated field: catalog.fits, truth.fits, two EAZY runs and field.toml.
+
+    Beside them, no_spectra.toml gives the bands the curves in filters/, for the SED model.
 
     Args:
         folder: Where to write. Files of the same names are replaced.
@@ -75,6 +96,16 @@ def write_field(folder: Path, n_rows: int = N_ROWS, seed: int = 0) -> Path:
     for library in LIBRARIES:
         fits = (chi_square(field.flux[rows], field.error[rows], library) for rows in blocks)
         write_eazy(folder / library / "photz.pz", ids, FIT_GRID, fits)
+    _write_without_spectra(folder)
     path = folder / "field.toml"
     path.write_text(CONFIGURATION, encoding="utf-8")
     return path
+
+
+def _write_without_spectra(folder: Path) -> None:
+    (folder / "filters").mkdir(exist_ok=True)
+    text = NO_SPECTRA
+    for place, (band, edges) in enumerate(BANDS.items()):
+        (folder / "filters" / f"{band}.txt").write_text(_TOP_HAT.format(*edges), encoding="utf-8")
+        text += (_MAGNITUDE if place < N_OPTICAL else _FLUX).format(band)
+    (folder / "no_spectra.toml").write_text(text, encoding="utf-8")

@@ -5,8 +5,16 @@ from astropy.table import Table
 from photzplug import Cell, Grid
 from photzplug.catalog import Catalog
 from photzplug.config.field import load_config
-from photzplug.demo import FIT_GRID, LIBRARIES, chi_square, simulate, write_eazy, write_field
-from photzplug.demo.spectra import COMPONENTS, band_fluxes
+from photzplug.demo import (
+    FIT_GRID,
+    LIBRARIES,
+    chi_square,
+    simulate,
+    spectra,
+    write_eazy,
+    write_field,
+)
+from photzplug.demo.spectra import COMPONENTS, REDSHIFTS, band_fluxes
 from photzplug.inputs.external import read_pz
 from photzplug.metrics import figures as metrics
 
@@ -27,6 +35,18 @@ def test_the_catalogue_reads_back_as_the_fluxes_that_were_drawn(field):
     assert np.array_equal(sources.state == Cell.NOT_OBSERVED, np.isnan(drawn.flux))
     assert limits.any() and (drawn.flux[limits] <= drawn.error[limits]).all()
     assert "SIMULATED" in field.read_text()
+
+
+def test_the_photometry_is_made_through_the_filters_that_are_named(field):
+    spec = load_config(field.with_name("no_spectra.toml")).spec
+    assert spec.z_spec is None and not load_config(field).spec.filters
+    edges = np.arange(np.log(3000), np.log(1e5), 0.0005)
+    weights = np.array([curve.weights(edges) for curve in spec.filters.values()])
+    for z in REDSHIFTS[[25, 170, 270]]:
+        rest = np.exp(edges[1:] - 0.00025) / 1e4 / (1 + z)
+        f_nu = spectra._components(rest) * spectra._transmission(rest, z)
+        total = band_fluxes(np.array([z]))[0].sum(axis=0)
+        np.testing.assert_allclose(total, weights @ f_nu.sum(axis=0), rtol=0.02)
 
 
 def test_spectra_are_true_and_favour_bright_sources(field):
