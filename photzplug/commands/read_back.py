@@ -5,15 +5,18 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from photzplug.catalog import open_table
+from photzplug.contracts import Estimator
 from photzplug.data.grid import Grid
 from photzplug.data.ids import NO_MATCH, IdIndex, as_ids
 from photzplug.data.pdfs import PDFs
+from photzplug.data.sed_fit import BestSed
 from photzplug.data.sources import Sources
 from photzplug.errors import InputError
 from photzplug.inputs.external import External, read_pz
@@ -21,6 +24,7 @@ from photzplug.inputs.joined_catalog import ReadSettings
 from photzplug.inputs.partitions import find_partitions
 from photzplug.metrics.validation import Explanation
 from photzplug.model import saving
+from photzplug.model.folds import UNSEEN
 from photzplug.model.grid_choice import reach_of_members
 from photzplug.model.model import Model
 from photzplug.model.result import Result
@@ -73,7 +77,13 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
     Returns:
         Their calibrated members, prior and consensus, in the order of `ids`.
     """
-    folder = Path(folder).expanduser()
+    return _explain(Path(folder).expanduser(), ids)[0]
+
+
+def _explain(
+    folder: Path, ids: Sequence[int | str]
+) -> tuple[Explanation, list[Mapping[str, Estimator]]]:
+    """Also gives each source's estimators, which are those that never saw its spectrum."""
     if not (folder / PROVENANCE).is_file() or not (folder / MODEL).is_file():
         raise InputError(f"{folder} is not the output of run, predict or merge: it has no model")
     made = read_json(folder / PROVENANCE)
@@ -85,6 +95,7 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
     }
     wanted = as_ids(np.array(list(dict.fromkeys(map(str, ids)))), "the ids")
     parts, missing = [], np.ones(len(wanted), bool)
+    folds = np.full(len(wanted), UNSEEN)
     model, reading = reopen(folder, made)
     partitions = find_partitions(made["catalog"], external, model.spec.id is None)
     model = model.reaching(reach_of_members(partitions))
@@ -96,18 +107,38 @@ def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explana
             sources = calls.with_populations(model.selectors, opened.read_rows(rows[places]))
             known = model.folds.known.rows_of(sources, opened.catalog.has_ids)
             parts.append((places, model.explain(sources, known, opened.joined, rows[places])))
-            missing[places] = False
+            missing[places], folds[places] = False, model.folds.of_rows(known)
         if not missing.any():
             break
     else:
         raise InputError(f"{folder} has no source with the id {wanted[missing][0]}")
     order = np.argsort(np.concatenate([places for places, _ in parts]))
     sources = Sources.concatenate([part.panel.sources for _, part in parts])[order]
-    return Explanation.assemble(sources, parts)
+    chains = [model.final_chain if fold == UNSEEN else model.fold_chains[fold] for fold in folds]
+    return Explanation.assemble(sources, parts), [chain.estimators for chain in chains]
+
+
+def _best_seds(
+    explanation: Explanation, row: int, estimators: Mapping[str, Estimator]
+) -> dict[float, BestSed]:
+    """A source's SED at each peak of its consensus, from the first member that can give any."""
+    source, peaks = explanation.panel.sources[row : row + 1], explanation.consensus.summarise()
+    medians = [float(z) for key in ("z1_median", "z2_median") if np.isfinite(z := peaks[key][row])]
+    for member in explanation.panel.members:
+        if (estimator := estimators.get(member.name)) and member.pdfs.present[row]:
+            seds = {}
+            for z in medians:
+                # Another member may put a peak where this one has no SEDs.
+                with suppress(InputError), calls.blaming(estimator, "give its best SED"):
+                    if sed := estimator.best_sed(source, z):
+                        seds[z] = sed
+            if seds:
+                return seds
+    return {}
 
 
 def write_plot(folder: Path, ids: Sequence[str], path: Path | None, overwrite: bool) -> Path:
-    """Draw some sources' members, prior and consensus.
+    """Draw some sources' members, prior and consensus and, if a member fits them, their SEDs.
 
     Args:
         folder: An output.
@@ -123,5 +154,7 @@ def write_plot(folder: Path, ids: Sequence[str], path: Path | None, overwrite: b
     path = path or Path(re.sub(r"[^\w+-]+", "_", "_".join(["pz", *ids[:4]]))[:100] + ".png")
     single.check_figure(path, len(ids))
     with staged_file(path, overwrite) as temporary:
-        single.plot_sources(explain(folder, ids), temporary)
+        explanation, estimators = _explain(folder.expanduser(), ids)
+        seds = [_best_seds(explanation, row, own) for row, own in enumerate(estimators)]
+        single.plot_sources(explanation, temporary, seds)
     return path

@@ -61,6 +61,26 @@ def point_estimates(study: ReportData) -> Section:
     return section
 
 
+def few_spectra(study: ReportData) -> Section:
+    """Each source of `study` with its 68% interval, where they are too few for any score."""
+    rows, summary = study.output.among(study.all_rows), study.output.method.rows
+    z_spec = study.z[rows]
+    found = {key: summary[key][rows] for key in ("z1_median", "z_l68", "z_u68")}
+    figure, (axes,) = sheet(1, 1, Z_SPEC, Z_PHOT, square=True)
+    x, y, low, high = np.log1p([z_spec, *found.values()])
+    axes.vlines(x, low, high, color="0.6", linewidth=0.8, zorder=1)
+    axes.plot(x, y, "o", color=study.output.style["color"], markersize=3.5, mew=0)
+    title(axes, study.output.name, len(rows))
+    _frame(axes, np.expm1(1.1 * np.max([x, y])) + 0.05)
+    section = Section(
+        "The median of the primary peak, and the central 68% interval, against the true redshift. "
+        f"Each P(z) was made without that source's spectrum. {_GUIDES}",
+        figure,
+    )
+    section.add(id=study.sources.ids[rows], z_spec=z_spec, **found)
+    return section
+
+
 def stacked(study: ReportData) -> Section:
     """The mean P(z) against true redshift, for the output of `study` and for each member."""
     name, group = next(iter(study.broad_groups.items()))

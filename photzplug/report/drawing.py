@@ -16,11 +16,13 @@ from matplotlib.lines import Line2D
 from matplotlib.text import Text
 from matplotlib.ticker import MaxNLocator
 
+from photzplug.errors import OutputError
 from photzplug.report.section import printable
 
 Style = Mapping[str, Any]
 Legend = Sequence[tuple[str, Style]]
 
+FORMATS = ("png", "pdf", "svg", "eps", "jpg", "jpeg")
 FONT, FONT_SIZE = "DejaVu Sans", 8
 PAGE_WIDTH, LEAST_WIDTH, WIDEST_PANEL = 7.1, 4.4, 3.7
 LONGEST_NAME = 26
@@ -185,6 +187,23 @@ def log_ticks(axes: Axes) -> None:
     ticks = ticks[(ticks >= low) & (ticks <= high)]
     axes.set_yticks(ticks, [_tick_label(tick) for tick in ticks])
     axes.set_ylim(low, high)
+
+
+def wavelength_ticks(axes: Axes, low: float, high: float) -> None:
+    """Run the x axis of `axes` from `low` to `high`, logarithmically and with plain numbers."""
+    axes.set_xscale("log")
+    axes.minorticks_off()
+    steps = (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 4, 6, 8)
+    ticks = np.outer(10.0 ** np.arange(-2, 4), steps).ravel()
+    axes.set_xticks(ticks, [_tick_label(tick) for tick in ticks])
+    axes.set_xlim(low, high)
+
+
+def format_of(path: Path) -> str:
+    """The format of a figure that the suffix of `path` gives."""
+    if (file_format := path.suffix[1:].lower()) not in FORMATS:
+        raise OutputError(f"{path}: end the figure's name in one of .{', .'.join(FORMATS)}")
+    return file_format
 
 
 def save(figure: Figure, target: Path | IO[bytes], file_format: str) -> None:

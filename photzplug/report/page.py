@@ -15,8 +15,10 @@ import jinja2
 from photzplug.metrics.validation import Validation
 from photzplug.report import (
     calibration,
+    catalogue,
     comparison,
     drawing,
+    photometry,
     radio,
     reliability,
     samples,
@@ -24,6 +26,7 @@ from photzplug.report import (
     trends,
     verdict,
 )
+from photzplug.report.overview import Overview
 from photzplug.report.report_data import MOST_ROWS, ReportData
 from photzplug.report.section import MissingData, Section
 from photzplug.storage.names import REPORT
@@ -36,7 +39,7 @@ class Entry(NamedTuple):
 
     stem: str
     heading: str
-    make: Callable[[ReportData], Section]
+    make: Callable[[Any], Section]
     paper: str = ""
 
 
@@ -61,7 +64,7 @@ CONTENTS = {
         Entry("cuts", "Outliers against the share kept", reliability.cuts),
         Entry("cut_limits", "Cuts on the 68% width", reliability.cut_table),
         Entry("flags", "Flags", reliability.flag_table),
-        Entry("trust", "Trust in each member", reliability.trust),
+        Entry("trust", "Each member's share", reliability.member_shares),
         Entry("worst_outliers", "The worst outliers", reliability.worst_outliers),
     ],
     "The sample": [
@@ -76,31 +79,40 @@ CONTENTS = {
         Entry("radio_flux", "Scores against flux density", radio.against_flux, "Fig. 12"),
     ],
 }
+# These show sources one by one, so they mislead no one however few there are.
+FEW_SPECTRA = [
+    Entry("photoz", "Photometric against true redshift", comparison.few_spectra),
+    Entry("worst_outliers", "The worst outliers", reliability.worst_outliers),
+]
+
+# These are made from an `Overview`.
+CATALOGUE = [
+    Entry("catalogue_nz", "Redshift distribution of the catalogue", catalogue.distribution),
+    Entry("catalogue_widths", "Widths of P(z)", catalogue.widths),
+    Entry("catalogue_flags", "Flags in the catalogue", catalogue.flags),
+]
+PHOTOMETRY = [
+    Entry("band_offsets", "Offsets of the bands", photometry.offsets),
+    Entry("bands", "Offsets, scatters and errors", photometry.offset_table),
+    Entry("residuals", "Residuals against rest-frame wavelength", photometry.residuals),
+    Entry("chi_square", "Goodness of fit", catalogue.chi_squares),
+]
 
 
-def write_report(validation: Validation, folder: Path, title: str) -> None:
+def write_report(
+    validation: Validation | None, folder: Path, title: str, overview: Overview | None = None
+) -> None:
     """Write report.html, and in figures/ a PDF of each figure and an ECSV of all numbers.
 
     Args:
-        validation: The scores, from a fit or from `evaluate`.
+        validation: The scores, from a fit or from `evaluate`. None if there are no spectra.
         folder: Where to write. It is made if need be.
         title: The page's heading.
+        overview: The output for a sample of the whole catalogue, which `run` and `merge` give.
     """
-    study, (html, figures) = ReportData(validation), (folder / name for name in REPORT)
+    html, figures = (folder / name for name in REPORT)
     folder.mkdir(parents=True, exist_ok=True)
-    content: dict[str, Any] = {"title": title, "notes": validation.notes}
-    if study.output.method.present.any():
-        figures.mkdir(exist_ok=True)
-        counts: Counter[str] = Counter()
-        content |= {
-            "statements": verdict.statements(study),
-            "headline": tables.lay_out(verdict.headline_scores(study)),
-            "most_rows": MOST_ROWS if len(study.z) > MOST_ROWS else None,
-            "sections": {
-                chapter: [_publish(entry, study, figures, counts) for entry in entries]
-                for chapter, entries in CONTENTS.items()
-            },
-        }
+    content = {"title": title, **_content(validation, overview, figures)}
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("photzplug.report", "."),
         autoescape=True,
@@ -113,7 +125,43 @@ def write_report(validation: Validation, folder: Path, title: str) -> None:
     html.write_text(page, encoding="utf-8", errors="backslashreplace")
 
 
-def _publish(entry: Entry, study: ReportData, folder: Path, counts: Counter[str]) -> dict[str, Any]:
+def _content(
+    validation: Validation | None, overview: Overview | None, figures: Path
+) -> dict[str, Any]:
+    study = ReportData(validation) if validation else None
+    n_scored = study.output.method.present.sum() if study else 0
+    notes = validation.notes if validation else overview.notes if overview else ()
+    content: dict[str, Any] = {"notes": notes, "statements": {}}
+    chapters: dict[str, tuple[list[Entry], ReportData | Overview]] = {}
+    scored = n_scored >= (verdict.LEAST_TO_JUDGE if overview else 1)
+    if study and scored:
+        content["statements"] = verdict.statements(study)
+        content["headline"] = tables.lay_out(verdict.headline_scores(study))
+        content["most_rows"] = MOST_ROWS if len(study.z) > MOST_ROWS else None
+        chapters = {chapter: (entries, study) for chapter, entries in CONTENTS.items()}
+    elif overview:
+        content["statements"] = verdict.unscored_statements(study, overview)
+        if study and n_scored:
+            chapters["The spectra"] = FEW_SPECTRA, study
+    if overview:
+        content["statements"] |= verdict.photometry_statements(overview)
+        content["n_sampled"] = len(overview)
+        chapters["The catalogue"] = CATALOGUE, overview
+        if overview.fits:
+            chapters["The photometry"] = PHOTOMETRY, overview
+    if chapters:
+        figures.mkdir(exist_ok=True)
+    counts, sections = Counter[str](), {}
+    for chapter, (entries, data) in chapters.items():
+        items = [_publish(entry, data, figures, counts) for entry in entries]
+        if items := [item for item in items if scored or "lacking" not in item]:
+            sections[chapter] = items
+    return content | {"sections": sections}
+
+
+def _publish(
+    entry: Entry, study: ReportData | Overview, folder: Path, counts: Counter[str]
+) -> dict[str, Any]:
     try:
         section = entry.make(study)
         if not len(section):

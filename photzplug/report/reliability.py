@@ -1,4 +1,4 @@
-"""Which members and which sources to believe."""
+"""Quality cuts, flags, and how much each member counts."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from photzplug.model.flags import Flag
 from photzplug.report import drawing
 from photzplug.report.drawing import OUTLIERS, Style, plain, sheet, start_at_zero, title
 from photzplug.report.report_data import LEAST_ROWS, ReportData
-from photzplug.report.section import MissingData, Section
+from photzplug.report.section import MissingData, Section, flag_label
 from photzplug.report.single import draw_sources
 from photzplug.report.statistics import split
 from photzplug.report.trends import medians
@@ -25,7 +25,7 @@ _CUT_STYLES: dict[str, Style] = {
 _UNFLAGGED: Style = {"marker": "o", "linestyle": "", "color": drawing.BLACK, "mfc": "white"}
 
 
-def trust(study: ReportData) -> Section:
+def member_shares(study: ReportData) -> Section:
     """Each member's mean share in the output of `study`, against magnitude or else redshift."""
     shares = study.validation.trust
     members = [series for series in study.members if series.method.name in shares]
@@ -115,7 +115,7 @@ def flag_table(study: ReportData) -> Section:
     section = Section(
         "How many of the scored sources have each flag, and how often those are outliers."
     )
-    names = {flag: f"{flag}: {flag.name}".lower().replace("_", " ") for flag in Flag}
+    names = {flag: flag_label(flag) for flag in Flag}
     for bit, label in [(0, "none"), *names.items()]:
         chosen = np.flatnonzero(flags & int(bit) if bit else flags == 0)
         rows = study.output.among(chosen)

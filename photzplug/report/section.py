@@ -9,6 +9,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
+from photzplug.model.flags import Flag
+
 SIGMA = "\N{GREEK SMALL LETTER SIGMA}"
 
 
@@ -52,6 +54,11 @@ class Section:
         table.meta["caption"] = printable(self.caption)
         with path.open("w", encoding="utf-8") as file:
             table.write(file, format="ascii.ecsv")
+
+
+def flag_label(flag: Flag) -> str:
+    """A `flag` as tables name it."""
+    return f"{flag}: {flag.name}".lower().replace("_", " ")
 
 
 def printable(text: str) -> str:

@@ -10,6 +10,7 @@ import numpy as np
 from photzplug.data.sources import ALL
 from photzplug.metrics import figures as metrics
 from photzplug.model.flags import Flag
+from photzplug.report.overview import Overview
 from photzplug.report.report_data import ReportData
 from photzplug.report.section import Section
 
@@ -87,6 +88,46 @@ def statements(study: ReportData) -> dict[str, str]:
     }
 
 
+def unscored_statements(study: ReportData | None, overview: Overview) -> dict[str, str]:
+    """What can be said of an `overview` when the spectra in `study`, if any, are too few."""
+    said = {"Accuracy": "It is not known: no source has both a P(z) and a spectrum."}
+    if study and len(rows := study.output.among(study.all_rows)):
+        z, found = study.z[rows], study.output.method.rows
+        inside = (found["z_l68"][rows] <= z) & (z <= found["z_u68"][rows])
+        wrong = np.abs(study.output.errors[rows]) > metrics.OUTLIER_LIMIT
+        said["Accuracy"] = (
+            f"Fewer than {LEAST_TO_JUDGE} spectra are too few to judge it. "
+            f"Held-out sources: {len(rows)}. Inside their central 68% interval: {inside.sum()}. "
+            f"Outliers: {wrong.sum()}."
+        )
+    shares = (f"{name} for {n / len(overview):.1%}" for name, n in overview.member_counts.items())
+    said["Members"] = f"P(z) come from {_listed(shares)} of the sources."
+    if len(widths := overview.widths[np.isfinite(overview.widths)]):
+        said["Stated precision"] = (
+            f"The central 68% interval has a median width of {np.median(widths):.3f} (1 + z), and "
+            f"{np.mean(overview.columns['flags'] == 0):.1%} of the sources have no flag."
+        )
+    return said
+
+
+def photometry_statements(overview: Overview) -> dict[str, str]:
+    """How the bands of `overview` agree with its SED models, if it has any."""
+    sentences = []
+    for name, fit in overview.fits.items():
+        bands, used = np.array(fit.bands), fit.offsets["error_scale"] > 0
+        worst = np.argmax(np.abs(fit.offsets["offset"]) * used)
+        sentences.append(
+            f"{name} fits {used.sum()} bands, and their largest offset is "
+            f"{fit.offsets['offset'][worst]:+z.2f} mag, in {bands[worst]}."
+        )
+        if not used.all():
+            sentences.append(f"It could not reconcile {_listed(bands[~used])} with the others.")
+        if name in overview.chi_squares:
+            median = np.nanmedian(overview.chi_squares[name])
+            sentences.append(f"The median chi-square per colour is {median:.2f}.")
+    return {"Photometry": " ".join(sentences)} if sentences else {}
+
+
 def _levels(study: ReportData, name: str) -> np.ndarray:
     return study.output.method.rows["level"][study.masks[name] & study.output.method.present]
 
@@ -150,7 +191,7 @@ def _coverage(study: ReportData) -> str:
         f"{len(flags):,} sources were checked)."
     )
     if outside and study.combined:
-        text += f" These scores do not speak for that part, which has flag {Flag.OUTSIDE_TRAINING}."
+        text += f" These scores do not apply to that part, which has flag {Flag.OUTSIDE_TRAINING}."
     return text
 
 

@@ -95,7 +95,7 @@ def test_the_page_stands_alone_in_chromium(folder):
 
 
 def test_names_are_drawn_as_they_were_written(awkward):
-    legend = reliability.trust(ReportData(awkward)).figure.legends[0]
+    legend = reliability.member_shares(ReportData(awkward)).figure.legends[0]
     drawn = [text.get_text().strip().replace("\\$", "$") for text in legend.get_texts()]
     assert drawn == [MEMBERS[0], "#<img src=x>\\n=1\\x07\\u661f"]
 
