@@ -14,7 +14,7 @@ from photzplug.errors import ConfigError, PhotzplugError
 
 _ORDER = (
     "demo", "init", "run", "train", "predict", "merge", "convert",
-    "evaluate", "inspect", "plot", "plugins",
+    "evaluate", "inspect", "plot", "filters", "plugins",
 )  # fmt: skip
 
 

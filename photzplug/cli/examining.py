@@ -35,10 +35,43 @@ def plot(
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
-    """Draw some sources' members, prior and consensus."""
+    """Draw some sources' P(z) and best SEDs."""
     from photzplug.commands.read_back import write_plot
 
     typer.echo(f"Wrote {write_plot(folder, ids, out, overwrite)}")
+
+
+@app.command()
+def filters(
+    wanted: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[WORD|FILE]...",
+            help="Names or parts of names, files of curves, or a FIELD.toml. [default: all names]",
+        ),
+    ] = None,
+    out: Annotated[
+        Path | None, typer.Option("--out", "-o", help="Draw them here: .png, .pdf or .svg.")
+    ] = None,
+    unit: Annotated[
+        str | None, typer.Option(help="Of the files' wavelengths: Angstrom, nm or um.")
+    ] = None,
+    number: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="The curve's place in a FILTER.RES.")
+    ] = None,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """List filter curves, and draw them."""
+    from photzplug.commands.filters import find_curves, list_curves, write_figure
+
+    found = find_curves(wanted or [], unit, number)
+    if out:
+        write_figure(found, out, overwrite)
+    headings, rows = list_curves(found)
+    print_table(headings, rows, numeric=headings[-2:])
+    if out:
+        typer.echo(f"\nWrote {out}")
 
 
 @app.command()
