@@ -1,4 +1,4 @@
-"""The SED model's speed, and its accuracy with few rows, spoiled cells and spoiled bands.
+"""The SED model's accuracy with few rows, spoiled cells and spoiled bands.
 
 python -m benchmarks.sed_stress [FIELD ...]
 """
@@ -8,38 +8,15 @@ from __future__ import annotations
 import argparse
 from collections.abc import Iterator
 from dataclasses import replace
-from time import process_time
 
 import numpy as np
 
 from benchmarks.sed_accuracy import calibrated, describe, row_scores, with_spectra
 from photzplug import Cell, Sources
-from photzplug.plugins.sed import diagnostics, learning
+from photzplug.plugins.sed import diagnostics
 from photzplug.plugins.sed.population import Population
 from tools import refine, refine_fields
 from tools.refine_fields import Field
-
-TIMED_CELLS = 200_000
-MOST_BANDS_STRESSED = 12
-
-
-def time_field(field: Field) -> None:
-    population, rng = Population.load(), np.random.default_rng(0)
-    start = process_time()
-    model, survey = calibrated(field, population)
-    model.predict(field.sources[:1])
-    prepared = process_time()
-    spectra = learning.Spectra.of(model, field.sources[with_spectra(field)[:2000]], rng)
-    learning.learn(model, spectra, survey, rng)
-    learned = process_time()
-    n_bands = len(field.sources.filters)
-    sources = field.sources[rng.integers(len(field.sources), size=TIMED_CELLS // n_bands)]
-    predicting = process_time()
-    model.predict(sources)
-    print(
-        f"{field.name}: {n_bands} bands, set-up {prepared - start:.1f} s, {len(spectra.u)} spectra "
-        f"{learned - prepared:.1f} s, {len(sources) / (process_time() - predicting):,.0f} rows/s"
-    )
 
 
 def spoiled_cells(sources: Sources, rng: np.random.Generator) -> Iterator[tuple[str, Sources]]:
@@ -81,18 +58,12 @@ def stress(field: Field, population: Population) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument(
-        "fields", nargs="*", default=["hdfn", "stripe82", "atlas", "jwst", "zfourge"]
-    )
-    parser.add_argument("--only-time", action="store_true")
+    parser.add_argument("fields", nargs="*", default=["hdfn", "stripe82", "atlas", "jwst"])
     options = parser.parse_args()
     fields = refine_fields.load_all()
-    for name in options.fields:
-        time_field(fields[name])
     refinery = refine.Refinery(Population.load(refine.MOCK), fields)
-    for name in [] if options.only_time else options.fields:
-        if len(fields[name].sources.filters) <= MOST_BANDS_STRESSED:
-            stress(fields[name], refinery.refine([name]))
+    for name in options.fields:
+        stress(fields[name], refinery.refine([name]))
 
 
 if __name__ == "__main__":
