@@ -38,7 +38,13 @@ from photzplug.model.grid_choice import (
     reach_of_spectra,
 )
 from photzplug.plugin_host import calls
-from photzplug.zero_points import ZeroPoints, learn_zero_points, require_plausible, scale_sample
+from photzplug.zero_points import (
+    ZeroPoints,
+    learn_zero_points,
+    require_one_scale,
+    require_plausible,
+    scale_sample,
+)
 
 SAMPLE_ROWS = 100_000
 
@@ -113,6 +119,8 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     require_unique(sources.ids, f"the spectroscopic rows of {whole}")
 
     notes: list[str] = []
+    if len(partitions) == 1:
+        require_one_scale(catalog, accept, notes)
     zero_points = learn_zero_points(spread, accept, notes)
     if not accept:
         require_plausible(sample, sources, str(whole))

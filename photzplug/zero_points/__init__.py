@@ -1,7 +1,7 @@
 """Whether a catalogue's magnitudes are on the right scale: docs/zero-points.md has the method."""
 
 from photzplug.zero_points.finding import Finding
-from photzplug.zero_points.fitting import learn_zero_points, scale_sample, settle
+from photzplug.zero_points.fitting import learn_zero_points, require_one_scale, scale_sample, settle
 from photzplug.zero_points.judging import judge, judge_parts
 from photzplug.zero_points.plausible import require_plausible, require_possible
 from photzplug.zero_points.reference import ZeroPoints
@@ -14,6 +14,7 @@ __all__ = [
     "judge_parts",
     "learn_zero_points",
     "parts_of",
+    "require_one_scale",
     "require_plausible",
     "require_possible",
     "sample_of",

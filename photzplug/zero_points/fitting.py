@@ -10,12 +10,13 @@ from photzplug.catalog import Catalog
 from photzplug.data.sources import Sources
 from photzplug.errors import InputError
 from photzplug.zero_points.finding import Finding
-from photzplug.zero_points.judging import judge
+from photzplug.zero_points.judging import judge, judge_parts
 from photzplug.zero_points.plausible import require_possible
 from photzplug.zero_points.reference import ZeroPoints
-from photzplug.zero_points.sampling import sample_of
+from photzplug.zero_points.sampling import parts_of, sample_of
 
 _LEAST_ANCHOR_ROWS = 100
+_LEAST_OWN_SHIFT = 1.0  # magnitudes. A few hundred adjacent rows are a poor reference.
 _MOST_ROWS = 200_000  # of all partitions together
 
 
@@ -33,6 +34,27 @@ def scale_sample(catalog: Catalog, drawn: Sources, n_partitions: int) -> Sources
         return drawn
     n_rows = min(len(sample), max(_MOST_ROWS // n_partitions, _LEAST_ANCHOR_ROWS))
     return sample[np.arange(n_rows) * len(sample) // max(n_rows, 1)]
+
+
+def require_one_scale(catalog: Catalog, accept: bool, notes: list[str]) -> None:
+    """Compare the runs of rows in a table with those at each of its ends.
+
+    Args:
+        catalog: The whole of a fit's catalogue.
+        accept: Whether to go on if they differ.
+        notes: Gains a sentence if they do.
+    """
+    parts = parts_of(sample_of(catalog), catalog.n_rows)
+    runs, n_runs = list(parts.values()), max(len(parts) // 4, 1)
+    for end, chosen in (("first", runs[:n_runs]), ("last", runs[-n_runs:])) if runs else ():
+        reference = ZeroPoints.fit(Sources.concatenate(chosen), np.random.default_rng(0))
+        if reference is None or (finding := judge_parts(reference, parts)) is None:
+            continue
+        # The two ends of a table that is sorted by brightness differ in every band.
+        shifts = np.abs(list(finding.shifts.values()))
+        if len(shifts) < len(reference.bands) and shifts.max() > _LEAST_OWN_SHIFT:
+            settle(finding, catalog.name, f"its {end} rows", accept, notes)
+            return
 
 
 def learn_zero_points(

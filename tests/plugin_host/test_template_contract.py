@@ -47,7 +47,7 @@ def field(templates, n_rows=120):
         curve = {"wavelength": [blue, blue, red, red], "throughput": [0, 1, 1, 0], "unit": "A"}
         bands[f"b{band}"] = {"flux": f"f{band}", "err": 0.1, "unit": "uJy", "filter": curve}
     fitter = {"plugin": "chi_square", "templates": templates, "error_floor": 0.01}
-    return {"catalog": catalog, "bands": bands, "estimators": {"fit": fitter}}
+    return {"catalog": catalog, "bands": bands, "estimators": {"fit": fitter, "sed": False}}
 
 
 def test_the_example_is_short_and_conforms(templates):

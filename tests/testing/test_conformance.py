@@ -34,7 +34,7 @@ def test_built_in_estimators_conform(plugin, request):
     if plugin.name == "gpzpp":
         path = request.getfixturevalue("shared") / "gpz-vectors/vc_missing_model.dat"
         options["gpzpp"] = {"path": path, "features": ["g", "r", "i", "z"]}
-    check_plugin(plugin, options[plugin.name])
+    check_plugin(plugin, options.get(plugin.name))
 
 
 @pytest.mark.parametrize("plugin", built_in("selector"))

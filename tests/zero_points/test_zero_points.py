@@ -170,3 +170,9 @@ def test_a_sorted_table_is_on_one_scale(model, column):
     table = tile(1, 1000)
     table.sort(column)
     assert len(model.predict(table).pdfs) == 1000
+
+
+def test_a_part_of_one_table_on_another_scale_stops_a_fit():
+    mixed = vstack([tile(1, 375), tile(2, 250, **irac(-2.5))])
+    with pytest.raises(InputError, match=r"its first rows, in rows 376 to 500, ch1.* too bright"):
+        photzplug.fit(QUICK, catalog=mixed, workers=1)
