@@ -57,7 +57,16 @@ def overview_of(model: Model, partitions: Sequence[Partition], reading: ReadSett
     columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
     magnitude, band = np.concatenate(magnitudes), model.spec.reference_band
     return Overview(
-        model.grid, columns, dict(stacks), magnitude, band, counts, fits, remarks, model.notes
+        model.grid,
+        columns,
+        dict(stacks),
+        magnitude,
+        band,
+        counts,
+        fits,
+        remarks,
+        model.notes,
+        model.class_validation,
     )
 
 

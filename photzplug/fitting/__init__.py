@@ -70,6 +70,7 @@ def _fit_stages(
         calibrate_members(state, rows)
     fit_consensuses(state, rows)
     model, classes = state.model, fit_classes(state, config)
+    model.class_validation = classes
     if len(rows):
         validation, scored = validate(state)
         model.validation = replace(

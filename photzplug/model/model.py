@@ -27,6 +27,7 @@ from photzplug.inputs.field_files import FieldFiles, open_partitions, read_whole
 from photzplug.inputs.identity import fingerprints
 from photzplug.inputs.join import Joined
 from photzplug.inputs.joined_catalog import JoinedCatalog, Partition, ReadSettings
+from photzplug.metrics.classes import ClassValidation
 from photzplug.metrics.validation import Explanation, Validation
 from photzplug.model.chain import Chain, MemberInfo, RawMembers, drop_seen_rows, fill_beyond_range
 from photzplug.model.classes import Classes
@@ -162,6 +163,7 @@ class Model:
 
     def __post_init__(self) -> None:
         self.validation: Validation | None = None
+        self.class_validation: ClassValidation | None = None
         self.loaded_from: Path | None = None
 
     def predict(
@@ -378,7 +380,7 @@ class Model:
         ]
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"validation": None}
+        return vars(self) | {"validation": None, "class_validation": None}
 
 
 def rows_per_chunk(grid: Grid) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 from photzplug.data.grid import Grid
 from photzplug.data.sed_fit import PhotometryFit
+from photzplug.metrics.classes import ClassValidation
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Overview:
         fits: How the photometry differs from each member that fits SEDs.
         remarks: Those members' own notes, as on bands that they could not reconcile.
         notes: All that the fit decided.
+        classes: Held-out class probabilities, if the model gives any.
     """
 
     grid: Grid
@@ -36,6 +38,7 @@ class Overview:
     fits: Mapping[str, PhotometryFit] = field(default_factory=dict)
     remarks: Sequence[str] = ()
     notes: Sequence[str] = ()
+    classes: ClassValidation | None = None
 
     def __len__(self) -> int:
         return len(self.magnitude)

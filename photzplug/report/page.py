@@ -12,10 +12,12 @@ from typing import Any, NamedTuple
 
 import jinja2
 
+from photzplug.metrics.classes import ClassValidation
 from photzplug.metrics.validation import Validation
 from photzplug.report import (
     calibration,
     catalogue,
+    classes,
     comparison,
     drawing,
     photometry,
@@ -98,6 +100,15 @@ PHOTOMETRY = [
     Entry("chi_square", "Goodness of fit", catalogue.chi_squares),
 ]
 
+# These are made from a `ClassValidation`.
+CLASSES = [
+    Entry("class_counts", "Stars, galaxies and quasars", classes.counts),
+    Entry("class_magnitudes", "Classes against magnitude", classes.against_magnitude),
+    Entry("class_colours", "Classes in colour", classes.colour_plane),
+    Entry("class_confusion", "Classes against labels", classes.confusion),
+    Entry("class_reliability", "Calibration of the classes", classes.reliability),
+]
+
 
 def write_report(
     validation: Validation | None, folder: Path, title: str, overview: Overview | None = None
@@ -132,7 +143,7 @@ def _content(
     n_scored = study.output.method.present.sum() if study else 0
     notes = validation.notes if validation else overview.notes if overview else ()
     content: dict[str, Any] = {"notes": notes, "statements": {}}
-    chapters: dict[str, tuple[list[Entry], ReportData | Overview]] = {}
+    chapters: dict[str, tuple[list[Entry], ReportData | Overview | ClassValidation]] = {}
     scored = n_scored >= (verdict.LEAST_TO_JUDGE if overview else 1)
     if study and scored:
         content["statements"] = verdict.statements(study)
@@ -149,6 +160,8 @@ def _content(
         chapters["The catalogue"] = CATALOGUE, overview
         if overview.fits:
             chapters["The photometry"] = PHOTOMETRY, overview
+    if (whole := overview or validation) and whole.classes:
+        chapters["Classes"] = CLASSES, whole.classes
     if chapters:
         figures.mkdir(exist_ok=True)
     counts, sections = Counter[str](), {}
@@ -160,7 +173,7 @@ def _content(
 
 
 def _publish(
-    entry: Entry, study: ReportData | Overview, folder: Path, counts: Counter[str]
+    entry: Entry, study: ReportData | Overview | ClassValidation, folder: Path, counts: Counter[str]
 ) -> dict[str, Any]:
     try:
         section = entry.make(study)

@@ -47,6 +47,13 @@ COLUMNS = {
     "limit": ("Limit", ".3f"),
     "kept": ("Kept", ".0%"),
     "share": ("Share", ".1%"),
+    "kind": ("Class", ""),
+    "called": ("Called", ",.0f"),
+    "expected": ("Expected", ",.0f"),
+    "label": ("Label", ""),
+    "as_star": ("Called a star", ".1%"),
+    "as_galaxy": ("A galaxy", ".1%"),
+    "as_quasar": ("A quasar", ".1%"),
 }
 _SCORES = ("n", "sigma_nmad", "bias", "outliers", "outliers_015", "crps", "log_score", "cde_loss")
 

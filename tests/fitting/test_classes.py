@@ -19,8 +19,10 @@ from photzplug import (
     Prediction,
     Sources,
 )
+from photzplug.commands.overview import report_on
 from photzplug.config.labels import Labels
 from photzplug.fitting import classes as fitting
+from photzplug.inputs.partitions import find_partitions
 from photzplug.testing import check_plugin
 
 NAMES = ["p_star", "p_galaxy", "p_quasar"]
@@ -141,6 +143,15 @@ def test_spectra_alone_give_the_classes_the_scores_and_a_model_that_saves(tmp_pa
     assert (model.validation.flags & Flag.STAR > 0).sum() == flagged(found)[others].sum()
     again = photzplug.load(tmp_path / "out").predict(table[::-1]).columns
     assert again["p_star"][::-1] == pytest.approx(found["p_star"].data, abs=1e-5, nan_ok=True)
+
+
+def test_the_classes_have_their_page_in_a_report_with_no_spectra(tmp_path):
+    config = photzplug.load_config(settings(catalog(), z_spec=None, classes={"column": "kind"}))
+    model = photzplug.fit(config, workers=1)
+    report_on(model, config, find_partitions(config.catalog, {}, False), tmp_path)
+    assert "Calibration of the classes" in (tmp_path / "report.html").read_text()
+    counts = Table.read(tmp_path / "figures" / "class_counts.ecsv")
+    assert counts["called"][0] == (model.predict(catalog()).columns["p_star"] > 0.5).sum()
 
 
 def test_no_source_meets_a_classifier_that_saw_its_label():
