@@ -10,6 +10,7 @@ nav:
   - Start:
       - install.md
       - tutorial.md
+      - switching.md
       - merging.md
       - scale.md
       - glossary.md

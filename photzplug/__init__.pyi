@@ -17,6 +17,7 @@ from .contracts import Combiner as Combiner
 from .contracts import Deriver as Deriver
 from .contracts import Estimator as Estimator
 from .contracts import FilterLibrary as FilterLibrary
+from .contracts import Importer as Importer
 from .contracts import Outcome as Outcome
 from .contracts import OutputColumn as OutputColumn
 from .contracts import Prediction as Prediction
@@ -25,6 +26,7 @@ from .contracts import PzFormat as PzFormat
 from .contracts import PzReader as PzReader
 from .contracts import Recipe as Recipe
 from .contracts import Selector as Selector
+from .contracts import Setup as Setup
 from .contracts import Survey as Survey
 from .contracts import TableReader as TableReader
 from .contracts import Training as Training

@@ -509,6 +509,36 @@ class CatalogFormat(Plugin, ABC):
         """Check the file at `path`, and raise `InputError` for any fault."""
 
 
+@dataclass(frozen=True)
+class Setup:
+    """Another code's set-up, in photzplug's terms. Files are given as `Path`s.
+
+    Attributes:
+        settings: `catalog`, `bands` and other keys of the configuration that say how to read it.
+        members: For each output that exists, its entry of `[external]`, as a table.
+        todo: What the user must decide, a sentence each.
+        remarks: What was not carried over, a sentence each.
+    """
+
+    settings: dict[str, Any]
+    members: dict[str, dict[str, Any]]
+    todo: list[str]
+    remarks: list[str]
+
+
+class Importer(Plugin, ABC):
+    """Reads another code's parameter file, for `photzplug init`."""
+
+    @classmethod
+    @abstractmethod
+    def identify(cls, path: Path) -> bool:
+        """Whether the content at `path` is a parameter file of this code. It must be quick."""
+
+    @abstractmethod
+    def read(self, path: Path, keywords: Mapping[str, str]) -> Setup:
+        """The set-up at `path`. The user's `keywords` replace those in the file."""
+
+
 class Recipe(Plugin, ABC):
     """A named set of defaults."""
 

@@ -14,6 +14,7 @@ from photzplug.data.markers import BLANK_WORDS, as_numbers, as_words, is_marker
 from photzplug.data.qp import QpForm
 from photzplug.data.sources import AB_ZERO_POINT, MAGS_PER_LN_FLUX
 from photzplug.errors import import_extra, suggest
+from photzplug.filters import resolve as resolve_filter
 from photzplug.filters.instruments import find_instrument
 from photzplug.filters.two_columns import ANGSTROMS_IN, read_two_columns, wavelength_unit
 from photzplug.metrics.figures import qq_distance
@@ -58,6 +59,7 @@ __all__ = [
     "read_column",
     "read_positions",
     "read_two_columns",
+    "resolve_filter",
     "suggest",
     "usable_numbers",
     "wavelength_unit",

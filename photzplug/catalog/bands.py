@@ -62,7 +62,8 @@ class Band:
         else:
             scale, system, value_scale = _flux_scale(spec, unit or error_unit, where), None, 1.0
             error_scale = (units.microjansky(error_unit) or scale) / scale if error_unit else 1.0
-        return cls(name, spec, value, error, dust, scale, error_scale, value_scale, system, where)
+        band = cls(name, spec, value, error, dust, scale, error_scale, value_scale, system, where)
+        return band.fainter_by(spec.offset or 0.0)
 
     def under(self, rules: ReadingRules) -> Band:
         """With its Vega offset or its softening: its own, or else the one for its name."""

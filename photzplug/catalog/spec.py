@@ -42,6 +42,7 @@ class BandSpec:
     element: Annotated[int, Field(ge=0)] | None = None
     unit: str | None = None
     zero_point: Magnitude | None = None
+    offset: Magnitude | None = None
     system: Annotated[Literal["ab", "vega", "asinh"] | None, BeforeValidator(_lower)] = None
     vega_offset: Magnitude | None = None
     softening: Positive | None = None

@@ -75,6 +75,12 @@ def photzplug_catalog_formats() -> Sequence[type[contracts.CatalogFormat]]:
 
 
 @hookspec
+def photzplug_importers() -> Sequence[type[contracts.Importer]]:
+    """Readers of other codes' parameter files."""
+    return ()
+
+
+@hookspec
 def photzplug_recipes() -> Sequence[type[contracts.Recipe]]:
     """Named sets of defaults."""
     return ()

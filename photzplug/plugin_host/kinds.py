@@ -19,6 +19,7 @@ KINDS: dict[type[Plugin], str] = {
     contracts.PzFormat: "pz_format",
     contracts.CatalogFormat: "catalog_format",
     contracts.FilterLibrary: "filter_library",
+    contracts.Importer: "importer",
     contracts.Recipe: "recipe",
 }
 

@@ -67,6 +67,8 @@ def check_plugin(
             _CHECKS[kind](choice.create, known, new)
         elif example is None:
             raise ConfigError("to check a format, give the path of one of its files as `example`")
+        elif isinstance(created, contracts.Importer):
+            formats.check_importer(created, Path(example))
         else:
             formats.check_format(created, Path(example))
     require(not printed.getvalue(), plugin, f"not print, but printed {printed.getvalue()[:80]!r}")

@@ -9,7 +9,8 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from photzplug.contracts import CatalogFormat, PzFormat, PzReader, TableReader
+from photzplug.catalog import Catalog, CatalogSpec
+from photzplug.contracts import CatalogFormat, Importer, PzFormat, PzReader, TableReader
 from photzplug.errors import InputError
 from photzplug.plugin_host import calls
 from photzplug.plugin_host.detect import recognising
@@ -37,6 +38,16 @@ def check_format(format: PzFormat | CatalogFormat, example: Path) -> None:
             _check_table_reader(format, reader)
         else:
             require(False, format, f"return a reader from open, not a {type(reader).__name__}")
+
+
+def check_importer(importer: Importer, example: Path) -> None:
+    with calls.blaming(importer, "read its example"):
+        require(importer.identify(example), importer, "recognise its example")
+        settings = dict(importer.read(example.absolute(), {}).settings)
+    catalog = settings.pop("catalog")
+    require(not importer.identify(catalog), importer, "recognise only its own files")
+    with calls.blaming(importer, "give settings that read its catalogue", Exception):
+        Catalog(catalog, CatalogSpec.parse(settings).with_filters()).read(0, MOST_ROWS)
 
 
 def _check_other_files(format: PzFormat | CatalogFormat, suffix: str) -> None:
