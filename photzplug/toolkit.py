@@ -7,6 +7,7 @@ from photzplug.astro.column_names import columns_named, usable_numbers
 from photzplug.astro.cosmology import comoving_volume, luminosity_distance
 from photzplug.astro.match import SkyIndex, match_sky
 from photzplug.catalog import find_column
+from photzplug.catalog.aliases import with_id
 from photzplug.catalog.positions import read_positions
 from photzplug.catalog.tables import first_present, read_column
 from photzplug.data.ids import ID_NAMES, as_ids
@@ -63,4 +64,5 @@ __all__ = [
     "suggest",
     "usable_numbers",
     "wavelength_unit",
+    "with_id",
 ]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from photzplug.catalog import tables, units
+from photzplug.catalog.aliases import with_aliases, with_id
 from photzplug.catalog.bands import Band
 from photzplug.catalog.cells import Cells
 from photzplug.catalog.photometry import Photometry
@@ -31,7 +32,8 @@ class Catalog:
     catalogue, only the bands and `columns` must be there (and a file's ids). `absent_bands` are
     taken as not observed. Without an id column, rows are numbered from `first_row`.
     `zero_points` are magnitudes to add to bands, before cells are judged by their range.
-    `name` is what errors call a table that is already open.
+    `name` is what errors call a table that is already open. `aliases` give the table's name for
+    columns that it calls otherwise.
     """
 
     def __init__(
@@ -45,13 +47,15 @@ class Catalog:
         absent_bands: Sequence[str] = (),
         zero_points: Mapping[str, float] | None = None,
         name: str | None = None,
+        aliases: Mapping[str, str] | None = None,
     ) -> None:
         path = tables.path_of(source)
         self.name = name or tables.name_of(source)
         self.files = [path.absolute()] if path else []
         self.spec = spec
         self._strict, self._first_row = strict, first_row
-        self._table = self._open(source)
+        self._table = with_aliases(self._open(source), aliases or {}, self.name)
+        self._table = with_id(self._table, spec.id, f"{self.name}: id")
         self.n_rows = self._table.n_rows
 
         self._id = None
@@ -218,8 +222,8 @@ class Catalog:
     def _find_input(self, name: str) -> str:
         if not self._strict and not has_column(self._table, name):
             raise InputError(
-                f"{self.name} lacks the model's column {name!r}. Rename a column to match, or "
-                f"declare it absent (--absent {name})"
+                f"{self.name} lacks the model's column {name!r}. Name the column that holds it "
+                f"(--column {name}=NAME), or declare it absent (--absent {name})"
             )
         return find_column(self._table, name, self.name)
 
@@ -244,7 +248,8 @@ class Catalog:
                 listed = ", ".join(f"{name} (column {wanted[name].value!r})" for name in lacking)
                 raise InputError(
                     f"{self.name} lacks the model's band{'s' * (len(lacking) > 1)} {listed}. "
-                    "Rename the columns to match, or declare the bands absent (--absent BAND)"
+                    "Give its own configuration (--field FIELD.toml) or its names for the columns "
+                    "(--column OLD=NEW), or declare the bands absent (--absent BAND)"
                 )
         return {
             name: Band.find(name, band, self._table, self.spec.ebv, self.name)

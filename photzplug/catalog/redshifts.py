@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from photzplug.astro.match import SkyIndex
+from photzplug.catalog.aliases import with_id
 from photzplug.catalog.cells import Cells
 from photzplug.catalog.positions import read_positions
 from photzplug.catalog.ranges import Ranges
@@ -118,6 +119,7 @@ def _match_ids(
     table: TableReader, column: str, name: str, ids: np.ndarray, outcomes: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """Each spectrum's row in the catalogue, and how many have no id that could match."""
+    table = with_id(table, column, f"{name}: z_spec.id")
     column = find_column(table, column, f"{name}: z_spec.id")
     cells = table.read([column], 0, table.n_rows)[column]
     given = np.flatnonzero(_could_be_ids(cells.ravel() if cells.size == len(cells) else cells, ids))

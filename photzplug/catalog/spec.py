@@ -12,6 +12,7 @@ from typing import Annotated, Any, ClassVar, Literal
 from pydantic import BeforeValidator, Field
 
 from photzplug import limits
+from photzplug.catalog.aliases import IdColumns
 from photzplug.catalog.cuts import Cut, as_list
 from photzplug.catalog.ranges import Ranges
 from photzplug.catalog.tables import TableSource
@@ -95,7 +96,7 @@ class RedshiftSpec:
     catalog: TableSource = None
     catalog_format: str | None = None
     catalog_options: dict[str, Any] = field(default_factory=dict)
-    id: str | None = None
+    id: IdColumns = None
     ra: str | None = None
     dec: str | None = None
     radius_arcsec: Positive | None = None
@@ -118,7 +119,7 @@ class CatalogSpec:
 
     KEYS: ClassVar[tuple[str, ...]]
 
-    id: str | None = None
+    id: IdColumns = None
     z_spec: RedshiftSpec | None = None
     reference_band: str | None = None
     bands: dict[str, BandSpec] = field(default_factory=dict)

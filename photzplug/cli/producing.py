@@ -123,12 +123,20 @@ def train(
 def predict(
     model: Annotated[Path, typer.Argument(help="A model file, or an output folder.")],
     catalog: Annotated[
-        Path, typer.Argument(help="A catalogue, or a folder or glob of partitions.")
+        Path, typer.Argument(help="A catalogue, a folder or glob of partitions, or a FIELD.toml.")
     ],
     out: Out,
     external: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=PATH", help="A member's P(z) for this catalogue."),
+    ] = None,
+    field: Annotated[
+        Path | None,
+        typer.Option(metavar="FIELD.toml", help="Read the catalogue as this configuration says."),
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD=NEW", help="The catalogue's name for a training column."),
     ] = None,
     absent: Annotated[
         list[str] | None,
@@ -160,6 +168,8 @@ def predict(
             catalog,
             pairs(external, "--external"),
             absent or (),
+            field=field,
+            columns=pairs(column, "--column"),
             zero_points=pairs(zero_point, "--zero-point"),
             accept_zero_points=accept_zero_points,
         )

@@ -21,7 +21,7 @@ from photzplug.inputs.external import External
 from photzplug.inputs.field_files import paths_in
 from photzplug.inputs.joined_catalog import Partition, ReadSettings
 from photzplug.inputs.partitions import find_partitions
-from photzplug.model import saving
+from photzplug.model import other_columns, saving
 from photzplug.model.grid_choice import members_and_grid, reach_of_members
 from photzplug.model.model import Model, rows_per_chunk
 from photzplug.output.manifest import describe_run, model_digest
@@ -77,6 +77,8 @@ class Job:
         external: Mapping[str, Any] | None = None,
         absent: Sequence[str] = (),
         *,
+        field: ConfigLike | None = None,
+        columns: Mapping[str, str] | None = None,
         zero_points: Mapping[str, Any] | None = None,
         accept_zero_points: bool = False,
     ) -> None:
@@ -84,8 +86,11 @@ class Job:
 
         A key of `zero_points` may then be "PARTITION:BAND", for that partition alone.
         """
-        plan = model.application(catalog, external or {}, absent, None, accept_zero_points)
-        partitions = find_partitions(catalog, plan.external, model.spec.id is None)
+        catalog, config = other_columns.catalog_and_field(catalog, field)
+        plan = model.application(
+            catalog, external or {}, absent, None, accept_zero_points, config, columns
+        )
+        partitions = find_partitions(catalog, plan.external, plan.reading.spec.id is None)
         output = self._output(model.settings["output"])
         require_apart(Path(self.out), [MODEL], filter(None, [model.loaded_from]))
         manifest: dict[str, Any] = {"model": model_digest(model), "absent bands": list(absent)}
@@ -93,6 +98,11 @@ class Job:
         corrections = parse_corrections(zero_points, list(model.spec.bands), keys)
         reading = replace(plan.reading, zero_points=corrections)
         manifest["correction of zero points"] = corrections
+        described = {
+            "field": config and other_columns.settings_of(reading.spec),
+            "columns": dict(reading.aliases),
+        }
+        manifest["reading of the columns"] = described
         with self._stage(output, partitions, manifest, [MODEL], reading.spec.to_dict()) as stage:
             if stage.published:
                 return
@@ -111,7 +121,7 @@ class Job:
             layout = self._layout(applied, output, recognised)
             stream = Stream(applied, reading, layout, stage, applied.check)
             counts = stream.write(partitions, self._execution)
-            self._sign(stage, catalog, plan.external, counts, absent, corrections)
+            self._sign(stage, catalog, plan.external, counts, absent, corrections, **described)
 
     def convert(self, member: Any, grid: Mapping[str, Any] | None = None) -> None:
         """Write one P(z) file in our form. `member` is a path, or a table as in `[external]`."""
@@ -207,6 +217,7 @@ class Job:
         counts: Counts,
         absent: Sequence[str] = (),
         corrections: Mapping[str, float] | None = None,
+        **described: Any,
     ) -> None:
         for line in counts.lines():
             self.progress.note(line)
@@ -220,6 +231,7 @@ class Job:
             zero_points=counted.pop("findings"),
             counts=counted,
             versions=saving.package_versions(),
+            **described,
         )
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from photzplug.catalog import open_table
+from photzplug.config.field import load_config
 from photzplug.contracts import Estimator
 from photzplug.data.grid import Grid
 from photzplug.data.ids import NO_MATCH, IdIndex, as_ids
@@ -64,7 +65,9 @@ def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None
 def reopen(folder: Path, made: Mapping[str, Any]) -> tuple[Model, ReadSettings]:
     """The model in an output `folder`, and how it read the catalogue. `made` is the provenance."""
     model, given = saving.load(folder), (made["catalog"], made["external"], made["absent"])
-    return model, model.application(*given, made.get("zero_point_corrections")).reading
+    field = load_config(made["field"]) if made.get("field") else None
+    corrections, columns = made.get("zero_point_corrections"), made.get("columns")
+    return model, model.application(*given, corrections, field=field, columns=columns).reading
 
 
 def explain(folder: str | os.PathLike[str], ids: Sequence[int | str]) -> Explanation:
@@ -97,7 +100,7 @@ def _explain(
     parts, missing = [], np.ones(len(wanted), bool)
     folds = np.full(len(wanted), UNSEEN)
     model, reading = reopen(folder, made)
-    partitions = find_partitions(made["catalog"], external, model.spec.id is None)
+    partitions = find_partitions(made["catalog"], external, reading.spec.id is None)
     model = model.reaching(reach_of_members(partitions))
     for partition in partitions:
         opened = partition.open(reading)

@@ -162,7 +162,7 @@ def open_partitions(catalog: Path, reading: ReadSettings) -> Iterator[Catalog]:
     own_column = not spec.bands and spec.z_spec and not spec.z_spec.catalog
     spec = replace(spec, z_spec=spec.z_spec if own_column else None, keep=(), exclude=())
     absent = [name for name in reading.absent if name in spec.bands]
-    bare = ReadSettings(spec, strict=False, absent=absent)
+    bare = ReadSettings(spec, strict=False, absent=absent, aliases=reading.aliases)
     for partition in find_partitions(catalog, {}, spec.id is None):
         yield bare.open(partition.catalog, partition.first_row)
 

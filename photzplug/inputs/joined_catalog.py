@@ -35,6 +35,7 @@ class ReadSettings:
 
     `units` are those that the training catalogue stated for its `columns`. `zero_points` are
     magnitudes to add, by "BAND" or "PARTITION:BAND". `scales` are those that `columns` must be on.
+    `aliases` are the catalogue's own names for columns.
     """
 
     spec: CatalogSpec
@@ -45,6 +46,7 @@ class ReadSettings:
     zero_points: Mapping[str, float] = field(default_factory=dict)
     accept_zero_points: bool = False
     scales: Mapping[str, ColumnScale] = field(default_factory=dict)
+    aliases: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         known = [*self.spec.bands, *self.columns]
@@ -63,6 +65,7 @@ class ReadSettings:
             first_row=first_row,
             absent_bands=[name for name in self.absent if name in self.spec.bands],
             zero_points=self.zero_points,
+            aliases=self.aliases,
         )
         catalog.require_units(self.units)
         return catalog

@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from photzplug.catalog import find_column, open_table
+from photzplug.catalog.aliases import with_id
 from photzplug.contracts import TableReader
 from photzplug.data.ids import as_ids
 from photzplug.errors import ConfigError, InputError
@@ -59,6 +60,7 @@ class SeenSpectra:
         table, where = _open_list(self.trained_on), str(self.trained_on)
         name = table.columns[0]
         if len(table.columns) > 1:
+            table = with_id(table, id_column, where)
             name = find_column(table, id_column or "id", where)
         ids = as_ids(table.read([name], 0, table.n_rows)[name], where)
         # In a bare list of names, the first is read as the header.

@@ -13,6 +13,7 @@ import numpy as np
 
 from photzplug.catalog import CatalogSpec
 from photzplug.catalog.tables import path_of
+from photzplug.config.field import Config, ConfigLike
 from photzplug.config.labels import is_star
 from photzplug.config.sections import GridSettings
 from photzplug.contracts import Deriver, Outcome, OutputColumn, Selector
@@ -20,7 +21,7 @@ from photzplug.data.grid import Grid
 from photzplug.data.panel import Panel
 from photzplug.data.pdfs import PDFs
 from photzplug.data.sources import GALAXY, Sources
-from photzplug.errors import InputError
+from photzplug.errors import InputError, naming
 from photzplug.inputs.column_scales import ColumnScale
 from photzplug.inputs.external import External
 from photzplug.inputs.field_files import FieldFiles, open_partitions, read_whole
@@ -29,6 +30,7 @@ from photzplug.inputs.join import Joined
 from photzplug.inputs.joined_catalog import JoinedCatalog, Partition, ReadSettings
 from photzplug.metrics.classes import ClassValidation
 from photzplug.metrics.validation import Explanation, Validation
+from photzplug.model import other_columns
 from photzplug.model.chain import Chain, MemberInfo, RawMembers, drop_seen_rows, fill_beyond_range
 from photzplug.model.classes import Classes
 from photzplug.model.extra_columns import declared_columns, empty_column
@@ -171,6 +173,8 @@ class Model:
         catalog: Any,
         external: Mapping[str, Any] | None = None,
         *,
+        field: ConfigLike | None = None,
+        columns: Mapping[str, str] | None = None,
         absent: Sequence[str] = (),
         zero_points: Mapping[str, float] | None = None,
         accept_zero_points: bool = False,
@@ -179,9 +183,12 @@ class Model:
         """Give every row of a catalogue a P(z), in memory.
 
         Args:
-            catalog: A path, astropy Table, DataFrame, Arrow table or dict of arrays, with the
-                training catalogue's columns.
+            catalog: A path, astropy Table, DataFrame, Arrow table or dict of arrays; or a .toml
+                file, which is then also the `field`.
             external: The external members for these rows, by name. Any left out are absent.
+            field: A configuration that says how to read this catalogue, if its columns or units
+                are not the training catalogue's. Its filters must be the model's.
+            columns: For columns that differ only in name, the new name by the old.
             absent: The bands or columns that the catalogue lacks.
             zero_points: Magnitudes to add to bands.
             accept_zero_points: Go on even if the zero points, or the scale of a column that was
@@ -192,7 +199,10 @@ class Model:
             The P(z) and the summary, in the catalogue's order.
         """
         corrections = parse_corrections(zero_points, list(self.spec.bands))
-        plan = self.application(catalog, external or {}, absent, corrections, accept_zero_points)
+        catalog, config = other_columns.catalog_and_field(catalog, field)
+        plan = self.application(
+            catalog, external or {}, absent, corrections, accept_zero_points, config, columns
+        )
         members = {name: [entry] for name, entry in plan.external.items()}
         opened = Partition("", catalog, members).open(plan.reading)
         reaches = (reach_of_reader(joined.reader) for joined in opened.joined.values())
@@ -268,13 +278,28 @@ class Model:
         absent: Sequence[str] = (),
         zero_points: Mapping[str, float] | None = None,
         accept_zero_points: bool = False,
+        field: Config | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> Application:
         """The fit's own members, and its redshifts joined by id, serve only its own catalogue."""
         path, stored = path_of(catalog), self.settings["external"]
         reading = replace(self.reading(absent, accept_zero_points), zero_points=zero_points or {})
+        spec, notes = self.spec, list[str]()
+        if field is not None:
+            taken = [name for name in self.own_columns if name not in spec.keep]
+            with naming(field.file):
+                spec, notes = other_columns.spec_for_model(
+                    spec, field.spec, absent, [*taken, *self.extra_columns]
+                )
+        aliases, assumed = other_columns.check_mapping(spec, self.columns, columns or {})
+        reading, notes = replace(reading, spec=spec, aliases=aliases), notes + assumed
         own = catalog is None or (path is not None and self._was_fitted_on(path, reading))
-        spec = self.spec if own else self.spec.for_another_catalog()
-        if path and spec.z_spec and (spectra := path_of(spec.z_spec.catalog)):
+        if field is not None and other_columns.describes(field, catalog):
+            listed = {name: e.to_dict() for name, e in field.external.items() if name in stored}
+            given = {**{name: e for name, e in listed.items() if "path" in e}, **given}
+        elif field is not None or not own:
+            spec = spec.for_another_catalog()
+        if field is None and path and spec.z_spec and (spectra := path_of(spec.z_spec.catalog)):
             places = self.files.places(spectra, path)[:: 1 if own else -1]
             found = next((place for place in places if place.exists()), spectra)
             spec = replace(spec, z_spec=replace(spec.z_spec, catalog=found))
@@ -282,7 +307,7 @@ class Model:
         lacking = ", ".join(name for name in stored if name not in entries)
         if lacking and not entries and all(member.external for member in self.members):
             raise InputError(f"this model only combines other codes' files: give {lacking}")
-        notes = [f"No P(z) were given for {lacking}: left out."] if lacking else []
+        notes += [f"No P(z) were given for {lacking}: left out."] if lacking else []
         return Application(replace(reading, spec=spec, scales=self.scales), entries, own, notes)
 
     def _was_fitted_on(self, catalog: Path, reading: ReadSettings) -> bool:
@@ -306,7 +331,7 @@ class Model:
         sources, tally = opened.read(start, stop)
         sources = calls.with_populations(self.selectors, sources)
         n_rows, known = len(sources), self.folds.known.rows_of(sources, opened.catalog.has_ids)
-        kept, extra = self._kept(sources), self.extra_columns
+        kept, extra = _kept(sources, opened.catalog.spec.keep), self.extra_columns
         results = {name: Result.blank(self.grid, sources, kept, extra) for name in names}
         counts = dict.fromkeys((member.name for member in self.members), 0)
         rows, shifts = start + np.arange(n_rows), opened.finding.shifts if opened.finding else None
@@ -372,19 +397,16 @@ class Model:
             parts.append((block.places, Explanation(as_given, consensus)))
         return Explanation.assemble(sources, parts)
 
-    def _kept(self, sources: Sources) -> list[str]:
-        return [
-            name
-            for name in dict.fromkeys(("ra", "dec", *self.spec.keep))
-            if name in sources.columns
-        ]
-
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"validation": None, "class_validation": None}
 
 
 def rows_per_chunk(grid: Grid) -> int:
     return _CHUNK_CELLS // max(len(grid), 500)
+
+
+def _kept(sources: Sources, keep: Sequence[str]) -> list[str]:
+    return [name for name in dict.fromkeys(("ra", "dec", *keep)) if name in sources.columns]
 
 
 def _as_slice(rows: np.ndarray) -> np.ndarray | slice:

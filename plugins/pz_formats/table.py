@@ -8,7 +8,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from photzplug import InputError, PzReader, TableReader, open_table
-from photzplug.toolkit import ID_NAMES, as_ids, as_numbers, find_column, first_present, read_column
+from photzplug.toolkit import (
+    ID_NAMES,
+    as_ids,
+    as_numbers,
+    find_column,
+    first_present,
+    read_column,
+    with_id,
+)
 
 from . import lines
 from .base import FileFormat
@@ -51,6 +59,7 @@ class GaussianTable(FileFormat):
     def reader(self, path: Path) -> PzReader:
         table = open_table(path)
         z_name, sigma_name = self._pair(table)
+        table = with_id(table, self.id, str(path))
         id_name = find_column(table, self.id) if self.id else first_present(table, ID_NAMES)
         ids = as_ids(read_column(table, id_name), str(path)) if id_name else None
         mean, sigma = (

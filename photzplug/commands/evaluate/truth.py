@@ -10,7 +10,7 @@ import numpy as np
 from photzplug.astro.column_names import SPECTROSCOPIC_Z, TRUE_Z, bands_beside_z, columns_named
 from photzplug.catalog import Catalog, CatalogSpec, find_column, open_table, with_ranges
 from photzplug.catalog.sky import Sky
-from photzplug.catalog.tables import first_present, name_of, spans
+from photzplug.catalog.tables import first_present, has_column, name_of, spans
 from photzplug.contracts import TableReader
 from photzplug.data.ids import ID_NAMES, as_ids, require_unique
 from photzplug.errors import InputError
@@ -44,10 +44,14 @@ class Truth:
         """
         table, name = open_table(source), name_of(source)
         column = find_column(table, z_column, name) if z_column else _redshift_column(table, name)
+        if (
+            id_column is None
+            and usual_id
+            and all(has_column(table, c) for c in usual_id.split("+"))
+        ):
+            id_column = usual_id
         if id_column is None:
-            id_column = first_present(
-                table, [usual_id.casefold(), *ID_NAMES] if usual_id else ID_NAMES
-            )
+            id_column = first_present(table, ID_NAMES)
         spec = CatalogSpec.parse({"id": id_column, "z_spec": column})
         catalog = Catalog(table, with_ranges(spec, [table]), name=name)
         z = np.concatenate([catalog.z_spec(*span) for span in spans(catalog.n_rows)])
