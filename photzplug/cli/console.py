@@ -68,7 +68,7 @@ def print_scores(
     if not metrics:
         return
     methods = [method for role in roles for method in metrics.get(role, {}).items()]
-    populations = list(methods[0][1])
+    populations = list(methods[0][1]) if methods else []
     rows = [
         [population, name, f"{scores[population]['n']:,}"]
         + [format(scores[population][key], form) for key, (_, form) in _SCORES.items()]
@@ -80,6 +80,26 @@ def print_scores(
         typer.echo(f"\n{heading}:")
         figures = ["rows", *(label for label, _ in _SCORES.values())]
         print_table(["population", "method", *figures], rows, numeric=figures)
+    _print_compared(metrics)
+
+
+def _print_compared(metrics: Mapping[str, Any]) -> None:
+    forms = {"n": ",", "sigma_nmad": ".4f", "bias": "+.4f", "outliers": ".1%", "within_68": ".0%"}
+    rows = [
+        [
+            label,
+            *(format(scores[key], form) if key in scores else "" for key, form in forms.items()),
+        ]
+        for name, populations in metrics.get("compared", {}).items()
+        for theirs in list(populations.values())[:1]
+        for label, scores in ((name, theirs), (f"  {metrics.get('output')}", theirs.get("output")))
+        if scores
+    ]
+    if rows:
+        beside = f", and {metrics['output']} on the same rows" if "output" in metrics else ""
+        typer.echo(f"\nColumns of photo-z{beside}:")
+        figures = ["rows", "sigma_NMAD", "bias", "outliers", "in 68%"]
+        print_table(["method", *figures], rows, numeric=figures)
 
 
 def print_outputs(out: Path) -> None:

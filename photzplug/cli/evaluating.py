@@ -11,8 +11,14 @@ from photzplug.cli.console import print_outputs, print_scores
 
 @app.command()
 def evaluate(
-    files: Annotated[list[Path], typer.Argument(help="Output folders, or any P(z) files.")],
     truth: Annotated[Path, typer.Option(help="A table of ids and true redshifts.")],
+    files: Annotated[
+        list[Path] | None, typer.Argument(help="Output folders, P(z) files, or tables of photo-z.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="Z[,LOW,HIGH]", help="Score this column, with its 68% bounds."),
+    ] = None,
     z_column: Annotated[str | None, typer.Option(help="Its column of redshifts.")] = None,
     id_column: Annotated[str | None, typer.Option(help="Its column of ids.")] = None,
     field: Annotated[
@@ -26,11 +32,12 @@ def evaluate(
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
-    """Score P(z) against true redshifts, several files side by side."""
+    """Score P(z) or photo-z against true redshifts, several files side by side."""
     from photzplug.commands import evaluate
     from photzplug.metrics.figures import tabulate
 
-    validation = evaluate.evaluate(files, truth, z_column, id_column, field)
+    columns = [names.split(",") for names in column or ()]
+    validation = evaluate.evaluate(files or [], truth, z_column, id_column, field, columns)
     out = evaluate.write_evaluation(validation, out, overwrite, report)
     typer.echo("\n".join(validation.notes))
     print_scores(tabulate(validation), ("member",), "Scores against the truth")

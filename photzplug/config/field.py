@@ -14,7 +14,7 @@ from pydantic import Field
 from photzplug import limits
 from photzplug.catalog import CatalogSpec
 from photzplug.config.method import MethodSpec, PluginSpec
-from photzplug.config.sections import GridSettings, Output, Radio
+from photzplug.config.sections import Compared, GridSettings, Output, Radio
 from photzplug.contracts import Recipe, Selector
 from photzplug.data.sources import ALL, GALAXY
 from photzplug.errors import ConfigError, InputError, naming, suggest
@@ -55,6 +55,7 @@ class Config:
         output: What is written, and how.
         file: The configuration file, if there was one.
         accept_zero_points: Go on although the photometry looks as if on another zero point.
+        compare: Columns of other photo-z, by name, to score beside the output.
     """
 
     name: str
@@ -71,6 +72,7 @@ class Config:
     output: Output = field(default_factory=Output)
     file: str | None = None
     accept_zero_points: bool = False
+    compare: dict[str, Compared] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if shared := sorted(set(self.external) & set(self.method.estimators)):
@@ -100,11 +102,12 @@ class Config:
             "grid": options.dump(self.grid),
             "radio": self.radio and options.dump(self.radio),
             "output": options.dump(self.output),
+            "compare": {name: options.dump(entry) for name, entry in self.compare.items()},
         }
 
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
-_TABLES = ("populations", "external", "extra_training", "grid", "radio", "output")
+_TABLES = ("populations", "external", "extra_training", "grid", "radio", "output", "compare")
 _SCALARS = ("recipe", "seed", "accept_zero_points")
 KEYS = ["catalog", *_SCALARS, *_TABLES, *CatalogSpec.KEYS, *MethodSpec.KEYS]
 
@@ -201,6 +204,9 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
         grid=options.parse(GridSettings, given.get("grid", {}), "grid"),
         radio=options.parse(Radio, given["radio"], "radio") if "radio" in given else None,
         output=options.parse(Output, given.get("output", {}), "output"),
+        compare={
+            label: Compared.parse(entry, f"compare.{label}") for label, entry in entries("compare")
+        },
     )
 
 

@@ -1,10 +1,10 @@
-"""The configuration's small tables: [grid], [radio] and [output]."""
+"""The configuration's small tables: [grid], [radio], [compare] and [output]."""
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -13,6 +13,7 @@ from photzplug import limits
 from photzplug.catalog.units import microjansky
 from photzplug.data.grid import Grid
 from photzplug.errors import ConfigError
+from photzplug.plugin_host import options
 from photzplug.plugin_host.options import Positive
 
 USUAL_Z_MAX, USUAL_STEP = 7.0, 0.01
@@ -83,6 +84,33 @@ class Radio:
                 "Remove the setting, or correct whichever is wrong"
             )
         return stated
+
+
+@dataclass(frozen=True)
+class Compared:
+    """The columns of a rival photo-z: its value, and its 68% bounds or standard deviation."""
+
+    z: str
+    low: str | None = None
+    high: str | None = None
+    sigma: str | None = None
+
+    def __post_init__(self) -> None:
+        if (self.low is None) != (self.high is None) or (self.low and self.sigma):
+            raise ValueError("give both `low` and `high`, or `sigma`, or none of them")
+
+    @classmethod
+    def parse(cls, entry: Any, where: str) -> Compared:
+        """From a table of its keys, a column's name, or a list of `z`, `low` and `high`."""
+        if isinstance(entry, list | tuple) and len(entry) in (1, 3):
+            entry = dict(zip(("z", "low", "high"), entry, strict=False))
+        elif isinstance(entry, list | tuple):
+            raise ConfigError(f"{where}: give one column, or that and its two bounds")
+        return options.parse(cls, {"z": entry} if isinstance(entry, str) else entry, where)
+
+    @property
+    def columns(self) -> list[str]:
+        return [column for column in (self.z, self.low, self.high, self.sigma) if column]
 
 
 @dataclass(frozen=True)

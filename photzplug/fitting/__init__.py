@@ -12,6 +12,7 @@ from photzplug.config.field import Config, ConfigLike, load_config
 from photzplug.config.sections import GridSettings
 from photzplug.errors import naming
 from photzplug.fitting.classes import fit_classes
+from photzplug.fitting.compared import read_compared
 from photzplug.fitting.consensuses import calibrate_members, fit_consensuses
 from photzplug.fitting.estimators import fit_estimators
 from photzplug.fitting.held_out import validate
@@ -61,6 +62,7 @@ def _fit_stages(
     config: Config, data: TrainingSet, workers: int | None, progress: Progress
 ) -> Model:
     config = replace(config, radio=data.radio)
+    compared = read_compared(config, data)
     state = Fit(config, data, workers, progress)
     weights = fit_estimators(state)
     state.predict_once(rows := state.draw_held_out())
@@ -73,6 +75,7 @@ def _fit_stages(
     model.class_validation = classes
     if len(rows):
         validation, scored = validate(state)
+        validation = replace(validation, compared=[points[scored] for points in compared])
         model.validation = replace(
             validation, weights=weights[scored], radio=config.radio, classes=classes
         )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from photzplug.metrics.classes import tabulate_classes
+from photzplug.metrics.points import PointEstimates
 from photzplug.metrics.validation import Scores, Validation, subsets
 
 NMAD_SCALE = 1.48
@@ -137,18 +138,62 @@ def measure(method: Scores, z_spec: np.ndarray, chosen: np.ndarray) -> dict[str,
     rows = {key: values[chosen].astype(np.float64) for key, values in method.rows.items()}
     errors = scaled_errors(rows["z1_median"], z_spec[chosen])
     return {
-        "n": len(errors),
-        "sigma_nmad": sigma_nmad(errors),
-        "bias": float(np.median(errors)),
-        "outliers": outlier_share(errors),
-        "outliers_015": outlier_share(errors, 0.15),
-        "clipped_scatter": clipped_scatter(errors),
+        **_point_scores(errors),
         "crps": float(rows["crps"].mean()),
         "log_score": float(log_scores(rows["density"]).mean()),
         "cde_loss": float(np.mean(rows["square"] - 2 * rows["density"])),
         "qq_distance": qq_distance(rows["level"]),
         "ks_hpd": ks_distance(rows["level"]),
         "ks_pit": ks_distance(rows["pit"]),
+    }
+
+
+def compare(validation: Validation) -> dict[str, dict[str, dict[str, Any]]]:
+    """Score each compared column, and the output on just the same sources.
+
+    Args:
+        validation: The scores.
+
+    Returns:
+        By column and population: the scores of a point estimate; `n_failed`, the sources that
+            the column has no value for; and under `output`, the scores of the first method.
+    """
+    z_spec, table = validation.sources.z_spec, {}
+    ours = [
+        PointEstimates(m.name, m.rows["z1_median"], m.rows["z_l68"], m.rows["z_u68"])
+        for m in validation.methods[:1]
+    ]
+    for points in validation.compared:
+        shared = np.all([np.isfinite(one.z) for one in (points, *ours)], axis=0)
+        table[points.name] = {
+            label: _measure_points(points, z_spec, mask & shared)
+            | {"n_failed": int(np.isnan(points.z[mask]).sum())}
+            | ({"output": _measure_points(ours[0], z_spec, mask & shared)} if ours else {})
+            for label, mask in subsets(validation.sources).items()
+        }
+    return table
+
+
+def _measure_points(
+    points: PointEstimates, z_spec: np.ndarray, chosen: np.ndarray
+) -> dict[str, Any]:
+    if not chosen.any():
+        return {"n": 0}
+    points, z = points[chosen], z_spec[chosen]
+    scores = _point_scores(scaled_errors(points.z.astype(np.float64), z))
+    if (bounded := np.isfinite(points.low + points.high)).any():
+        scores["within_68"] = float(np.mean(((points.low <= z) & (z <= points.high))[bounded]))
+    return scores
+
+
+def _point_scores(errors: np.ndarray) -> dict[str, float]:
+    return {
+        "n": len(errors),
+        "sigma_nmad": sigma_nmad(errors),
+        "bias": float(np.median(errors)),
+        "outliers": outlier_share(errors),
+        "outliers_015": outlier_share(errors, 0.15),
+        "clipped_scatter": clipped_scatter(errors),
     }
 
 
@@ -161,14 +206,16 @@ def tabulate(validation: Validation) -> dict[str, Any]:
     Returns:
         Scores by role, then method, then population, as in
             `table["consensus"]["hybrid"]["all"]["sigma_nmad"]`. Beside the roles, `output` names
-            the first method, and `notes` lists the notes.
+            the first method, `notes` lists the notes, and `compared` has any columns' scores.
     """
     sources = validation.sources
-    table: dict[str, Any] = {"output": validation.methods[0].name}
+    table: dict[str, Any] = {"output": validation.methods[0].name} if validation.methods else {}
     for method in validation.methods:
         table.setdefault(method.role, {})[method.name] = {
             label: measure(method, sources.z_spec, mask) for label, mask in subsets(sources).items()
         }
     if validation.classes:
         table["classes"] = tabulate_classes(validation.classes)
+    if validation.compared:
+        table["compared"] = compare(validation)
     return table | {"notes": list(validation.notes)}

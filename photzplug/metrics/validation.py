@@ -14,6 +14,7 @@ from photzplug.data.panel import MemberKind, Panel
 from photzplug.data.pdfs import PDFs, Rows
 from photzplug.data.sources import ALL, Sources
 from photzplug.metrics.classes import ClassValidation
+from photzplug.metrics.points import PointEstimates
 
 Role = Literal["consensus", "baseline", "member", "uncalibrated"]
 CONSENSUSES = ("hybrid", "template", "trained")
@@ -122,6 +123,7 @@ class Validation:
         grid: The grid of the stacked P(z).
         sources: The scored sources. Arrays with a value for each source follow their order.
         methods: The scores of each consensus, baseline and member. The first is the output.
+            There are none if only columns were scored.
         magnitude: Each source's reference magnitude.
         flags: Its output flags.
         weights: Its weight in training.
@@ -132,6 +134,7 @@ class Validation:
         explain: A function from row numbers of `sources` to their `Explanation`.
         notes: Remarks for the reader of the report.
         classes: Held-out class probabilities, if the model gives any.
+        compared: Columns of other photo-z for the same sources.
     """
 
     grid: Grid
@@ -147,6 +150,7 @@ class Validation:
     explain: Callable[[np.ndarray], Explanation] | None = None
     notes: Sequence[str] = ()
     classes: ClassValidation | None = None
+    compared: Sequence[PointEstimates] = ()
 
 
 def subsets(sources: Sources) -> dict[str, np.ndarray]:

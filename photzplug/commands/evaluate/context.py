@@ -45,6 +45,7 @@ class Field:
         selectors = plugin_checks.prepare_selectors(config.populations)
         columns = [name for selector in selectors.values() for name in selector.required_columns()]
         columns += [config.radio.flux] if config.radio else []
+        columns += [name for entry in config.compare.values() for name in entry.columns]
         reading = ReadSettings(config.spec, list(dict.fromkeys(columns)))
         catalog = reading.open(config.catalog)
         radio = config.radio and config.radio.as_stated(catalog.unit_of(config.radio.flux))

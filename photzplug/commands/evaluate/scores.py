@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from photzplug.commands.evaluate.columns import split_files
 from photzplug.commands.evaluate.context import Field, Summary
 from photzplug.commands.evaluate.files import FINE_STEP, Candidate
 from photzplug.commands.evaluate.truth import Truth
 from photzplug.commands.merge import Members, merge_config
-from photzplug.config.field import ConfigLike
+from photzplug.config.field import ConfigLike, load_config
 from photzplug.data.grid import Grid
 from photzplug.data.ids import NO_MATCH
 from photzplug.data.panel import Member, Panel
@@ -23,6 +24,8 @@ from photzplug.data.pdfs import PDFs
 from photzplug.data.sources import Sources
 from photzplug.errors import ConfigError, InputError, OutputError
 from photzplug.fitting import leaks
+from photzplug.fitting.compared import require_photometric
+from photzplug.metrics.points import PointEstimates
 from photzplug.metrics.validation import Explanation, Scores, Validation
 from photzplug.model.model import rows_per_chunk
 from photzplug.output.scores import score_names, write_scores
@@ -39,34 +42,42 @@ def evaluate(
     z_column: str | None = None,
     id_column: str | None = None,
     field: ConfigLike | None = None,
+    columns: Sequence[Any] = (),
 ) -> Validation:
     """Score output folders or other codes' P(z) files against a table of true redshifts.
 
     Args:
-        files: Paths, readers or P(z) in memory, listed or keyed by name. One that holds copies of
-            the true redshifts is refused.
+        files: Paths, readers or P(z) in memory, listed or keyed by name. A path may be of a table
+            with a column of photo-z. One that holds copies of the true redshifts is refused.
         truth: A table, or its path.
         z_column: Its column of redshifts, if that has no usual name.
         id_column: Its column of ids, likewise.
         field: A configuration that gives the sources' populations and photometry. Without one they
             come from the first of the files that is a photzplug output.
+        columns: Photo-z in the files or else in `truth`: each a name, or a list of that and the
+            names of its 68% bounds. They, and the field's `[compare]`, go in `compared`.
 
     Returns:
         The scores on the sources that all the files list. Each file is a method with the role
         "member".
     """
-    if not files:
-        raise ConfigError("there is nothing to evaluate: give P(z) files")
-    config = merge_config(files, field)
+    if not files and not columns:
+        raise ConfigError("there is nothing to evaluate: give P(z) files, or --column")
+    config = load_config({} if field is None else field)
     known = Truth.read(truth, z_column, id_column, config.spec.id)
+    files, tabled = split_files(files, columns, known, truth, id_column or config.spec.id)
+    config = merge_config(files, field) if files else config.for_merging({})
     candidates = [
         Candidate.open(name, entry, known, config.spec.id)
         for name, entry in config.external.items()
     ]
-    first, notes = candidates[0], [note for candidate in candidates for note in candidate.notes]
+    first = candidates[0] if candidates else None
+    notes = [note for one in candidates for note in one.notes] + [one.note for one in tabled]
     output = next((candidate for candidate in candidates if candidate.folder), None)
     usable = np.isfinite(known.z)
     chosen = np.all([usable, *((one.rows != NO_MATCH) & one.unseen for one in candidates)], axis=0)
+    for column in tabled:
+        chosen &= column.rows != NO_MATCH
 
     context = None
     if field is not None:
@@ -81,7 +92,8 @@ def evaluate(
             f"file{'' if field is None else ' and in the field'}, and held out"
         )
     rows = np.flatnonzero(chosen)
-    rows = rows[np.argsort(first.rows[rows])]  # so that a chunk lies together in the file
+    if first:
+        rows = rows[np.argsort(first.rows[rows])]  # so that a chunk lies together in the file
     notes.append(
         f"{len(rows):,} sources were scored: of the {len(known.z):,} rows of {known.name}, those "
         f"that have a redshift in {known.column!r} ({usable.sum():,}) and are in every file."
@@ -95,17 +107,24 @@ def evaluate(
         sources = replace(sources, populations=masks)
     flagged = summary if output is first else None
     grid = _common_grid(candidates)
+    compared = [column.points[column.rows[rows]] for column in tabled]
+    compared += [
+        PointEstimates.read(name, entry, sources.columns) for name, entry in config.compare.items()
+    ]
+    for points in compared:
+        require_photometric(points.name, points.z, sources.z_spec)
     return Validation(
         grid,
         sources,
         [_score(candidate, rows, sources, grid) for candidate in candidates],
         magnitude=sources.magnitude() if sources.bands else None,
-        flags=flagged.flags[first.rows[rows]] if flagged else None,
+        flags=flagged.flags[first.rows[rows]] if flagged and first else None,
         sample=context.sample() if context else None,
         sample_flags=flagged.sample_flags() if flagged and context else None,
         radio=context.radio if context else None,
         explain=lambda some: _explain(candidates, rows[some], sources[some], grid),
         notes=notes,
+        compared=compared,
     )
 
 
@@ -118,7 +137,7 @@ def write_evaluation(
         validation: What `evaluate` gave.
         out: The folder, or None for a new one.
         overwrite: Whether to replace an earlier evaluation there.
-        report: Whether to write the report.
+        report: Whether to write the report, which needs some P(z).
 
     Returns:
         The folder.
@@ -130,7 +149,8 @@ def write_evaluation(
     # Overwriting replaces all of an earlier output, which here would be the P(z) themselves.
     if signature.is_file() and "evaluated" not in staging.read_json(signature):
         raise OutputError(f"{out} holds another command's output; give -o a folder of its own")
-    scored = [method.name for method in validation.methods]
+    scored = [one.name for part in (validation.methods, validation.compared) for one in part]
+    report = report and bool(validation.methods)
     entries = [*score_names(report), PROVENANCE]
     with staging.staged_folder(out, entries, {}, overwrite) as stage:
         write_scores(validation, stage.folder, ", ".join(scored), report)
@@ -138,16 +158,16 @@ def write_evaluation(
     return out
 
 
-def _ids(truth: Truth, first: Candidate, rows: np.ndarray) -> np.ndarray:
+def _ids(truth: Truth, first: Candidate | None, rows: np.ndarray) -> np.ndarray:
     if truth.ids is not None:
         return truth.ids[rows]
-    return rows if first.ids is None else first.ids[first.rows[rows]]
+    return rows if first is None or first.ids is None else first.ids[first.rows[rows]]
 
 
 def _common_grid(candidates: Sequence[Candidate]) -> Grid:
     if len({candidate.grid for candidate in candidates}) == 1:
         return candidates[0].grid
-    return Grid.uniform(0, max(candidate.grid.z[-1] for candidate in candidates), FINE_STEP)
+    return Grid.uniform(0, max((one.grid.z[-1] for one in candidates), default=1), FINE_STEP)
 
 
 def _score(candidate: Candidate, rows: np.ndarray, sources: Sources, grid: Grid) -> Scores:
@@ -172,11 +192,7 @@ def _require_estimates(
 ) -> None:
     """Refuse a file that was given the answer, for all of its sources or for some."""
     # A median on a grid is good to about four decimals, which no true estimate is.
-    if leaks.copies_redshifts(method.rows["z1_median"].round(4), sources.z_spec):
-        raise InputError(
-            f"{candidate.name} has the true redshift itself for some or all of its sources, so its "
-            "scores would be false. Give purely photometric redshifts, not a column such as z_best"
-        )
+    require_photometric(candidate.name, method.rows["z1_median"].round(4), sources.z_spec)
     # On the scoring grid a narrow P(z) loses those decimals, so the file's own form is tried too.
     some, reader = slice(None, None, len(rows) // _ROWS_FOR_LEAKS + 1), candidate.joined.reader
     unscored = np.setdiff1d(np.arange(min(len(reader), 10 * _ROWS_FOR_LEAKS)), candidate.rows[rows])
