@@ -19,6 +19,7 @@ nav:
       - catalogues.md
       - tables.md
       - filters.md
+      - presets.md
       - zero-points.md
       - populations.md
       - classes.md

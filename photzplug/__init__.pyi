@@ -21,6 +21,7 @@ from .contracts import Importer as Importer
 from .contracts import Outcome as Outcome
 from .contracts import OutputColumn as OutputColumn
 from .contracts import Prediction as Prediction
+from .contracts import Preset as Preset
 from .contracts import Prior as Prior
 from .contracts import PzFormat as PzFormat
 from .contracts import PzReader as PzReader

@@ -7,6 +7,7 @@ Those are saved with the model, so they hold arrays, numbers, text, or lists and
 
 from __future__ import annotations
 
+import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -412,6 +413,29 @@ class FilterLibrary(Plugin, ABC):
     @abstractmethod
     def curve(self, name: str) -> FilterCurve:
         """The curve of this `name`, which is spelled as in `names`."""
+
+
+class Preset(Plugin, ABC):
+    """A survey's data model, by which `init` knows its columns."""
+
+    @abstractmethod
+    def data_model(self) -> Mapping[str, Any]:
+        """The tables of a preset's file, as TOML would give them."""
+
+    @staticmethod
+    def from_file(path: Path) -> type[Preset]:
+        """Make a preset of a TOML file, which is parsed only when the preset is used.
+
+        Args:
+            path: The file. Its stem is the preset's name, and its first line, a comment, the title.
+
+        Returns:
+            The class, for the `photzplug_presets` hook or for `register`.
+        """
+        text = path.read_text(encoding="utf-8-sig")
+        title = text.partition("\n")[0].lstrip("# ") if text.startswith("#") else path.stem
+        members = {"name": path.stem, "__doc__": title, "data_model": lambda _: tomllib.loads(text)}
+        return type(path.stem, (Preset,), members)
 
 
 class PzReader(ABC):

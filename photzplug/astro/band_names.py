@@ -35,6 +35,9 @@ _FILTERS = {
     "ch3": (5.73, 1.43), "ch4": (7.87, 2.91), "w3": (12.1, 5.51), "w4": (22.2, 4.1),
     "mips24": (23.7, 5.3), "mips70": (71.4, 19.0), "mips160": (156.0, 35.0),
 }  # fmt: skip
+# The medium bands of NEWFIRM and FourStar.
+_FILTERS |= {"j1": (1.05, 0.11), "j2": (1.17, 0.14), "j3": (1.28, 0.14)}
+_FILTERS |= {"hs": (1.55, 0.16), "hl": (1.70, 0.16)}
 _SPELLINGS = {
     r"(?:irac|ch)_?(?:ch)?([1-4])": r"ch\1",
     r"(?:irac_?)?3[._p]6(?:um)?|irac_?36": "ch1",
@@ -45,6 +48,7 @@ _SPELLINGS = {
     r"mips_?(24|70|160)(?:um)?|(24|70|160)um": r"mips\1\2",
     r"(?:irim|hsc|des|sdss|lsst|ps1|vista)([ugrizyjhk]|ks)": r"\1",
     r"([ri])c|([ugriz])p": r"\1\2",
+    r"ustar|u38": "u",
 }
 _WEBB = {"277w", "356w", "444w", "322w2", "560w", "770w"}
 _WEBB |= {"250m", "300m", "335m", "360m", "380m", "410m", "430m", "460m", "480m"}
@@ -72,9 +76,12 @@ def find_filter(band: str) -> Filter | None:
                 word = found.expand(usual)
         if word in _FILTERS:
             return Filter(word, *_FILTERS[word])
-        if found := re.fullmatch(r"f(\d{3,4})(w2|w|lp|m|n)", word):
+        if found := re.fullmatch(r"f(\d{3,4})(w2|w|lp|m|n)[nu]?", word):  # grizli adds n or u
             centre = _space_telescope_centre(found[1], found[2], band)
             return Filter(word, centre, centre * _WIDTHS[found[2]])
+        if found := re.fullmatch(r"(i[ab]|nb)(\d{3})", word):  # in nanometres, or tens of them
+            centre = int(found[2]) / (100 if int(found[2]) < 250 else 1000)
+            return Filter(word, centre, centre * (0.015 if found[1] == "nb" else 0.045))
     return None
 
 

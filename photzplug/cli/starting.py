@@ -11,10 +11,14 @@ from photzplug.cli.producing import run
 
 @app.command()
 def init(
-    catalog: Annotated[Path, typer.Argument(help="The catalogue.")],
+    catalog: Annotated[Path, typer.Argument(help="The catalogue: a file, folder or glob.")],
     out: Annotated[Path, typer.Option("--out", "-o", help="The file to write.")] = Path(
         "field.toml"
     ),
+    preset: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="The survey of plainly named bands, or a preset's file."),
+    ] = None,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
@@ -25,8 +29,10 @@ def init(
 
     require_apart(out.parent, [out.name], [catalog])
     with staged_file(out, overwrite) as temporary:
-        draft = draft_config(catalog, out)
+        draft = draft_config(catalog, out, preset or ())
         temporary.write_text(draft.text, encoding="utf-8")
+    for sentence in draft.notices:
+        typer.echo(sentence)
     for sentence in draft.todo:
         typer.echo(f"To do: {sentence}")
     typer.echo(f"Wrote {out}. Check its guesses, then: photzplug run {out} -o out")

@@ -51,6 +51,12 @@ def photzplug_filter_libraries() -> Sequence[type[contracts.FilterLibrary]]:
 
 
 @hookspec
+def photzplug_presets() -> Sequence[type[contracts.Preset]]:
+    """Surveys' data models."""
+    return ()
+
+
+@hookspec
 def photzplug_selectors() -> Sequence[type[contracts.Selector]]:
     """Ways to pick out a population."""
     return ()

@@ -20,6 +20,7 @@ KINDS: dict[type[Plugin], str] = {
     contracts.CatalogFormat: "catalog_format",
     contracts.FilterLibrary: "filter_library",
     contracts.Importer: "importer",
+    contracts.Preset: "preset",
     contracts.Recipe: "recipe",
 }
 

@@ -19,7 +19,7 @@ from photzplug.data.sources import Sources
 from photzplug.errors import ConfigError
 from photzplug.plugin_host.kinds import kind_of
 from photzplug.plugin_host.registry import register
-from photzplug.testing import formats, methods, samples
+from photzplug.testing import formats, methods, presets, samples
 from photzplug.testing.promises import require
 
 _CHECKS: dict[type[Plugin], Callable[[Any, Sources, Sources], None]] = {
@@ -27,6 +27,7 @@ _CHECKS: dict[type[Plugin], Callable[[Any, Sources, Sources], None]] = {
     contracts.Deriver: methods.check_deriver,
     contracts.Classifier: methods.check_classifier,
     contracts.FilterLibrary: methods.check_filter_library,
+    contracts.Preset: presets.check_preset,
     contracts.Prior: methods.check_prior,
     contracts.Combiner: methods.check_combiner,
     contracts.Selector: methods.check_selector,

@@ -2,6 +2,8 @@ import tomllib
 from dataclasses import dataclass
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from astropy.table import Table
 from hypothesis import given
@@ -30,8 +32,10 @@ def draft(tmp_path):
 @pytest.mark.parametrize("field", ["atlas", "boss", "quasars", "stripe82"])
 def test_the_real_fields_get_their_own_configurations(shared, tmp_path, field):
     folder = shared / "fields" / field
-    ours = tomllib.loads(draft_config(folder / "catalog.fits", tmp_path / "field.toml").text)
-    theirs = tomllib.loads((folder / "field.toml").read_text())
+    preset = "des" if field == "atlas" else "sdss"
+    made = draft_config(folder / "catalog.fits", tmp_path / "field.toml", [preset])
+    ours, theirs = tomllib.loads(made.text), tomllib.loads((folder / "field.toml").read_text())
+    theirs["bands"] = tomllib.loads((folder / "filters.toml").read_text())["bands"]
     assert (tmp_path / ours["catalog"]).resolve() == (folder / "catalog.fits").resolve()
     assert [ours[key] for key in ("id", "z_spec", "reference_band")] == ["id", "z_spec", "i"]
     assert list(ours["bands"]) == list(theirs["bands"])
@@ -43,6 +47,27 @@ def test_the_real_fields_get_their_own_configurations(shared, tmp_path, field):
         n: (folder / p).resolve() for n, p in theirs.get("external", {}).items()
     }
     assert "z_check" not in str(ours)
+
+
+def test_webb_and_hubble_bands_need_no_preset_to_be_chosen(shared, tmp_path):
+    folder = shared / "fields/jwst"
+    ours = tomllib.loads(draft_config(folder / "catalog.fits", tmp_path / "field.toml").text)
+    theirs = tomllib.loads((folder / "filters.toml").read_text())
+    assert all(ours[key] == theirs[key] for key in ("id", "z_spec", "reference_band", "bands"))
+
+
+@pytest.mark.parametrize(
+    ("name", "n_bands", "unit"),
+    [
+        ("cosmos_cgs_medium_bands", 28, "erg s-1 cm-2 Hz-1"),
+        ("sweep_gaia_zeropoint", 3, "nanomaggy"),
+        ("swire_names", 10, "uJy"),
+    ],
+)
+def test_public_catalogues(shared, tmp_path, name, n_bands, unit):
+    made = draft_config(shared / f"faults/{name}.fits", tmp_path / "field.toml")
+    bands = tomllib.loads(made.text)["bands"].values()
+    assert (len(bands), {band["unit"] for band in bands if "flux" in band}) == (n_bands, {unit})
 
 
 def test_an_eazy_catalogue(shared, tmp_path):
@@ -88,7 +113,7 @@ def test_naming_habits(draft, kind, value, error):
         assert band[kind] == value.format(name)
         assert band["ivar" if "ivar" in error else "err"] == error.format(name)
     assert "z_spec" not in settings
-    assert "`z_spec`" in draft.todo
+    assert ("`z_spec`" in draft.todo) != ("filter" in settings["bands"]["g"])
 
 
 def test_numbered_filters_and_vega_catalogues(draft):
@@ -98,10 +123,7 @@ def test_numbered_filters_and_vega_catalogues(draft):
         ("F36", "E36"),
     ]
     bands = draft({"w1mpro": MAG, "w1sigmpro": ERR, "j_m": MAG, "j_cmsig": ERR})["bands"]
-    assert [(name, band["system"]) for name, band in bands.items()] == [
-        ("j", "vega"),
-        ("w1", "vega"),
-    ]
+    assert {name: band["vega_offset"] for name, band in bands.items()} == {"j": 0.91, "w1": 2.699}
 
 
 def test_a_plain_z(draft):
@@ -115,7 +137,7 @@ def test_a_plain_z(draft):
 
 def test_one_measurement_of_each_band(draft):
     columns = {
-        f"{way}Mag{e}_{b}": ERR if e else MAG
+        f"mag{e}_{way}_{b}": ERR if e else MAG
         for way in ("psf", "model")
         for b in "gr"
         for e in ("", "Err")
@@ -123,8 +145,8 @@ def test_one_measurement_of_each_band(draft):
     columns |= {"i_flux": FLUX * 1000, "i_flux_err": ERR, "i_mag": MAG, "y_mag": MAG}
     columns |= {"halpha_flux": FLUX, "halpha_flux_err": ERR}
     assert draft(columns)["bands"] == {
-        "g": {"mag": "modelMag_g", "err": "modelMagErr_g"},
-        "r": {"mag": "modelMag_r", "err": "modelMagErr_r"},
+        "g": {"mag": "mag_model_g", "err": "magErr_model_g"},
+        "r": {"mag": "mag_model_r", "err": "magErr_model_r"},
         "i": {"flux": "i_flux", "err": "i_flux_err", "zero_point": 31.4},
     }
     assert "Left out y" in draft.todo
@@ -215,3 +237,76 @@ def test_an_outside_selector_proposes_itself_and_a_faulty_one_is_named(draft):
         settings = draft({"i": MAG, "i_err": ERR})
     assert settings["populations"] == {"nearby": {"selector": "bright", "band": "i"}}
     assert "'faulty' failed to propose" in draft.todo
+
+
+def test_a_name_for_an_error_must_be_borne_out_by_the_values(draft):
+    bands = draft({"g_mag": MAG, "dg_mag": MAG - 22, "r_mag": MAG, "e_r_mag": MAG})["bands"]
+    assert [band["err"] for band in bands.values()] == [0.1, 0.1]
+    assert "no error column" in draft.todo
+
+
+def test_an_unknown_filter_is_asked_for_with_the_likely_ones(draft):
+    bands = draft({f"{b}{e}": ERR if e else MAG for b in "ugriz" for e in ("", "_err")})["bands"]
+    assert not any("filter" in band for band in bands.values())
+    assert "Likely: sdss (sdss_u0, sdss_g0, sdss_r0, sdss_i0, sdss_z0); " in draft.todo
+
+
+@pytest.mark.parametrize(
+    ("columns", "filters"),
+    [
+        (["f606w", "f814w", "f450w"], [None] * 3),
+        (["f606w", "f435w"], ["acs_wfc_f606w", "acs_wfc_f435w"]),
+        (["wfpc2_f606w", "f435w"], [None, "acs_wfc_f435w"]),
+        (["uvis_f606w", "acs_f606w"], ["wfc3_uvis_f606w", "acs_wfc_f606w"]),
+        (
+            ["f200w", "niriss_f200w", "f115wn"],
+            ["jwst_f200w", "jwst_niriss_f200w", "jwst_niriss_f115w"],
+        ),
+        (["uvot_w1", "g", "gHSC", "sdssr"], [None, None, "hsc_g", "sdss_r0"]),
+        (["VIS", "Y", "K"], ["Euclid-VIS", "Euclid-Y", None]),
+    ],
+)
+def test_filters_that_names_tell(draft, columns, filters):
+    table = {f"{c}_mag{e}": ERR if e else MAG for c in columns for e in ("", "err")}
+    found = {band["mag"]: band.get("filter") for band in draft(table)["bands"].values()}
+    assert found == {f"{c}_mag": name for c, name in zip(columns, filters, strict=True)}
+
+
+@pytest.mark.parametrize(("offset", "system"), [(0, None), (2.699, "vega")])
+def test_colours_tell_vega_from_ab(draft, offset, system):
+    columns = {"imag": MAG, "e_imag": ERR, "W1mag": MAG - 1 - offset, "e_W1mag": ERR}
+    assert draft(columns)["bands"]["w1"].get("system") == system
+    assert "For w1: " in draft.todo
+
+
+def test_colours_alone_get_advice(draft):
+    draft({"iflux": FLUX, "ug": ERR, "gr": ERR})
+    assert "ug, gr look like colours" in draft.todo
+
+
+@pytest.fixture
+def hats(tmp_path):
+    for pixel in range(12):
+        (folder := tmp_path / "hats/dataset/Norder=1/Dir=0").mkdir(parents=True, exist_ok=True)
+        rows = np.arange(200 if pixel else 0)
+        columns = {
+            "objid": rows,
+            "source_id": rows + 200 * pixel,
+            "i": MAG[rows],
+            "i_err": ERR[rows],
+        }
+        columns |= {"z_spec": Z[rows] if pixel == 11 else np.full(len(rows), -99.0)}
+        columns |= {"g": MAG[rows] if pixel > 5 else np.full(len(rows), np.nan), "g_err": ERR[rows]}
+        pq.write_table(pa.table(columns), folder / f"Npix={pixel}.parquet")
+    (tmp_path / "hats/partition_info.csv").write_text("Norder,Npix\n1,0\n")
+    return tmp_path / "hats"
+
+
+@pytest.mark.parametrize("below", ["", "dataset/*/*/*.parquet"])
+def test_partitions_are_sampled_from_all_through(cli, hats, tmp_path, below):
+    cli("init", hats / below, "-o", tmp_path / "field.toml")
+    config = photzplug.load_config(tmp_path / "field.toml")
+    assert (config.catalog, config.spec.id) == (hats / below, "source_id")
+    assert (list(config.spec.bands), config.spec.z_spec.column) == (["g", "i"], "z_spec")
+    shown = " ".join(cli("inspect", hats / below).out.split())
+    assert "partitions 12 rows about 2,160" in shown and "g_err float64" in shown

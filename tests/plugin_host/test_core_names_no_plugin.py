@@ -28,7 +28,8 @@ def is_text(node):
 
 
 def test_no_string_in_the_core_names_a_plugin():
-    offers = [offer for kind in KINDS for offer in registry.offers(kind)]
+    kinds = set(KINDS) - {photzplug.Preset}  # Presets are named after surveys, as instruments are.
+    offers = [offer for kind in kinds for offer in registry.offers(kind)]
     names = {offer.plugin.name for offer in offers if offer.package == "photzplug"}
     assert {"lima", "donley", "eazy-py"} <= names
     named = re.compile(rf"(?<![a-z])({'|'.join(map(re.escape, names - PLAIN))})(?![a-z])")

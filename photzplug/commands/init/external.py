@@ -22,6 +22,7 @@ from photzplug.plugin_host.detect import native_format, recognising
 from photzplug.plugin_host.registry import registry
 
 _MOST_ENTRIES = 200  # looked at in one folder
+_SCRIPTS = (".sh", ".py")  # which may quote a P(z) table
 _MOST_MEMBERS = limits.MAX_MEMBERS // 2  # the rest are left for estimators
 
 
@@ -109,7 +110,7 @@ def _nearby(page: Page, folder: Path, depth: int = 1) -> Iterator[Path]:
     if depth and len(entries) > _MOST_ENTRIES:
         page.ask(f"Only {_MOST_ENTRIES} entries of {folder} were searched for P(z) files.")
     for path in islice(entries, _MOST_ENTRIES):
-        if path.is_file() or (depth and path.is_dir()):
+        if (path.is_file() and path.suffix not in _SCRIPTS) or (depth and path.is_dir()):
             yield path
         if depth and path.is_dir():
             yield from _nearby(page, path, depth - 1)

@@ -1,57 +1,53 @@
-"""Pairing columns of photometry with their errors, and telling which band each pair measures."""
+"""The general rule, for photometry that no preset describes.
+
+An error's name is its value's with a word for "error" added, or put in place of the word for
+"magnitude" or "flux". The values must bear that out.
+"""
 
 from __future__ import annotations
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
 from difflib import SequenceMatcher
-from typing import Literal
+from typing import Any
 
 import numpy as np
 
-from photzplug.astro.band_names import Filter, find_filter
+from photzplug.astro.band_names import find_filter
 from photzplug.astro.column_names import words
 from photzplug.catalog import units
+from photzplug.commands.init.draft_band import STAND_IN_ERROR, DraftBand
 from photzplug.commands.init.sample import Sample
 
 _ERROR = re.compile(r"errors?|err|uncertainty|unc|sigma|sig|ivar|^e|^d|(?<=_)e$", re.IGNORECASE)
-_MAGNITUDE = re.compile(r"magnitudes?|mags?|mpro|^m(?=_)|(?<=_)m$", re.IGNORECASE)
+_MAGNITUDE = re.compile(r"magnitudes?|mags?|^m(?=_)|(?<=_)m$", re.IGNORECASE)
 _FLUX = re.compile(r"flux|fnu|^f(?=_|\d+$|[a-z]\d?$)|(?<=_)f$", re.IGNORECASE)
-_SURVEYS = {"sdss", "hsc", "des", "decam", "lsst", "ps1", "cfht", "subaru", "kids", "vista"}
-_SURVEYS |= {"uvista", "ukidss", "2mass", "wircam", "acs", "wfc3", "nircam", "euclid"}
 # Derived from a redshift, measured from a spectrum, or at wavelengths that are not fitted.
 _NOT_PHOTOMETRY = re.compile(
     r"abs|rest|rf$|lum|mass|spec|redshift|line|halpha|hbeta|lya|[ons]ii|mgii|ha$|hb$|civ$"
     r"|radio|first|nvss|lofar|vla|xray|x$|fx$|soft|hard|.*(hz|kev)$|zp$|zero|lim",
     re.IGNORECASE,
 )
+# Words for how a band was measured, those that suit colours best coming first.
+_METHODS: tuple[str, ...] = (
+    "gaap",
+    "model",
+    "cmodel",
+    "auto",
+    "kron",
+    "tot",
+    "total",
+    "corr",
+    "dered",
+    "petro",
+)
+_METHODS += ("iso", "aper", "apert", "ap", "psf", "fiber", "mean", "obs", "ab", "vega", "c")
 
 
-@dataclass(frozen=True)
-class Pair:
-    """`family` is the words of the name that all bands measured in the same way share."""
-
-    value: str
-    error: str | None
-    kind: Literal["mag", "flux"]
-    label: str
-    filter: Filter | None
-    survey: str
-    family: tuple[str, ...]
-
-
-def find_pairs(sample: Sample) -> list[Pair]:
-    """Each column of `sample` that looks like a band's magnitude or flux, with its error if any."""
-    names = [name for name in sample.cells if np.isfinite(sample.typical(name))]
-    errors = _pair_errors(names)
-    pairs = (_describe(sample, n, errors.get(n)) for n in names if n not in errors.values())
-    return [pair for pair in pairs if pair]
-
-
-def _pair_errors(names: Sequence[str]) -> dict[str, str]:
+def pair_errors(sample: Sample) -> dict[str, str]:
     """Each value's error. A name that spells out its value's whole name has the first claim."""
+    names = [name for name in sample.cells if np.isfinite(sample.typical(name))]
     by_key = defaultdict(list)
     for name in names:
         by_key[_key(name)].append(name)
@@ -60,15 +56,60 @@ def _pair_errors(names: Sequence[str]) -> dict[str, str]:
         for error in names:
             keys = [form.format(stem) for stem in _stems(error) for form in forms]
             values = [v for key in keys for v in by_key.get(key, ()) if v not in errors]
+            values = [value for value in values if _could_be_errors(sample, value, error)]
             if values and error not in errors.values():
                 # Case tells the error of I from that of i.
                 errors[max(values, key=lambda v: SequenceMatcher(None, v, error).ratio())] = error
     return errors
 
 
+def general_bands(sample: Sample, errors: Mapping[str, str]) -> list[DraftBand]:
+    """One measurement of each band in `sample`, whose columns have these `errors`."""
+    names = [name for name in sample.cells if np.isfinite(sample.typical(name))]
+    found = (_describe(sample, n, errors.get(n)) for n in names if n not in errors.values())
+    pairs = [band for band in found if band]
+    sizes = Counter(_family(band) for band in pairs if band.has_errors)
+
+    def demerit(band: DraftBand) -> tuple[Any, ...]:
+        is_flux = "flux" in band.settings
+        needs_a_unit = is_flux and not units.microjansky(sample.unit(band.column))
+        rank = min((_METHODS.index(word) for word in _family(band) if word in _METHODS), default=-1)
+        return not band.has_errors, -sizes[_family(band)], needs_a_unit, rank, not is_flux
+
+    best: dict[tuple[str, ...], DraftBand] = {}
+    for band in sorted(pairs, key=demerit):
+        best.setdefault((band.name, *band.tags), band)
+    return list(best.values())
+
+
+def magnitude_twin(sample: Sample, flux_column: str) -> str | None:
+    """The column of `sample` that is named as `flux_column` is, but as a magnitude."""
+    key = _key(_FLUX.sub("_", flux_column, count=1))
+    twins = (name for name in sample.cells if _MAGNITUDE.search(name))
+    return next((name for name in twins if _key(_MAGNITUDE.sub("_", name, count=1)) == key), None)
+
+
+def looks_like_photometry(sample: Sample, name: str) -> bool:
+    """Whether the name or unit of the column `name` is that of a magnitude or flux."""
+    unit = sample.unit(name)
+    marked = _FLUX.search(name) or _MAGNITUDE.search(re.sub("(?i)image", "", name))
+    named = marked or units.microjansky(unit) or units.is_magnitude(unit)
+    is_a_band = name in sample.cells and find_filter(name) and sample.looks_like_magnitudes(name)
+    return bool(named or is_a_band)
+
+
+def _could_be_errors(sample: Sample, value: str, error: str) -> bool:
+    """Errors are seldom negative, and those of magnitudes are far smaller than magnitudes."""
+    numbers = sample.numbers(error)
+    if len(np.unique(numbers[numbers < 0])) > max(0.3 * len(numbers), 3):
+        return False
+    if _FLUX.search(value) or not _MAGNITUDE.search(value) or "ivar" in error.lower():
+        return True
+    return bool(np.percentile(numbers[numbers > 0], 10) < 0.3 * sample.typical(value))
+
+
 def _stems(error: str) -> Iterator[str]:
     """What is left of a name without a word for "error"."""
-    error = re.sub(r"(?i)_(msigcom|cmsig)$", "_m_err", error)  # 2MASS
     for found in _ERROR.finditer(error):
         if stem := _key(error[: found.start()] + error[found.end() :]):
             yield stem
@@ -78,42 +119,56 @@ def _key(name: str) -> str:
     return "".join(words(name)).casefold()
 
 
-def _describe(sample: Sample, value: str, error: str | None) -> Pair | None:
+def _family(band: DraftBand) -> tuple[str, ...]:
+    """What the names of all bands that were measured in the same way share."""
+    spelt = [word.lower() for word in words(band.column)]
+    return ("flux" if "flux" in band.settings else "mag", *filter(_is_method, spelt))
+
+
+def _is_method(word: str) -> bool:
+    return word.rstrip("0123456789") in (*_METHODS, "")
+
+
+def _describe(sample: Sample, value: str, error: str | None) -> DraftBand | None:
     marker = _FLUX.search(value) or _MAGNITUDE.search(value)
     rest = words(value if marker is None else f"{value[: marker.start()]}_{value[marker.end() :]}")
     if any(_NOT_PHOTOMETRY.match(word) or _ERROR.fullmatch(word) for word in rest):
         return None
-    label, known = _name_band(rest)
+    label = _band_label(rest)
+    usual = find_filter(label)
     others = [word.lower() for word in rest if word not in words(label)]
-    survey = next((word for word in others if word in _SURVEYS), "")
-    if marker is None and (known is None or set(others) - {survey}):
-        return None  # such as z_phot, which merely starts with a band's letter
-    if not label or (known is None and error is None):
+    tags = tuple(word for word in others if not _is_method(word) and not units.microjansky(word))
+    if usual is None and not (marker and error and label):
         return None
 
     unit = sample.unit(value)
-    if units.microjansky(unit):
-        kind: Literal["mag", "flux"] = "flux"
-    elif marker is not None and marker.re is _FLUX and not units.is_magnitude(unit):
+    is_flux = marker is not None and marker.re is _FLUX and not units.is_magnitude(unit)
+    if is_flux or units.microjansky(unit):
         kind = "flux"
-    elif sample.looks_like_magnitudes(value):
+    elif sample.looks_like_magnitudes(value, 4 if marker else 8):
         kind = "mag"
-    elif (
-        marker is None
-        and error
-        and (label.lower() != "z" or np.mean(sample.numbers(value) > 12) > 0.05)
-    ):
-        kind = "flux"  # a bare z that stays this small could be a redshift
+    elif marker is None and error and not others and _is_no_redshift(sample, value, label):
+        kind = "flux"
     else:
         return None
-    label = label if known or not label.isdigit() else value
-    return Pair(value, error, kind, label, known, survey, (kind, *others))
+    if error is None and (kind == "flux" or (marker is None and len(tags) > 1)):
+        return None
+    name = usual.name if usual else value.lower() if label.isdigit() else label.lower()
+    settings = {kind: value, "ivar" if "ivar" in (error or "").lower() else "err": error}
+    return DraftBand(name, settings if error else {kind: value, "err": STAND_IN_ERROR}, tags)
 
 
-def _name_band(rest: list[str]) -> tuple[str, Filter | None]:
-    """The word or two that name a known filter, or else all the words."""
-    phrases = ("_".join(rest[place : place + n]) for place in range(len(rest)) for n in (3, 2))
-    for label in (*rest, *phrases):
-        if known := find_filter(label):
-            return label, known
-    return "_".join(rest), None
+def _is_no_redshift(sample: Sample, column: str, label: str) -> bool:
+    """A bare z that stays small could be one."""
+    return label.lower() != "z" or bool(np.mean(sample.numbers(column) > 12) > 0.05)
+
+
+def _band_label(rest: list[str]) -> str:
+    """The words that name a known band, or else those that could be a band's: short or numbered."""
+    phrases = ("_".join(rest[place : place + n]) for place in range(len(rest)) for n in (2, 3))
+    if known := next((label for label in (*rest, *phrases) if find_filter(label)), None):
+        return known
+    likely = [word for word in rest if len(word) < 3 or re.search(r"\d", word)]
+    return "_".join(
+        [word for word in likely if not _is_method(word.lower())] or likely * (rest == likely)
+    )

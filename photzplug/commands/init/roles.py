@@ -1,16 +1,20 @@
-"""Finding the columns of ids, spectroscopic redshifts and radio fluxes."""
+"""Finding the columns of ids, spectroscopic redshifts, masks and radio fluxes."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from photzplug.astro.column_names import SPECTROSCOPIC_Z, TRUE_Z, bands_beside_z, words
 from photzplug.catalog import units
+from photzplug.catalog.cuts import Cut
 from photzplug.catalog.redshifts import HIGHEST, LOWEST
 from photzplug.commands.init.page import Page
 from photzplug.commands.init.sample import Sample
+from photzplug.commands.init.surveys import Survey
 from photzplug.data.ids import ID_NAMES
 from photzplug.errors import InputError
 from photzplug.plugin_host.detect import code_words
@@ -38,27 +42,41 @@ _RADIO = (
 )
 
 
-def draft_id(page: Page, sample: Sample) -> np.ndarray | None:
-    """Write on `page` the first likely column of `sample` with unique values, and give them."""
+def draft_id(page: Page, sample: Sample, surveys: Sequence[Survey] = ()) -> np.ndarray | None:
+    """Write the first likely column whose values are unique.
+
+    Args:
+        page: The draft.
+        sample: The catalogue.
+        surveys: The presets that match it, whose own ids are tried first.
+
+    Returns:
+        The ids, or None.
+    """
     faults = []
-    for name in sample.named(*_IDS)[:5]:
+    own = [name for survey in surveys for name in survey.columns(survey.model.id)]
+    for name in dict.fromkeys([*own, *sample.named(*_IDS)[:5]]):
         try:
-            ids = sample.catalog({"id": name}).ids()
+            ids = sample.ids(name)
         except InputError as error:
             faults.append(f" {error}.")
             continue
-        page.set("id", name, "guess: its values are unique")
+        page.set("id", name, "" if name in own else "guess: its values are unique")
         return ids
     page.ask(f"No id column was found, so rows are numbered from 0. Set `id`.{''.join(faults[:1])}")
     return None
 
 
-def draft_redshift(page: Page, sample: Sample) -> str | None:
+def draft_redshift(
+    page: Page, sample: Sample, surveys: Sequence[Survey] = (), needed: bool = True
+) -> str | None:
     """Write the column of spectroscopic redshifts. A plain name must also have likely values.
 
     Args:
         page: The draft.
         sample: The catalogue.
+        surveys: The presets that match it, which may know how its spectra are graded.
+        needed: Whether a run must have spectra, for want of filters.
 
     Returns:
         The column's name, or None.
@@ -67,8 +85,22 @@ def draft_redshift(page: Page, sample: Sample) -> str | None:
     plain = [name for name in sample.named("redshift", "z") if _could_be_redshifts(sample, name)]
     found = [*named, *(name for name in plain if not _could_be_the_z_band(sample, name))]
     if not found:
-        page.ask("No column of spectroscopic redshifts was found. Set `z_spec` to train on them.")
+        lack = "No column of spectroscopic redshifts was found."
+        if needed:
+            page.ask(f"{lack} Set `z_spec` to train on them, or give each band a `filter`.")
+        else:
+            page.tell(f"{lack} The SED model needs none, but `z_spec` would improve on it.")
         return None
+    graded = [
+        {"column": found[0], "quality": _as_table(cut)}
+        for survey in surveys
+        for column, rule in survey.model.quality.items()
+        if survey.columns([column]) == found[:1]
+        for cut, _ in survey.cuts([rule])
+    ]
+    if graded:
+        page.set("z_spec", graded[0])
+        return found[0]
     page.set("z_spec", found[0], "guess: these must be spectroscopic, not photometric")
     if len(named) > 1:
         page.ask(f"z_spec is {found[0]!r}, but {named[1]!r} is also likely; check which is meant.")
@@ -82,8 +114,27 @@ def draft_redshift(page: Page, sample: Sample) -> str | None:
     return found[0]
 
 
-def draft_radio(page: Page, sample: Sample) -> None:
-    """Write [radio] on `page`, if a column of `sample` is named as a radio flux."""
+def draft_exclusions(page: Page, surveys: Sequence[Survey]) -> None:
+    """Write on `page` the mask cuts of those `surveys` whose columns are there."""
+    cuts = {}
+    for cut, passed in (found for survey in surveys for found in survey.cuts(survey.model.exclude)):
+        if passed.mean() > 0.5:
+            page.ask(f"Column {cut.column!r} marks most rows as bad, so it is not in `exclude`.")
+        else:
+            cuts[cut] = _as_table(cut)
+    if cuts:
+        page.set("exclude", list(cuts.values()))
+
+
+def draft_radio(page: Page, sample: Sample, surveys: Sequence[Survey] = ()) -> None:
+    """Write [radio] on `page`, if one of the `surveys` or a name in `sample` tells of a flux."""
+    for survey in (survey for survey in surveys if survey.model.radio):
+        for column in survey.columns([survey.model.radio["flux"]]):
+            stated = {"unit": sample.unit(column)} if units.microjansky(sample.unit(column)) else {}
+            page.table("radio")
+            for key, value in (survey.model.radio | {"flux": column} | stated).items():
+                page.set(key, value)
+            return
     names = [name for name in sample.named(*_RADIO) if not _ABOUT_A_VALUE.search(name)]
     name = next((name for name in names if np.isfinite(sample.typical(name))), None)
     if name is None:
@@ -100,6 +151,10 @@ def draft_radio(page: Page, sample: Sample) -> None:
     unknown = [key for key, known in (("frequency_mhz", frequency), ("unit", unit)) if not known]
     if unknown:
         page.ask(f"Check the radio {' and '.join(unknown)}, which the file does not state.")
+
+
+def _as_table(cut: Cut) -> dict[str, Any]:
+    return {key: value for key, value in vars(cut).items() if value is not None}
 
 
 def _could_be_redshifts(sample: Sample, name: str) -> bool:

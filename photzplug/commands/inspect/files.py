@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from photzplug.catalog import open_table
+from photzplug.commands.spread import Spread
 from photzplug.config.field import Config, load_config
 from photzplug.contracts import CatalogFormat, Estimator, PzReader
 from photzplug.data.grid import Grid
@@ -23,6 +24,7 @@ from photzplug.plugin_host import detect
 from photzplug.plugin_host.detect import is_pz
 from photzplug.plugin_host.registry import registry
 from photzplug.storage.hdf5 import is_model
+from photzplug.storage.listing import files_of
 from photzplug.storage.names import MODEL, pz_name
 
 Lines = list[tuple[str, str]]
@@ -50,6 +52,8 @@ def describe_file(path: Path, format: str | None, settings: Mapping[str, Any]) -
         return _describe_config(load_config(path)), None
     if path.is_file() and (lines := _describe_estimator_file(path)):
         return lines, None
+    if not path.is_file() and not is_pz(path) and files_of(path):
+        return _describe_partitions(Spread(path)), None
     if not is_pz(path) and detect.recognising(CatalogFormat, path):
         return describe_table(path), None
     if path.is_file() and path.stat().st_size and not is_pz(path):
@@ -83,6 +87,21 @@ def describe_table(path: Path) -> Lines:
             kind = "unreadable"
         lines.append((name, f"{kind}, {table.units[name]}" if name in table.units else kind))
     return lines
+
+
+def _describe_partitions(spread: Spread) -> Lines:
+    """Only a few are opened, so the rows of a large survey are an estimate."""
+    first, n_opened = next(iter(spread.tables)), len(spread.tables)
+    n_rows = sum(table.n_rows for table in spread.tables.values()) * spread.n_partitions // n_opened
+    rows = f"{n_rows:,}"
+    if n_opened < spread.n_partitions:
+        rows = f"about {rows}, judging by {n_opened} partitions"
+    format, _, *columns = describe_table(first)
+    lines = [format, ("partitions", f"{spread.n_partitions:,}"), ("rows", rows)]
+    shared = set(spread.tables[first].columns)
+    if other := next((f for f, t in spread.tables.items() if set(t.columns) != shared), None):
+        lines.append(("note", f"these columns are those of {first}; {other} has others"))
+    return [*lines, *columns]
 
 
 def _describe_config(config: Config) -> Lines:
