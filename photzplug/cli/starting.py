@@ -5,13 +5,18 @@ from typing import Annotated
 
 import typer
 
-from photzplug.cli.app import Out, Overwrite, Plugins, Recipe, Workers, app
+from photzplug.cli.app import Out, Overwrite, Plugins, Recipe, Workers, app, pairs
 from photzplug.cli.producing import run
 
 
 @app.command()
 def init(
-    catalog: Annotated[Path, typer.Argument(help="The catalogue: a file, folder or glob.")],
+    catalog: Annotated[
+        Path,
+        typer.Argument(
+            help="A catalogue (file, folder or glob), or another code's parameter file."
+        ),
+    ],
     out: Annotated[Path, typer.Option("--out", "-o", help="The file to write.")] = Path(
         "field.toml"
     ),
@@ -19,17 +24,27 @@ def init(
         list[str] | None,
         typer.Option(metavar="NAME", help="The survey of plainly named bands, or a preset's file."),
     ] = None,
+    keywords: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="Replace a parameter file's keyword."),
+    ] = None,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
-    """Write a configuration from a catalogue's columns."""
+    """Write a configuration from a catalogue's columns, or from another code's set-up."""
     from photzplug.commands.init import draft_config
+    from photzplug.commands.init.setups import draft_from_setup
     from photzplug.storage.publishing import require_apart
     from photzplug.storage.staging import staged_file
 
     require_apart(out.parent, [out.name], [catalog])
     with staged_file(out, overwrite) as temporary:
-        draft = draft_config(catalog, out, preset or ())
+        imported = draft_from_setup(catalog, out, pairs(keywords, "--set"))
+        if imported and preset:
+            raise typer.BadParameter(
+                "a parameter file names its own filters", param_hint="--preset"
+            )
+        draft = imported or draft_config(catalog, out, preset or ())
         temporary.write_text(draft.text, encoding="utf-8")
     for sentence in draft.notices:
         typer.echo(sentence)
