@@ -26,7 +26,9 @@ def report_on(model: Model, config: Config, partitions: Sequence[Partition], fol
     write_report(model.validation, folder, config.name, overview_of(model, partitions, reading))
 
 
-def overview_of(model: Model, partitions: Sequence[Partition], reading: ReadSettings) -> Overview:
+def overview_of(
+    model: Model, partitions: Sequence[Partition], reading: ReadSettings
+) -> Overview | None:
     """Describe a model's output, with no use of the true redshifts.
 
     Args:
@@ -36,6 +38,7 @@ def overview_of(model: Model, partitions: Sequence[Partition], reading: ReadSett
 
     Returns:
         The output for at most about `MOST_ROWS` random rows, and the members' SED fits.
+        None if the catalogue has no rows.
     """
     parts, magnitudes, counts = [], [], Counter[str]()
     stacks: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(model.grid)))
@@ -48,6 +51,8 @@ def overview_of(model: Model, partitions: Sequence[Partition], reading: ReadSett
         not_a_star = 1 - np.nan_to_num(columns.get("p_star", 0))
         for name, mask in subsets(sources).items():
             stacks[name] += pdfs.stack(mask * not_a_star)
+    if not parts:
+        return None
     fits, remarks = {}, list[str]()
     for name, estimator in model.final_chain.estimators.items():
         with calls.blaming(estimator, "describe its fit"):
@@ -76,11 +81,12 @@ def _sampled_blocks(
     rng = np.random.default_rng(0)
     sizes = np.array([reading.open(partition.catalog).n_rows for partition in partitions])
     chosen = np.sort(rng.permutation(np.flatnonzero(sizes))[:MOST_PARTITIONS])
-    shares = np.ceil(sizes[chosen] * min(MOST_ROWS / sizes[chosen].sum(), 1)).astype(int)
+    shares = np.ceil(sizes[chosen] * min(MOST_ROWS / (sizes[chosen].sum() or 1), 1)).astype(int)
     for place, share in zip(chosen, shares, strict=True):
         opened = model.check(partitions[place].open(reading))
         rows = np.sort(rng.choice(len(opened), share, replace=False))
         sources = calls.with_populations(model.selectors, opened.read_rows(rows))
-        known = model.folds.known.rows_of(sources, opened.catalog.has_ids)
+        has_ids = opened.catalog.has_ids
+        known = model.folds.known.rows_of(sources, has_ids)
         shifts = opened.finding.shifts if opened.finding else None
-        yield from model.blocks(sources, known, opened.joined, rows, shifts=shifts)
+        yield from model.blocks(sources, known, opened.joined, rows, shifts=shifts, has_ids=has_ids)

@@ -26,8 +26,9 @@ def distribution(overview: Overview) -> Section:
     names = [ALL, *(names[: MOST_POPULATIONS - 1] if len(names) > 1 else [])]
     figure, panels = sheet(len(names), 3, "$z$", "$n(z)$, unit area")
     section = Section(
-        "The sum of the sources' P(z). It is broader than the true distribution, and follows the "
-        "prior where the photometry says little. Each axis holds 99% of the probability.",
+        "The sum of the sources' P(z), weighted by 1 - p_star where there is one. It is "
+        "broader than the true distribution, and follows the prior where the photometry says "
+        "little. Each axis holds 99% of the probability.",
         figure,
     )
     for axes, name in zip(panels, names, strict=True):

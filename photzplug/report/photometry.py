@@ -14,7 +14,7 @@ _DIFFERENCE = "Catalogue \N{MINUS SIGN} model (mag)"
 _USED: Style = {"color": drawing.BLACK, "marker": "o", "markersize": 3.5, "linestyle": ""}
 _LEFT_OUT: Style = {"color": drawing.VERMILION, "marker": "x", "markersize": 6, "linestyle": ""}
 _SPREAD: Style = {"color": "0.85", "linewidth": 6}
-_MOST_LABELS = 14
+_LABELS_ACROSS = 30
 
 
 def offsets(overview: Overview) -> Section:
@@ -38,8 +38,7 @@ def offsets(overview: Overview) -> Section:
         axes.errorbar(x[used], y[used], fit.offsets["error"][used], elinewidth=0.7, **_USED)
         axes.plot(x[~used], y[~used], **_LEFT_OUT)
         tops = y + np.where(used, np.fmax(scatter, fit.offsets["error"]), 0)
-        n_labels = len(x) if len(x) <= _MOST_LABELS else 5 + (~used).sum()
-        for place in np.lexsort([-np.abs(y), used])[:n_labels]:
+        for place in _with_room(np.log(x), np.lexsort([-np.abs(y), used])):
             label, size = plain(fit.bands[place], 12), drawing.FONT_SIZE - 2
             at: Style = {
                 "xytext": (0, 5),
@@ -54,6 +53,15 @@ def offsets(overview: Overview) -> Section:
         title(axes, name)
         section.add(method=name, band=list(fit.bands), **fit.offsets)
     return section
+
+
+def _with_room(x: np.ndarray, order: np.ndarray) -> list[int]:
+    """Those places in `order` whose labels at `x` would not run into an earlier one."""
+    kept: list[int] = []
+    for place in order:
+        if (np.abs(x[kept] - x[place]) > np.ptp(x) / _LABELS_ACROSS).all():
+            kept.append(place)
+    return kept
 
 
 def offset_table(overview: Overview) -> Section:

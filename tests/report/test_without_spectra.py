@@ -45,6 +45,12 @@ def test_the_overview_is_that_of_the_output(out, overview):
     assert share == pytest.approx(expected, abs=0.005)
 
 
+def test_an_empty_catalogue_has_no_overview(out, tmp_path):
+    Table.read(out.with_name("catalog.fits"))[:0].write(tmp_path / "empty.fits")
+    model, partitions = photzplug.load(out), find_partitions(tmp_path / "empty.fits", {}, False)
+    assert overview_of(model, partitions, model.reading()) is None
+
+
 def test_with_no_spectra_nothing_is_scored_and_a_wrong_band_is_named(overview, tmp_path):
     write_report(None, tmp_path, "field", overview)
     page = (tmp_path / "report.html").read_text("utf-8")
