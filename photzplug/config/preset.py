@@ -63,7 +63,7 @@ class DataModel:
     bands: Any
     photometry: Any = ()
     words: Names = ()
-    id: Names = ()
+    id: Annotated[tuple[Names, ...], BeforeValidator(as_list)] = ()
     quality: dict[str, Cut] = field(default_factory=dict)
     ebv: Names = ()
     morphology: Names = ()

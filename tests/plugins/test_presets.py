@@ -217,6 +217,15 @@ def test_ids_masks_and_grades_of_spectra(draft):
     assert "exclude" not in draft(SDSS | {"clean": 0 * IDS}) and "most rows" in draft.todo
 
 
+def test_ids_of_several_columns_and_morphology(draft):
+    columns = {"BRICKID": IDS // 20, "OBJID": IDS % 20, "TYPE": ["PSF", "REX"] * (N // 2)}
+    settings = draft(LEGACY | columns | {"SPECTYPE": ["QSO"] * N})
+    assert settings["id"] == ["BRICKID", "OBJID"]
+    assert settings["classes"] == {"morphology": "TYPE", "column": "SPECTYPE"}
+    assert "classes" not in draft(LEGACY | {"TYPE": ["PSF"] * N})
+    assert draft(SDSS | {"ID": IDS % 20, "field": IDS // 20})["id"] == ["field", "ID"]
+
+
 def test_filters_stand_in_for_spectra(draft):
     draft(SDSS | {"objID": IDS})
     assert not draft.todo

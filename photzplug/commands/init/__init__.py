@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from photzplug.commands.init.bands import draft_bands, find_bands, name_the_rest, reference_band
+from photzplug.commands.init.classes import draft_classes
 from photzplug.commands.init.dust import settle_dust
 from photzplug.commands.init.external import draft_external
 from photzplug.commands.init.filters import ask_for_filters
@@ -59,6 +60,7 @@ def draft_config(catalog: Path, destination: Path, presets: Sequence[str] = ()) 
     ask_for_filters(page, bands, surveys)
     settings = {"bands": {band.name: band.settings for band in used}, "ebv": ebv}
     draft_populations(page, sample, settings | {"reference_band": reference, "z_spec": z_spec})
+    draft_classes(page, sample, matched)
     if not sample.is_partitioned:
         draft_external(page, sample, ids)
     draft_radio(page, sample, matched)

@@ -25,6 +25,7 @@ _IDS = (
     r"\w+_id",
     "((source|object)_)?name|designation",
 )
+_PARTS = "(field|tile|tract|brick|pointing)(_?(id|name))?"  # each may number its sources afresh
 _SPECTROSCOPIC = SPECTROSCOPIC_Z, r"(\w+_)?(z_?spec|spec_?z)(_\w+)?", TRUE_Z
 _ABOUT_A_VALUE = re.compile(r"(?i)err|unc|sig|flag|qual|conf|warn|rms|peak|snr|^e_|_e$")
 # A name with one of these words, or a code's, is of photometric redshifts, or of a blend with them.
@@ -43,7 +44,7 @@ _RADIO = (
 
 
 def draft_id(page: Page, sample: Sample, surveys: Sequence[Survey] = ()) -> np.ndarray | None:
-    """Write the first likely column whose values are unique.
+    """Write the first likely column, or set of columns, whose values are unique.
 
     Args:
         page: The draft.
@@ -53,15 +54,23 @@ def draft_id(page: Page, sample: Sample, surveys: Sequence[Survey] = ()) -> np.n
     Returns:
         The ids, or None.
     """
+    own = [
+        found
+        for survey in surveys
+        for names in survey.model.id
+        if len(found := survey.columns(names)) == len(names)
+    ]
+    likely = [[name] for name in sample.named(*_IDS)[:5]]
+    within = [[part, *names] for names in likely[:1] for part in sample.named(_PARTS)[:3]]
     faults = []
-    own = [name for survey in surveys for name in survey.columns(survey.model.id)]
-    for name in dict.fromkeys([*own, *sample.named(*_IDS)[:5]]):
+    for names in (*own, *likely, *within):
+        setting = names if len(names) > 1 else names[0]
         try:
-            ids = sample.ids(name)
+            ids = sample.ids(setting)
         except InputError as error:
             faults.append(f" {error}.")
             continue
-        page.set("id", name, "" if name in own else "guess: its values are unique")
+        page.set("id", setting, "" if names in own else "guess: its values are unique")
         return ids
     page.ask(f"No id column was found, so rows are numbered from 0. Set `id`.{''.join(faults[:1])}")
     return None

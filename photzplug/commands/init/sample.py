@@ -78,8 +78,8 @@ class Sample:
         """The unit that the file states for the column `name`, or ""."""
         return self.table.units.get(name, "")
 
-    def ids(self, name: str) -> np.ndarray:
-        """Every id in the column `name`, of all the sampled partitions, checked to be unique."""
+    def ids(self, name: str | list[str]) -> np.ndarray:
+        """Every id of the sampled partitions, by one `name` or several, checked to be unique."""
         ids = concatenate_column([self._open(file, {"id": name}).ids() for file in self._tables])
         require_unique(ids, f"{self.path}, column {name!r}")
         return ids
