@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,7 @@ _DEFAULTS = {
     "MAIN_OUTPUT_FILE": "photz", "TRANSLATE_FILE": "", "ZEROPOINT_FILE": "",
 }  # fmt: skip
 _ROLES = {"id": ("id", "objid", "number"), "z_spec": ("z_spec", "zspec", "zsp")}
+_BAND = r"[FE]\d+[A-Z]?"  # In eazy-py a last letter lets two bands share a filter.
 _MOST_MARKERS = 10
 _SWITCHED_OFF = 100  # Errors are multiplied by this or more to take a band out of the fit.
 
@@ -84,7 +86,7 @@ def _translate(
         if not line and not re.fullmatch(r"(F|E|TOT)\d+", theirs):
             continue
         name, *factor = line or [theirs]
-        if (name := name.upper()) in translated and re.fullmatch(r"[FE]\d+|ID|Z_SPEC", name):
+        if (name := name.upper()) in translated and re.fullmatch(f"{_BAND}|ID|Z_SPEC", name):
             raise InputError(
                 f"{path or catalog}: both {columns[name]!r} and {column!r} are {name}. Keep one"
             )
@@ -102,7 +104,7 @@ def _add_bands(
     columns: Mapping[str, str],
     error_factors: Mapping[str, float],
 ) -> None:
-    pairs = {name[1:] for name in columns if re.fullmatch(r"[FE]\d+", name)}
+    pairs = {name[1:] for name in columns if re.fullmatch(_BAND, name)}
     if not pairs:
         raise InputError(
             f"{param.path}: no column of {setup.settings['catalog']} is named or translated as "
@@ -111,10 +113,11 @@ def _add_bands(
     curves = param.file("FILTERS_RES", param.folders())
     response = {"response": "energy"} if param.choice("FILTER_FORMAT", "0", "1") == "0" else {}
     offsets, bands = _offsets(setup, param), setup.settings["bands"]
-    for number in sorted(pairs, key=int):
-        value, error = columns.get(f"F{number}"), columns.get(f"E{number}")
+    for pair in sorted(pairs):
+        number = int(pair.rstrip(ascii_uppercase))
+        value, error = columns.get(f"F{pair}"), columns.get(f"E{pair}")
         if value is None or error is None:
-            lacking = f"E{number}" if value else f"F{number}"
+            lacking = f"E{pair}" if value else f"F{pair}"
             setup.todo.append(f"Left out {value or error!r}: no column is translated as {lacking}.")
             continue
         if (factor := error_factors.get(error, 1)) >= _SWITCHED_OFF:
@@ -122,15 +125,15 @@ def _add_bands(
             continue
         if factor != 1:
             setup.remarks.append(f"The factor of {factor:g} on {error!r} is not applied.")
-        curve = {"file": curves, "number": int(number), **response}
+        curve = {"file": curves, "number": number, **response}
         name = unique(_band_name(value, curve), bands)
         band: dict[str, Any] = {"mag": value, "err": error}
         if not param.is_on("MAGNITUDES"):
             band = {"flux": value, "err": error, "zero_point": param.number("PRIOR_ABZP")}
-        if offset := offsets.get(int(number)):
+        if offset := offsets.get(number):
             band["offset"] = round(offset, 5)
         bands[name] = band | _markers(setup, param, table, value, error) | {"filter": curve}
-        if param.word("PRIOR_FILTER") == number:
+        if param.word("PRIOR_FILTER") == pair:
             setup.settings["reference_band"] = name
 
 
@@ -184,6 +187,8 @@ def _offsets(setup: Setup, param: Keywords) -> dict[int, float]:
             size = as_number(" ".join(rest), f"{path}: {name}")
             if name[0] in "Mm" or size > 0:  # A negative factor only holds a band fixed.
                 offsets[int(name[1:])] = size if name[0] in "Mm" else -2.5 * math.log10(size)
+        elif name.upper() != "CONTINUE":
+            setup.todo.append(f"Passed over {name!r} in {path}: a line should read as F205 1.05.")
     return offsets
 
 
@@ -196,11 +201,14 @@ def _companion(param: Keywords, key: str, suffix: str) -> Path | None:
 
 def _outputs(param: Keywords) -> dict[str, dict[str, Any]]:
     """EAZY writes in OUTPUT_DIRECTORY, and eazy-py where it is run."""
-    root, folder = param.word("MAIN_OUTPUT_FILE"), param.place("OUTPUT_DIRECTORY", param.folders())
+    root, home = param.word("MAIN_OUTPUT_FILE"), param.run_folder("CATALOG_FILE")
+    folder = param.place("OUTPUT_DIRECTORY", [home])
+    if not folder.is_dir() and param.path.stem == root:  # the copy that it leaves with its output
+        folder = param.path.parent
     found = {}
     for name, where, suffixes in (
         ("eazy", folder, (".pz", ".zout")),
-        ("eazy_py", param.path.parent, (".h5", ".data.fits", ".zout.fits")),
+        ("eazy_py", home, (".h5", ".data.fits", ".zout.fits")),
     ):
         if path := next(filter(Path.is_file, (where / f"{root}{end}" for end in suffixes)), None):
             found[name] = {"path": path}

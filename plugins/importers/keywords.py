@@ -100,6 +100,10 @@ class Keywords:
         """Where the code may have been run. It copies its parameters to a folder of outputs."""
         return [self.path.parent, Path.cwd(), self.path.parent.parent]
 
+    def run_folder(self, key: str) -> Path:
+        """The one from which the `key` names a file. Outputs elsewhere are another run's."""
+        return next((f for f in self.folders() if (f / self.word(key)).is_file()), self.path.parent)
+
 
 def unique(name: str, taken: Collection[str]) -> str:
     """A band's name, made of a file's or a column's."""

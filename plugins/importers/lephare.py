@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from photzplug import Importer, InputError, Setup, open_table
-from photzplug.plugins._io.content import Content
+from photzplug.plugins._io.content import Content, reading
 from photzplug.plugins.catalog_formats.text_layout import head_lines
 from photzplug.toolkit import read_column, resolve_filter
 
@@ -137,7 +137,8 @@ def _names_if_headless(catalog: Path, wanted: list[str]) -> list[str] | None:
         columns = open_table(catalog).columns
         if len(set(columns)) == len(columns):
             return None
-    rows = (line for line in head_lines(Content(catalog)) if not line.is_comment)
+    with reading(catalog, "a table"):
+        rows = [line for line in head_lines(Content(catalog)) if not line.is_comment]
     width = max((len(line.text.replace(",", " ").split()) for line in rows), default=0)
     return [*wanted, *(f"col{place + 1}" for place in range(len(wanted), width))][:width]
 
@@ -155,11 +156,11 @@ def _shifts(setup: Setup, para: Keywords, n_bands: int) -> list[float]:
 
 def _outputs(para: Keywords) -> dict[str, dict[str, Any]]:
     """The catalogue of a run tells whether its P(z) hold a prior."""
-    out, found = para.place("CAT_OUT", para.folders()), {}
-    roots = [para.place("PDZ_OUT", [folder]) for folder in para.folders()[:2]]
+    out, root = (para.place(key, [para.run_folder("CAT_IN")]) for key in ("CAT_OUT", "PDZ_OUT"))
+    found = {}
     asked = [kind.upper() for kind in para.words("PDZ_TYPE")]
     for name, kinds in _MEMBERS.items():
-        paths = (Path(f"{root}_{kind}.prob") for root in roots for kind in kinds if kind in asked)
+        paths = (Path(f"{root}_{kind}.prob") for kind in kinds if kind in asked)
         if path := next(filter(Path.is_file, paths), None):
             found[name] = {"path": path, **({"out": out} if out.is_file() else {})}
     return found or ({"lephare": {"path": out}} if out.is_file() else {})

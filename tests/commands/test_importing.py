@@ -92,6 +92,21 @@ def test_a_band_that_eazy_switched_off_or_cannot_pair_is_named(eazy):
     assert sources.bands == ("g",) and "'r_flux'" in page.todo[0] and "'f_K'" in page.text
 
 
+def test_eazy_py_may_use_a_filter_twice(eazy):
+    path = eazy()
+    path.with_name("a.cat").write_text(path.with_name("a.cat").read_text().replace("r_", "g2_"))
+    path.with_name("zphot.translate").write_text("g2_flux F1a\ng2_err E1a\n")
+    filters = imported(path)[1].spec.filters
+    assert list(filters) == ["g", "g2"] and filters["g"].pivot == filters["g2"].pivot
+
+
+def test_init_takes_a_parameter_file_and_keywords(eazy, cli, tmp_path):
+    cli("init", eazy(), "--set", "prior_abzp=23.9", "-o", tmp_path / "f.toml")
+    assert photzplug.load_config(tmp_path / "f.toml").spec.bands["K"].zero_point == 23.9
+    refused = cli("init", eazy(), "--set", "PRIOR_ZP=1", "-o", tmp_path / "g.toml", expect=2)
+    assert "PRIOR_ABZP" in refused.err
+
+
 @pytest.mark.parametrize(
     ("keywords", "message"),
     [

@@ -11,6 +11,8 @@ import numpy as np
 
 from photzplug.catalog import Catalog, CatalogSpec
 from photzplug.commands.init.page import Page
+from photzplug.commands.init.populations import draft_populations
+from photzplug.commands.init.sample import Sample
 from photzplug.contracts import Importer
 from photzplug.data.sources import Cell
 from photzplug.errors import ConfigError, InputError, OutputError, PhotzplugError
@@ -59,7 +61,7 @@ def draft_from_setup(path: Path, destination: Path, keywords: Mapping[str, str])
 
     page.remark(f"Imported from {path.name} by photzplug init.")
     for sentence in setup.remarks:
-        page.remark(sentence)
+        page.tell(sentence)
     for sentence in setup.todo:
         page.ask(sentence)
     source, bands = settings.pop("catalog"), _blue_to_red(page, settings.pop("bands"))
@@ -76,14 +78,17 @@ def draft_from_setup(path: Path, destination: Path, keywords: Mapping[str, str])
     for key, value in {"catalog": source, **settings}.items():
         write(key, value)
     if "reference_band" not in settings:
-        write("reference_band", _most_detected(source, settings, bands), "guess: the deepest band")
+        settings["reference_band"] = _most_detected(source, settings, bands)
+        write("reference_band", settings["reference_band"], "guess: the deepest band")
     page.table("bands")
     for band, entry in bands.items():
         write(band, entry)
+    if "catalog_options" not in settings:  # A sample opens only a table that needs none.
+        draft_populations(page, Sample(source), settings | {"bands": bands})
     page.table("external")
     for member, entry in setup.members.items():
         objection = _objection(entry, catalog, ids)
-        write(member, entry, off=bool(objection))
+        write(member, entry, "guess: a run on this catalogue", off=bool(objection))
         if objection:
             page.ask(f"Left out the P(z) of {member}: {objection}.")
     return page
