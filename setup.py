@@ -10,6 +10,9 @@ from setuptools import Extension, find_packages, setup
 from setuptools.command.build_ext import build_ext
 
 UNIX = sys.platform != "win32"
+# Without -fno-trapping-math the loops in the headers are not vectorised.
+# -fopenmp-simd honours their pragmas and links no runtime.
+FLAGS = "-O3 -g0 -fno-trapping-math -fno-math-errno -fopenmp-simd -Wno-unused-function"
 DIRECTIVES = "boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False"
 
 
@@ -32,11 +35,9 @@ kernels = [
         [source.as_posix()],
         include_dirs=["ext"],
         libraries=["m"] if UNIX else [],
-        # Without -fno-trapping-math the loops in the headers are not vectorised.
-        # -fopenmp-simd honours their pragmas and links no runtime.
-        extra_compile_args=(
-            ["-O3", "-g0", "-fno-trapping-math", "-fno-math-errno", "-fopenmp-simd"] if UNIX else []
-        ),
+        # Cython's own marks functions "unused", and clang refuses to make clones of those.
+        define_macros=[("CYTHON_INLINE", "inline")],
+        extra_compile_args=FLAGS.split() if UNIX else [],
     )
     for source in sorted(Path("ext").glob("*.pyx"))
 ]

@@ -17,18 +17,35 @@ static int64_t read_at(int file, void *into, int64_t count, int64_t offset) {
 }
 #endif
 
+/* clang does not vectorise a running minimum of floats, so each lane keeps its own. */
+enum { LANES = 16 };
+
 #define DEFINE_LOOPS(real)                                                                        \
     /* The least and greatest values. Gives 0 if there is a NaN. */                               \
     CLONES static int extremes_##real(const real *restrict v, ptrdiff_t n, real *low, real *high) { \
-        real least = INFINITY, most = -INFINITY, nans = 0;                                        \
-        _Pragma("omp simd reduction(min : least) reduction(max : most) reduction(+ : nans)")      \
-        for (ptrdiff_t i = 0; i < n; i++) {                                                       \
-            least = v[i] < least ? v[i] : least;                                                  \
-            most = v[i] > most ? v[i] : most;                                                     \
-            nans += v[i] == v[i] ? 0 : 1;                                                         \
+        real least[LANES], most[LANES], nans[LANES] = {0};                                        \
+        for (int k = 0; k < LANES; k++) least[k] = INFINITY, most[k] = -INFINITY;                 \
+        for (ptrdiff_t start = 0; start < n; start += LANES) {                                    \
+            const real *block = v + start;                                                        \
+            real padded[LANES];                                                                   \
+            if (n - start < LANES) {                                                              \
+                for (int k = 0; k < LANES; k++) padded[k] = block[k < n - start ? k : 0];         \
+                block = padded;                                                                   \
+            }                                                                                     \
+            _Pragma("omp simd")                                                                   \
+            for (int k = 0; k < LANES; k++) {                                                     \
+                least[k] = block[k] < least[k] ? block[k] : least[k];                             \
+                most[k] = block[k] > most[k] ? block[k] : most[k];                                \
+                nans[k] += block[k] == block[k] ? 0 : 1;                                          \
+            }                                                                                     \
         }                                                                                         \
-        *low = least, *high = most;                                                               \
-        return nans == 0;                                                                         \
+        for (int k = 1; k < LANES; k++) {                                                         \
+            least[0] = least[k] < least[0] ? least[k] : least[0];                                 \
+            most[0] = most[k] > most[0] ? most[k] : most[0];                                      \
+            nans[0] += nans[k];                                                                   \
+        }                                                                                         \
+        *low = least[0], *high = most[0];                                                         \
+        return nans[0] == 0;                                                                      \
     }                                                                                             \
     CLONES static void shift_##real(const real *restrict v, ptrdiff_t n, real origin, real factor, \
                                     float *restrict out) {                                        \
