@@ -5,6 +5,7 @@
 The PNG files are written beside this script.
 """
 
+import re
 import subprocess
 import sys
 from itertools import pairwise
@@ -18,6 +19,7 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 import photzplug
+from photzplug.commands.read_back import write_plot
 from photzplug.demo import write_field
 from photzplug.report import plot_sources
 
@@ -47,6 +49,7 @@ def run_field(folder, n_rows, draft=False):
         subprocess.run(
             [sys.executable, "-m", "photzplug", "init", catalog, "-o", field], check=True
         )
+        field.write_text(re.sub(r', filter = "[^"]*"', "", field.read_text()))
     model = photzplug.Job(folder / "out", workers=1, output={"report": False}).run(field)
     z_true = np.asarray(Table.read(folder / "inputs/truth.fits")["z_true"])
     return model, photzplug.read_result(folder / "out").summary, z_true
@@ -155,6 +158,9 @@ def main():
         explanation = photzplug.explain(Path(folder, "tutorial/out"), TUTORIAL_IDS)
         plot_sources(explanation, DOCS / "tutorial-sources.png")
         shrink(DOCS / "tutorial-sources.png")
+        out = Path(folder, "tutorial/sed")
+        photzplug.Job(out, workers=1).run(Path(folder, "tutorial/inputs/no_spectra.toml"))
+        shrink(write_plot(out, list(map(str, TUTORIAL_IDS)), DOCS / "tutorial-seds.png", True))
 
 
 if __name__ == "__main__":

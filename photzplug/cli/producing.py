@@ -182,7 +182,7 @@ def merge(
         list[Path] | None, typer.Argument(help="P(z) files of any known formats.")
     ] = None,
     field: Annotated[
-        Path | None, typer.Option(help="Calibrate and fit trust on this field's spectra.")
+        Path | None, typer.Option(help="Fit calibration and weights on its spectra.")
     ] = None,
     recipe: Recipe = None,
     seed: Seed = None,

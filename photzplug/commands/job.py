@@ -162,7 +162,11 @@ class Job:
                 model = fit_model()
                 _require_consensuses(model, output)  # before the model is kept for a resumed run
                 if model.validation is not None:
-                    write_scores(model.validation, stage.folder, config.name, output.report)
+                    write_scores(model.validation, stage.folder, config.name, report=False)
+                if output.report and config.catalog is not None:
+                    from photzplug.commands.overview import report_on
+
+                    report_on(model, config, partitions, stage.folder)
                 saving.save(model, stage.folder / MODEL, folder=Path(self.out))
             for note in model.notes:
                 self.progress.note(note)

@@ -31,7 +31,7 @@ def blocks(page):
     [
         ("merging.md", "calibrated/metrics.json"),
         ("formats.md", "named/pz.hdf5"),
-        ("tutorial.md", "tutorial/out/report.html"),
+        ("tutorial.md", "tutorial/sed/report.html"),
     ],
 )
 def test_a_pages_commands_run_in_an_empty_folder(
