@@ -6,6 +6,7 @@ from .catalog.tables import TableSource as TableSource
 from .commands.evaluate import evaluate as evaluate
 from .commands.job import Job as Job
 from .commands.merge import merge as merge
+from .commands.nz import infer_nz as infer_nz
 from .commands.read_back import explain as explain
 from .commands.read_back import read_result as read_result
 from .config.field import Config as Config
@@ -67,6 +68,7 @@ from .model.flags import Flag as Flag
 from .model.model import Model as Model
 from .model.result import Result as Result
 from .model.saving import load as load
+from .nz.distribution import RedshiftDistribution as RedshiftDistribution
 from .parallel import Progress as Progress
 from .plugin_host.hookspecs import hookimpl as hookimpl
 from .plugin_host.registry import register as register

@@ -1,6 +1,6 @@
 """The command line. It parses and prints; each command imports its work only when it runs."""
 
-from photzplug.cli import evaluating, examining, producing, starting
+from photzplug.cli import distributions, evaluating, examining, producing, starting
 from photzplug.cli.app import app, main
 
-__all__ = ["app", "evaluating", "examining", "main", "producing", "starting"]
+__all__ = ["app", "distributions", "evaluating", "examining", "main", "producing", "starting"]

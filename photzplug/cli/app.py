@@ -14,7 +14,7 @@ from photzplug.errors import ConfigError, PhotzplugError
 
 _ORDER = (
     "demo", "init", "run", "train", "predict", "merge", "convert",
-    "evaluate", "inspect", "plot", "filters", "plugins",
+    "evaluate", "nz", "inspect", "plot", "filters", "plugins",
 )  # fmt: skip
 
 

@@ -1,0 +1,106 @@
+"""The redshift distribution of an output's sources, from one pass over its files."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from photzplug.catalog.redshifts import LOWEST
+from photzplug.data.masked import unmasked
+from photzplug.errors import InputError
+from photzplug.model.result import Result
+from photzplug.nz import selection
+from photzplug.nz.census import Census
+from photzplug.nz.distribution import RedshiftDistribution
+from photzplug.nz.inference import Inference
+from photzplug.nz.rows import Rows
+
+MOST_BINS = 30
+STEPS = (0.002, 0.1)
+
+
+def infer_nz(
+    source: Result | str | os.PathLike[str],
+    where: str | ArrayLike | None = None,
+    bins: Sequence[float] | None = None,
+    *,
+    by: str = "z1_median",
+    step: float = 0.01,
+    seed: int = 0,
+) -> RedshiftDistribution:
+    """Infer the redshift distribution of a selection, or of bins, with its uncertainty.
+
+    A source with a spectrum counts at `z_spec`. Stars, and sources with no redshift, are left out.
+
+    Args:
+        source: An output folder, or a `Result`. Give the whole catalogue, and select with `where`.
+        where: A condition on its columns, such as "flags & 3 == 0 and galaxy". For a `Result` it
+            may also be a mask of the rows.
+        bins: Increasing edges. A bin includes its lower edge and not its upper.
+        by: The column, or expression, that is binned.
+        step: The width of the cells, in ln(1 + z).
+        seed: Of the random draws.
+
+    Returns:
+        The n(z) of each bin, or of the whole selection.
+    """
+    limits = _limits(bins)
+    if not STEPS[0] <= step <= STEPS[1]:
+        raise InputError(f"the step in ln(1 + z) must be from {STEPS[0]} to {STEPS[1]}, not {step}")
+    rows = Rows.of(source, where)
+    edges = np.expm1(step * np.arange(np.floor(np.log1p(rows.reach()) / step) + 2))
+    labels = [f"{low:g} ≤ {by} < {high:g}" for low, high in limits]
+    labels = labels or [where if isinstance(where, str) else "all" if where is None else "chosen"]
+
+    catalogue, chosen = Census.empty(edges), [Census.empty(edges) for _ in labels]
+    rng, left_out, likelihood = np.random.default_rng(seed), Counter[str](), False
+    for chunk, wanted in rows.chunks():
+        z_spec, keys = chunk.columns["z_spec"], rng.random(len(chunk))
+        looks_stellar = unmasked(chunk.columns.get("p_star", 0)) > 0.5
+        stars = np.where(np.isnan(z_spec), looks_stellar, z_spec < LOWEST)
+        usable = ~stars & (chunk.pdfs.present | (z_spec > 0))
+        likelihood = chunk.pdfs.likelihood
+        catalogue.add(chunk, usable, keys)
+        left_out["are stars"] += int((wanted & stars).sum())
+        left_out["have no P(z)"] += int((wanted & ~stars & ~usable).sum())
+        masks = [wanted & usable]
+        if limits:
+            values = selection.numbers(by, chunk.columns)
+            masks = [masks[0] & (low <= values) & (values < high) for low, high in limits]
+            left_out["are in no bin"] += int((wanted & usable).sum() - np.sum(masks))
+        for census, mask in zip(chosen, masks, strict=True):
+            census.add(chunk, mask, keys)
+
+    for label, census in zip(labels, chosen, strict=True):
+        if not len(census):
+            raise InputError(f"no source with a redshift is left in {label!r}; widen the selection")
+    inference, widths = Inference(catalogue, likelihood, seed), np.diff(edges)
+    expected, draws = zip(*map(inference.counts, chosen), strict=True)
+    return RedshiftDistribution(
+        labels,
+        edges,
+        np.array(expected) / widths,
+        np.array(draws) / widths,
+        np.array([one.photometric.stack + one.spectroscopic.histogram for one in chosen]) / widths,
+        counts={
+            "n_sources": np.array([len(one) for one in chosen]),
+            "n_spectra": np.array([one.spectroscopic.n_rows for one in chosen]),
+            "n_outside_training": np.array([one.photometric.n_outside for one in chosen]),
+        },
+        notes=[f"Left out: {n:,} selected rows that {why}." for why, n in left_out.items() if n],
+        settings={"where": where if isinstance(where, str) else None, "step": step, "seed": seed},
+    )
+
+
+def _limits(bins: Sequence[float] | None) -> list[tuple[float, float]]:
+    if bins is None:
+        return []
+    edges = np.atleast_1d(np.asarray(bins, float))
+    if edges.ndim > 1 or not 2 <= len(edges) <= MOST_BINS + 1 or not (np.diff(edges) > 0).all():
+        raise InputError(f"bins must be 2 to {MOST_BINS + 1} increasing edges, such as 0,0.5,1,2")
+    return list(pairwise(edges.tolist()))

@@ -1,0 +1,1 @@
+"""The redshift distribution of a sample: choosing its rows, counting them, and inferring n(z)."""

@@ -1,0 +1,133 @@
+"""Conditions on an output's columns, such as `flags & 3 == 0 and z1_median < 2`.
+
+The text is parsed and its tree is walked. Python never evaluates it.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Mapping
+from functools import reduce
+
+import numpy as np
+
+from photzplug.errors import InputError
+
+_LONGEST = 2000
+_Operations = dict[type, Callable[..., np.ndarray]]
+_COMPARISONS: _Operations = {
+    ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal,
+    ast.Eq: np.equal, ast.NotEq: np.not_equal,
+}  # fmt: skip
+_ARITHMETIC: _Operations = {
+    ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
+    ast.Pow: np.power, ast.USub: np.negative, ast.UAdd: np.positive,
+}  # fmt: skip
+_BITS: _Operations = {ast.BitAnd: np.bitwise_and, ast.BitOr: np.bitwise_or}
+_FUNCTIONS = {"abs": np.abs, "log10": np.log10, "isnan": np.isnan, "isfinite": np.isfinite}
+_ALLOWED = (
+    "Use columns, numbers, quoted text, comparisons, + - * / ** & |, and, or, not, "
+    f"and the functions {', '.join(_FUNCTIONS)}"
+)
+
+
+def _evaluate(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The value of an expression for each row. Names match `columns` in any letter case."""
+    if len(text) > _LONGEST:
+        raise InputError(f"an expression may have {_LONGEST:,} characters, not {len(text):,}")
+    try:
+        with np.errstate(all="ignore"):
+            values = _value(ast.parse(text.strip(), mode="eval").body, columns)
+    except (SyntaxError, RecursionError, MemoryError):
+        raise InputError(f"{text!r} is not an expression. {_ALLOWED}") from None
+    except InputError as error:
+        raise InputError(f"{text!r}: {error}") from None
+    except (TypeError, ValueError, OverflowError):
+        raise InputError(
+            f"{text!r} mixes text with numbers, or has & or | between numbers that are not whole. "
+            "Join conditions with `and` or `or`"
+        ) from None
+    return np.broadcast_to(values, len(next(iter(columns.values()))))
+
+
+def numbers(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """The value of a column or a formula for each row, with NaN for an empty cell."""
+    values = _evaluate(text, columns)
+    if values.dtype.kind not in "biuf":
+        raise InputError(f"{text!r} is text, so it cannot be binned")
+    return values
+
+
+def select(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Whether each row meets a condition. A comparison with an empty cell is false."""
+    values = _evaluate(text, columns)
+    if values.dtype != bool:
+        raise InputError(f"{text!r} is not a condition: compare it with something, as in `x > 0`")
+    return values
+
+
+def _value(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    def number(part: ast.expr) -> np.ndarray:
+        values = _value(part, columns)
+        return values if np.result_type(values).kind == "f" else np.multiply(values, 1.0)
+
+    def truth(part: ast.expr) -> np.ndarray:
+        if np.result_type(values := _value(part, columns)).kind not in "biu":
+            raise InputError(f"{ast.unparse(part)} is not a condition")
+        return np.not_equal(values, 0)
+
+    match node:
+        # A plain Python number takes the column's precision, so that `x <= 0.1` keeps x = 0.1.
+        case ast.Constant(value=int() | float() as constant):
+            return constant  # type: ignore[return-value]
+        case ast.Constant(value=str() as constant):
+            return np.array(constant)
+        case ast.Name(id=name):
+            return _column(name, columns)
+        case ast.BoolOp(op=op, values=parts):
+            return reduce(
+                np.logical_or if type(op) is ast.Or else np.logical_and, map(truth, parts)
+            )
+        case ast.UnaryOp(op=ast.Not(), operand=part):
+            return np.logical_not(truth(part))
+        case ast.UnaryOp(op=ast.Invert(), operand=part):
+            return np.invert(_value(part, columns))
+        case ast.UnaryOp(op=op, operand=part):
+            return _ARITHMETIC[type(op)](number(part))
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _BITS:
+            return _BITS[type(op)](_value(left, columns), _value(right, columns))
+        case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
+            return _ARITHMETIC[type(op)](number(left), number(right))
+        case ast.Compare(ops=ops) if all(type(op) in _COMPARISONS for op in ops):
+            return _compare(node, columns)
+        case ast.Call(func=ast.Name(id=name), args=[part], keywords=[]) if name in _FUNCTIONS:
+            return _FUNCTIONS[name](number(part))
+    raise InputError(f"{ast.unparse(node)} is not allowed. {_ALLOWED}")
+
+
+def _compare(node: ast.Compare, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    # Python reads `a > 1 & b < 2` as `a > (1 & b) < 2`, which nobody means.
+    if any(isinstance(p, ast.BinOp) and type(p.op) in _BITS for p in node.comparators[:-1]):
+        raise InputError("join conditions with `and` or `or`, or put each in brackets")
+    terms = [_value(part, columns) for part in (node.left, *node.comparators)]
+    steps = zip(node.ops, terms, terms[1:], strict=False)
+    return reduce(
+        np.logical_and, (_COMPARISONS[type(op)](a, b) & (a == a) & (b == b) for op, a, b in steps)
+    )
+
+
+def _column(name: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+    matches = [key for key in columns if key.casefold() == name.casefold()]
+    if not matches:
+        raise InputError(
+            f"the output has no column {name!r}; list it in `keep` to have it copied from the "
+            f"catalogue. There are {', '.join(columns)}"
+        )
+    cells = columns[name if name in matches else matches[0]]
+    if cells.dtype.kind in "SUO":
+        return np.strings.strip(np.ma.filled(cells, "").astype(str))
+    if np.ma.is_masked(cells):
+        return (
+            np.ma.filled(cells, False) if cells.dtype == bool else np.ma.filled(1.0 * cells, np.nan)
+        )
+    return np.asarray(cells)
