@@ -36,7 +36,8 @@ def samples(
         limit = FAINT_FROM.get(name) or np.nanmedian(magnitude[field.known])
         hidden = field.known & ~(magnitude < limit)
     result = outputs.of(f"nz_{label}", field, hidden)
-    truth = np.where(hidden & result.pdfs.present & (z > 0), z, np.nan)
+    counted = result.columns["flags"] & (photzplug.Flag.NO_PZ | photzplug.Flag.STAR).value == 0
+    truth = np.where(hidden & counted & (z > 0), z, np.nan)
     if label == "stripe82":
         yield "stripe82 quasars", result, truth, result.columns["optical_agn"]
         yield "stripe82 galaxies", result, truth, ~result.columns["optical_agn"]
@@ -52,8 +53,6 @@ def score(
     The spectra stay in the selection, as a user's would, and their exact counts are taken off.
     """
     z_phot, z_spec = result.columns["z1_median"], result.columns["z_spec"]
-    if "p_star" in result.columns:  # `infer_nz` leaves these out
-        truth = np.where(result.columns["p_star"] > 0.5, np.nan, truth)
     rows = rows & (np.isfinite(truth) | (z_spec > 0.002))
     found = photzplug.infer_nz(result, rows, bins)
     edges, scores = found.edges, []

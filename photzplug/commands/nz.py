@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from photzplug.catalog.redshifts import LOWEST
-from photzplug.data.masked import unmasked
 from photzplug.errors import InputError
+from photzplug.model.flags import Flag
 from photzplug.model.result import Result
 from photzplug.nz import selection
 from photzplug.nz.census import Census
@@ -61,7 +61,7 @@ def infer_nz(
     rng, left_out, likelihood = np.random.default_rng(seed), Counter[str](), False
     for chunk, wanted in rows.chunks():
         z_spec, keys = chunk.columns["z_spec"], rng.random(len(chunk))
-        looks_stellar = unmasked(chunk.columns.get("p_star", 0)) > 0.5
+        looks_stellar = chunk.columns["flags"] & Flag.STAR.value > 0
         stars = np.where(np.isnan(z_spec), looks_stellar, z_spec < LOWEST)
         usable = ~stars & (chunk.pdfs.present | (z_spec > 0))
         likelihood = chunk.pdfs.likelihood

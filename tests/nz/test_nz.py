@@ -92,7 +92,7 @@ def test_the_band_widens_outside_the_training_data():
 def test_spectra_count_exactly_and_stars_not_at_all():
     result = observe(np.full(5, 1.0), 0.1, prior=1)
     result.columns["z_spec"][:] = 0.5, 0.5, 4.0, 0.0001, np.nan
-    result.columns["p_star"] = np.array([0.9, 0, 0, 0, 0.9])
+    result.columns["flags"][[0, 4]] |= Flag.STAR.value
     found = photzplug.infer_nz(result)
     counts = np.histogram([0.5, 0.5, 4.0], found.edges)[0]
     assert found.density[0] * np.diff(found.edges) == pytest.approx(counts)
