@@ -16,6 +16,7 @@ from photzplug.fitting.compared import read_compared
 from photzplug.fitting.consensuses import calibrate_members, fit_consensuses
 from photzplug.fitting.estimators import fit_estimators
 from photzplug.fitting.held_out import validate
+from photzplug.fitting.outliers import calibrate_outliers, trust_outlier_masses
 from photzplug.fitting.state import Fit
 from photzplug.fitting.training_set import TrainingSet, gather, gather_nothing
 from photzplug.metrics.figures import tabulate
@@ -71,11 +72,13 @@ def _fit_stages(
     if config.method.fitting.calibrate_members and len(rows):
         calibrate_members(state, rows)
     fit_consensuses(state, rows)
+    trust_outlier_masses(state)
     model, classes = state.model, fit_classes(state, config)
     model.class_validation = classes
     if len(rows):
         validation, scored = validate(state)
         validation = replace(validation, compared=[points[scored] for points in compared])
+        calibrate_outliers(state, validation, state.folds[scored])
         model.validation = replace(
             validation, weights=weights[scored], radio=config.radio, classes=classes
         )

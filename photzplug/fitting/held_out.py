@@ -11,6 +11,7 @@ from photzplug.fitting.state import Fit
 from photzplug.metrics.validation import CONSENSUSES, Explanation, Role, Scores, Validation
 from photzplug.model.flags import Flag
 from photzplug.model.model import Block, Model
+from photzplug.model.outliers import outlier_mass
 
 MOST_SCORED = 100_000
 _ROWS_PER_TASK = 4000
@@ -73,6 +74,9 @@ def _score_block(model: Model, block: Block) -> tuple[list[Scores], dict[str, np
         pdfs = consensus.combine(panel)
         role: Role = "consensus" if name in CONSENSUSES else "baseline"
         consensuses.append(Scores.score(name, role, None, pdfs, sources))
+        if role == "consensus":
+            scored = consensuses[-1].rows
+            scored["outlier_mass"] = outlier_mass(pdfs, scored["z1_median"])
         if name == model.output:
             details["flags"] = block.flags(panel, pdfs, consensuses[0].rows)
             shares: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(panel)))

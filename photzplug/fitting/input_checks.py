@@ -17,6 +17,7 @@ from photzplug.data.sources import GALAXY
 from photzplug.errors import ConfigError, InputError
 from photzplug.inputs.joined_catalog import open_first
 from photzplug.inputs.partitions import find_partitions
+from photzplug.model.outliers import P_OUTLIER
 from photzplug.model.result import OWN_COLUMNS
 
 _MOST_COMPARED = 2000
@@ -92,7 +93,7 @@ def _require_safe_pairing(config: Config) -> None:
 
 
 def _require_distinct_columns(config: Config) -> None:
-    taken = {name.casefold() for name in (*OWN_COLUMNS, GALAXY, "ra", "dec")}
+    taken = {name.casefold() for name in (*OWN_COLUMNS, P_OUTLIER.name, GALAXY, "ra", "dec")}
     kept = [
         name for name in config.spec.keep if name.casefold() not in ("id", "z_spec", "ra", "dec")
     ]

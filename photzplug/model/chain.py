@@ -22,6 +22,7 @@ from photzplug.data.sources import Sources
 from photzplug.inputs.join import Joined
 from photzplug.model.consensus_calibration import ConsensusCalibration
 from photzplug.model.member_calibration import MemberCalibration
+from photzplug.model.outliers import OutlierCalibration
 from photzplug.plugin_host import calls
 
 RawMembers = dict[str, RawPz | None]
@@ -79,6 +80,7 @@ class Chain:
     estimators: dict[str, Estimator] = field(default_factory=dict)
     calibrations: dict[str, MemberCalibration] = field(default_factory=dict)
     consensuses: dict[str, Consensus] = field(default_factory=dict)
+    outliers: dict[str, OutlierCalibration] = field(default_factory=dict)  # by consensus
 
     def prior(self, sources: Sources, grid: Grid) -> PDFs:
         if len(self.priors) == 1 or not len(sources):

@@ -25,6 +25,7 @@ from photzplug.model.folds import Folds
 from photzplug.model.member_calibration import MemberCalibration
 from photzplug.model.model import Model
 from photzplug.model.novelty import Novelty
+from photzplug.model.outliers import OutlierCalibration
 from photzplug.plugin_host import options
 from photzplug.plugin_host.kinds import KINDS, kind_of
 from photzplug.plugin_host.registry import registry
@@ -50,6 +51,7 @@ RECORDS: dict[str, type] = {
     "member_calibration": MemberCalibration,
     "consensus": Consensus,
     "consensus_calibration": ConsensusCalibration,
+    "outlier_calibration": OutlierCalibration,
 }
 _TAGS = {record: tag for tag, record in RECORDS.items()}
 

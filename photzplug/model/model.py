@@ -38,6 +38,7 @@ from photzplug.model.flags import Flag, FlagRules
 from photzplug.model.folds import UNSEEN, Folds
 from photzplug.model.grid_choice import reach_of_reader
 from photzplug.model.novelty import Novelty
+from photzplug.model.outliers import P_OUTLIER, outlier_mass
 from photzplug.model.result import OWN_COLUMNS, Result, best_redshifts
 from photzplug.parallel import map_on_threads
 from photzplug.plugin_host import calls, options
@@ -98,13 +99,15 @@ class Block:
         columns["n_members"] = panel.present.sum(axis=1)
         columns["flags"] = self.flags(panel, pdfs, columns)
         columns["z_best"] = best_redshifts(panel.sources, columns)
+        if calibration := self.chain.outliers.get(name):
+            columns[P_OUTLIER.name] = calibration.apply(outlier_mass(pdfs, columns["z1_median"]))
         return pdfs, columns | self._extra_columns(panel, pdfs, columns)
 
     def _extra_columns(
         self, panel: Panel, pdfs: PDFs, summary: Mapping[str, np.ndarray]
     ) -> dict[str, np.ndarray]:
         declared, sources = self.model.extra_columns, panel.sources
-        extra = {name: empty_column(column, len(panel)) for name, column in declared.items()}
+        extra = {n: empty_column(c, len(panel)) for n, c in declared.items() if n not in summary}
         for member, raw in self.estimates.items():
             for name, values in raw.columns.items() if raw else ():
                 assert raw is not None
@@ -245,9 +248,10 @@ class Model:
     @cached_property
     def extra_columns(self) -> dict[str, OutputColumn]:
         """Those that its plugins add to the output."""
-        classes = self.classes.columns if self.classes else {}
-        taken = (*self.own_columns, *classes)
-        return {**classes, **declared_columns(self.final_chain.estimators, self.derivers, taken)}
+        core = {P_OUTLIER.name: P_OUTLIER} if self.final_chain.outliers else {}
+        core |= self.classes.columns if self.classes else {}
+        taken = (*self.own_columns, *core)
+        return {**core, **declared_columns(self.final_chain.estimators, self.derivers, taken)}
 
     @property
     def own_columns(self) -> tuple[str, ...]:
