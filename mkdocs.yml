@@ -26,6 +26,7 @@ nav:
       - formats.md
       - outputs.md
       - report.md
+      - nz.md
   - Method:
       - method.md
       - sed.md

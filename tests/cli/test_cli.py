@@ -74,7 +74,7 @@ def test_a_run_writes_the_files_and_columns_that_it_promises(ran, field):
     table, catalog = summary(ran.folder), Table.read(field.parent / "catalog.fits")
     kept = [name for name in ("ra", "dec", "radio_flux") if name in catalog.colnames]
     populations = ["optical_agn", "ir_agn", "galaxy"]
-    own = ["id", *PHOTO_Z, "n_members", "flags", *populations, "z_spec", "z_best"]
+    own = ["id", *PHOTO_Z, "n_members", "flags", *populations, "z_spec", "z_best", "p_outlier"]
     assert table.colnames == [*own, *kept]
     for name in ("id", *kept):
         assert_array_equal(table[name], catalog[name])

@@ -30,6 +30,7 @@ def blocks(page):
     ("page", "product"),
     [
         ("merging.md", "calibrated/metrics.json"),
+        ("nz.md", "nz/nz.ecsv"),
         ("formats.md", "named/pz.hdf5"),
         ("tutorial.md", "tutorial/sed/report.html"),
     ],
