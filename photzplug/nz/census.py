@@ -39,7 +39,7 @@ class Sample:
     def __init__(self, edges: np.ndarray) -> None:
         self.edges, self.n_rows, self.n_outside = edges, 0, 0
         self.stack, self.histogram = np.zeros((2, len(edges) - 1))
-        self.kept = {
+        self.kept: dict[str, np.ndarray] = {
             "key": np.empty(0),
             "masses": np.empty((0, len(edges) - 1), np.float32),
             "cell": np.empty(0, int),
