@@ -23,7 +23,7 @@ def draft(tmp_path):
     def draft(columns):
         Table(columns).write(tmp_path / "cat.ecsv", overwrite=True)
         made = draft_config(tmp_path / "cat.ecsv", tmp_path / "field.toml")
-        draft.todo = " ".join(made.todo)
+        draft.text, draft.todo = made.text, " ".join(made.todo)
         return tomllib.loads(made.text)
 
     return draft
@@ -263,6 +263,7 @@ def test_an_unknown_filter_is_asked_for_with_the_likely_ones(draft):
             ["jwst_f200w", "jwst_niriss_f200w", "jwst_niriss_f115w"],
         ),
         (["uvot_w1", "g", "gHSC", "sdssr"], [None, None, "hsc_g", "sdss_r0"]),
+        (["Pan-STARRS_g", "DECam_g"], ["panstarrs_g", "decam_g"]),
         (["VIS", "Y", "K"], ["Euclid-VIS", "Euclid-Y", None]),
     ],
 )
@@ -277,6 +278,13 @@ def test_colours_tell_vega_from_ab(draft, offset, system):
     columns = {"imag": MAG, "e_imag": ERR, "W1mag": MAG - 1 - offset, "e_W1mag": ERR}
     assert draft(columns)["bands"]["w1"].get("system") == system
     assert "For w1: " in draft.todo
+
+
+def test_plainly_named_columns_are_all_fluxes_or_all_magnitudes(draft):
+    columns = {"g": FLUX, "eg": ERR, "r": FLUX, "er": ERR, "i": MAG, "ei": ERR}
+    columns |= {"Skv": FLUX, "eSkv": ERR}
+    assert ["flux" in band for band in draft(columns)["bands"].values()] == [True] * 3
+    assert draft.text.endswith("not used:\n# Skv\n")
 
 
 def test_colours_alone_get_advice(draft):

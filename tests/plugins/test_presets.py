@@ -129,6 +129,10 @@ CASES = {
         mags("{}_mag", "{}_magerr", ["fuv", "nuv"], [0.831, 0.8742]) | {"e_bv": EBV},
         "galex_FUV galex_NUV",
     ),
+    "galex counts": (
+        fluxes("{}_FLUX_AUTO", "{}_FLUXERR_AUTO", ["FUV", "NUV"], 20.08, [1.26, 0]),
+        "galex_FUV galex_NUV",
+    ),
     "spitzer": (
         fluxes("i{}_f_ap1", "i{}_df_ap1", "1", 23.9) | fluxes("m{}_f_psf", "m{}_df_psf", "1", 23.9),
         "spitzer_irac_ch1 spitzer_mips_24",

@@ -15,7 +15,7 @@ from photzplug.astro.band_names import find_filter
 from photzplug.commands.init.draft_band import STAND_IN_ERROR, DraftBand
 from photzplug.commands.init.filters import name_filters
 from photzplug.commands.init.page import Page
-from photzplug.commands.init.pairs import general_bands, looks_like_photometry
+from photzplug.commands.init.pairs import general_bands, is_marked, looks_like_photometry
 from photzplug.commands.init.sample import Sample
 from photzplug.commands.init.scales import settle_systems, settle_units
 from photzplug.commands.init.surveys import Survey, preset_bands
@@ -95,10 +95,15 @@ def name_the_rest(page: Page, sample: Sample, errors: Mapping[str, str]) -> None
 
     The `errors` of each go without saying.
     """
+    # Where names have no word for magnitude or flux, only their errors' names mark them out.
+    habits = {name: error.replace(name, "*") for name, error in errors.items()}
+    drafted = {habits[n] for n in habits if page.has(n) and not is_marked(sample, n)}
+    alike = {name for name, habit in habits.items() if habit in drafted}
     rest = [
         name
         for name in (*sample.cells, *sample.vectors)
-        if looks_like_photometry(sample, name) and not (page.has(name) or name in errors.values())
+        if (name in alike or looks_like_photometry(sample, name, name in errors))
+        and not (page.has(name) or name in errors.values())
     ]
     if rest:
         page.table("")
@@ -124,14 +129,15 @@ def _repeats(band: DraftBand, taken: DraftBand) -> bool:
 
 
 def _tell_apart(bands: Sequence[DraftBand]) -> None:
-    """Add to each repeated name a word that its namesakes lack."""
+    """Add to each repeated name its survey, or a word that its namesakes lack."""
     by_name = defaultdict(list)
     for band in bands:
         by_name[band.name].append(band)
     for namesakes in by_name.values():
         shared = set.intersection(*(set(band.tags) for band in namesakes))
         for band in namesakes:
-            band.name = "_".join([band.name, *[tag for tag in band.tags if tag not in shared][:1]])
+            if own := [tag for tag in band.tags if tag not in shared]:
+                band.name += f"_{band.survey.name if band.survey else own[0]}"
     names: set[str] = set()
     for band in bands:
         while band.name in names:

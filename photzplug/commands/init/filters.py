@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import pairwise
 
 from photzplug.astro.column_names import words
 from photzplug.commands.init.draft_band import DraftBand, curve_named, usual_name
@@ -72,10 +73,11 @@ def ask_for_filters(page: Page, bands: Sequence[DraftBand], surveys: Sequence[Su
 
 
 def _is_named_in(column: str, model: DataModel) -> bool:
-    """The survey's word may run on into the band's name, as in sdssg."""
+    """The survey's word may be parted, as in Pan-STARRS, or run on, as in sdssg."""
+    parts = [word.lower() for word in words(column)]
     return any(
         word == own or (word.startswith(own) and word.removeprefix(own) in model.bands)
-        for word in words(column.lower()) + [word.lower() for word in words(column)]
+        for word in (*parts, *map("".join, pairwise(parts)))
         for own in model.words
     )
 

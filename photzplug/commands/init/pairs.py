@@ -19,6 +19,7 @@ from photzplug.astro.column_names import words
 from photzplug.catalog import units
 from photzplug.commands.init.draft_band import STAND_IN_ERROR, DraftBand
 from photzplug.commands.init.sample import Sample
+from photzplug.filters.instruments import find_instrument
 
 _ERROR = re.compile(r"errors?|err|uncertainty|unc|sigma|sig|ivar|^e|^d|(?<=_)e$", re.IGNORECASE)
 _MAGNITUDE = re.compile(r"magnitudes?|mags?|^m(?=_)|(?<=_)m$", re.IGNORECASE)
@@ -66,7 +67,16 @@ def pair_errors(sample: Sample) -> dict[str, str]:
 def general_bands(sample: Sample, errors: Mapping[str, str]) -> list[DraftBand]:
     """One measurement of each band in `sample`, whose columns have these `errors`."""
     names = [name for name in sample.cells if np.isfinite(sample.typical(name))]
-    found = (_describe(sample, n, errors.get(n)) for n in names if n not in errors.values())
+    # Among fluxes, one or two columns will lie where magnitudes do, so plain names vote.
+    plain = [
+        n for n in errors if _names_a_band(n) and not (_FLUX.search(n) or _MAGNITUDE.search(n))
+    ]
+    votes = [
+        sample.looks_like_magnitudes(n) for n in plain if _is_no_redshift(sample, n, words(n)[0])
+    ]
+    are_magnitudes = 2 * sum(votes) >= len(votes)
+    values = (name for name in names if name not in errors.values())
+    found = (_describe(sample, name, errors.get(name), are_magnitudes) for name in values)
     pairs = [band for band in found if band]
     sizes = Counter(_family(band) for band in pairs if band.has_errors)
 
@@ -89,13 +99,27 @@ def magnitude_twin(sample: Sample, flux_column: str) -> str | None:
     return next((name for name in twins if _key(_MAGNITUDE.sub("_", name, count=1)) == key), None)
 
 
-def looks_like_photometry(sample: Sample, name: str) -> bool:
-    """Whether the name or unit of the column `name` is that of a magnitude or flux."""
+def is_marked(sample: Sample, name: str) -> bool:
+    """Whether the name or unit of the column `name` of `sample` says magnitude or flux."""
     unit = sample.unit(name)
-    marked = _FLUX.search(name) or _MAGNITUDE.search(re.sub("(?i)image", "", name))
-    named = marked or units.microjansky(unit) or units.is_magnitude(unit)
-    is_a_band = name in sample.cells and find_filter(name) and sample.looks_like_magnitudes(name)
-    return bool(named or is_a_band)
+    marker = _FLUX.search(name) or _MAGNITUDE.search(re.sub("(?i)image", "", name))
+    return bool(marker or units.microjansky(unit) or units.is_magnitude(unit))
+
+
+def looks_like_photometry(sample: Sample, name: str, has_errors: bool) -> bool:
+    """Whether the column `name` is marked as photometry, or is a band's and `has_errors`."""
+    is_a_band = (
+        name in sample.cells
+        and _names_a_band(name)
+        and _is_no_redshift(sample, name, words(name)[0])
+    )
+    return is_marked(sample, name) or (
+        is_a_band and (has_errors or sample.looks_like_magnitudes(name))
+    )
+
+
+def _names_a_band(column: str) -> bool:
+    return any(map(find_filter, words(column)))
 
 
 def _could_be_errors(sample: Sample, value: str, error: str) -> bool:
@@ -129,7 +153,9 @@ def _is_method(word: str) -> bool:
     return word.rstrip("0123456789") in (*_METHODS, "")
 
 
-def _describe(sample: Sample, value: str, error: str | None) -> DraftBand | None:
+def _describe(
+    sample: Sample, value: str, error: str | None, plain_are_magnitudes: bool
+) -> DraftBand | None:
     marker = _FLUX.search(value) or _MAGNITUDE.search(value)
     rest = words(value if marker is None else f"{value[: marker.start()]}_{value[marker.end() :]}")
     if any(_NOT_PHOTOMETRY.match(word) or _ERROR.fullmatch(word) for word in rest):
@@ -141,17 +167,18 @@ def _describe(sample: Sample, value: str, error: str | None) -> DraftBand | None
     if usual is None and not (marker and error and label):
         return None
 
-    unit = sample.unit(value)
+    unit, names_a_survey = sample.unit(value), bool(find_instrument(" ".join(tags)))
     is_flux = marker is not None and marker.re is _FLUX and not units.is_magnitude(unit)
     if is_flux or units.microjansky(unit):
         kind = "flux"
-    elif sample.looks_like_magnitudes(value, 4 if marker else 8):
-        kind = "mag"
-    elif marker is None and error and not others and _is_no_redshift(sample, value, label):
-        kind = "flux"
+    elif marker is None and not plain_are_magnitudes and not units.is_magnitude(unit):
+        kind = "flux" if not tags or names_a_survey else ""
+        kind = kind if _is_no_redshift(sample, value, label) else ""
     else:
-        return None
-    if error is None and (kind == "flux" or (marker is None and len(tags) > 1)):
+        kind = "mag" if sample.looks_like_magnitudes(value, 4 if marker else 8) else ""
+    if not kind or (
+        error is None and (kind == "flux" or not (marker or names_a_survey or not tags))
+    ):
         return None
     name = usual.name if usual else value.lower() if label.isdigit() else label.lower()
     settings = {kind: value, "ivar" if "ivar" in (error or "").lower() else "err": error}
