@@ -42,6 +42,7 @@ class Layout:
     bands: Names = ()
     labels: Names = ()
     requires: Names = ()
+    complete: bool = False
     dereddened: bool = False
     check: str = ""
 

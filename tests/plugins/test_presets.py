@@ -257,6 +257,13 @@ def test_a_dust_column_that_some_rows_lack_is_not_used(draft):
     assert "'e_bv' may give Galactic extinction" in draft.todo
 
 
+def test_a_surveys_id_does_not_claim_another_surveys_photometry(draft):
+    bands = draft(mags("{}", "err_{}", "grz") | {"specObjID": IDS})["bands"]
+    assert not any("filter" in band for band in bands.values())
+    bands = draft(mags("{}Mag", "{}MagErr", ["i", "w1"]) | {"AllWISE": IDS})["bands"]
+    assert "system" not in bands["w1"] and "taken as AB" in draft.todo
+
+
 def test_the_manuals_preset_serves_as_a_file_and_as_a_plugin(draft, tmp_path):
     page = (Path(__file__).parents[2] / "docs/presets.md").read_text()
     (file := tmp_path / "mine.toml").write_text(re.search(r"(?s)```toml\n(# My .*?)```", page)[1])

@@ -35,8 +35,8 @@ def settle_dust(
         for band in (band for band in bands if not _has_own_column(band)):
             band.settings["extinction"] = band.known.extinction if band in wanting else 0
     left = [band for band in raw if band.wavelength < _NEGLIGIBLE and not (ebv and band in wanting)]
-    if ebv:
-        doubt = "they are not corrected for Galactic extinction; if need be, set `extinction`"
+    if ebv or any(map(_has_own_column, bands)):
+        doubt = "unlike the other bands, they are not corrected here for Galactic extinction"
     elif columns := sample.named(*_DUST_COLUMNS):
         doubt = (
             f"column {columns[0]!r} may give Galactic extinction. If the photometry is not yet "

@@ -64,7 +64,8 @@ class Survey:
             errors: Each column's errors by the general rule, for magnitudes whose error column
                 was renamed.
         """
-        layouts = [list(self._read(layout, errors)) for layout in self.model.photometry]
+        read = ((layout, list(self._read(layout, errors))) for layout in self.model.photometry)
+        layouts = [bands for lay, bands in read if not lay.complete or len(bands) == len(lay.bands)]
         layouts.sort(key=lambda bands: (-sum(band.has_errors for band in bands), -len(bands)))
         found: dict[str, DraftBand] = {}
         for bands in layouts:
@@ -91,7 +92,8 @@ class Survey:
             if (value := settings.get(kind)) is None:
                 continue
             if not {"err", "ivar"} & set(settings):
-                if kind == "flux":
+                # A common name whose errors are named otherwise is probably another survey's.
+                if kind == "flux" or (layout.requires and value in errors):
                     continue
                 settings = {kind: value, "err": errors.get(value, STAND_IN_ERROR)} | settings
             if is_vector:
