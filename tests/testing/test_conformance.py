@@ -62,11 +62,12 @@ def test_built_in_pz_formats_conform(plugin, tmp_path):
 @pytest.mark.parametrize("plugin", built_in("catalog_format"))
 def test_built_in_catalog_formats_conform(plugin, tmp_path):
     path = tmp_path / f"a.{plugin.name}"
-    formats = {"text": "ascii.csv", "ecsv": "ascii.ecsv"}
+    formats = {"text": "ascii.csv", "ecsv": "ascii.ecsv", "lephare-input": "fits"}
     table = Table({"id": [1, 2, 3, 4], "flux": [0.5, np.nan, 2, 3], "name": list("abcd")})
     extra = {"path": "data"} if plugin.name == "hdf5" else {}
     table.write(path, format=formats.get(plugin.name, plugin.name), **extra)
-    check_plugin(plugin, example=path)
+    options = {"context": "id", "bits": ["flux"]} if plugin.name == "lephare-input" else None
+    check_plugin(plugin, options, example=path)
 
 
 @dataclass
