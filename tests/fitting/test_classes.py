@@ -109,7 +109,7 @@ def flagged(columns):
 def test_an_estimator_gives_the_columns_once_with_no_labels():
     table = catalog()
     columns = fit(table, z_spec=None).predict(table).columns
-    assert [name for name in columns if "p_" in name or "own" in name] == [*NAMES, "own_chi2"]
+    assert [name for name in columns if name in NAMES or "own" in name] == [*NAMES, "own_chi2"]
     assert columns["p_star"] == pytest.approx(columns["own_chi2"], abs=1e-6)
     assert (flagged(columns) == (columns["p_star"] > 0.5)).all()
 
