@@ -30,7 +30,7 @@ def calibrated(field: Field, population: Population, seed: int = 0) -> tuple[Sed
     """The model of a field whose redshifts are all hidden, and the rows that it calibrated on."""
     rng = np.random.default_rng(seed)
     sources = replace(field.sources, z_spec=np.full(len(field.sources), np.nan))
-    model = calibration.uncalibrated(sources, sources.filters, population, None, Settings())
+    model = calibration.uncalibrated(sources, sources.filters, population, Settings())
     survey = calibration.sample(model, sources, rng)
     return calibration.self_calibrate(model, survey, rng), survey
 

@@ -64,13 +64,11 @@ class Survey:
         sources: A random sample of up to 100,000 rows, with `z_spec` hidden. Their `filters` are
             the bands' curves.
         grid: The output's redshifts. It grows to hold an estimator's own, unless `z_max` is set.
-        z_max: The last redshift, if the user set one.
         rng: The only source of random numbers that keeps a fit repeatable.
     """
 
     sources: Sources
     grid: Grid
-    z_max: float | None
     rng: np.random.Generator
 
 

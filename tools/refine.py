@@ -59,9 +59,7 @@ class Refinery:
         if name not in self._models:
             field, rng = self.fields[name], np.random.default_rng(0)
             sources = field.sources[np.isfinite(field.sources.z_spec)]
-            model = calibration.uncalibrated(
-                sources, sources.filters, self.mock, None, self.settings
-            )
+            model = calibration.uncalibrated(sources, sources.filters, self.mock, self.settings)
             survey = calibration.sample(model, sources, rng)
             self._models[name] = calibration.self_calibrate(model, survey, rng)
         return self._models[name]

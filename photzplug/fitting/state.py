@@ -38,7 +38,7 @@ class Fit:
 
     def __init__(self, config: Config, data: TrainingSet, workers: int | None, progress: Progress):
         self.method, self.data = config.method, data
-        self._z_max, self._predicted = config.grid.z_max, np.zeros(len(data.sources), bool)
+        self._predicted = np.zeros(len(data.sources), bool)
         self._predictions: list[dict[str, Joined]] = []
         self._seed, self._workers, self._progress = config.seed, workers, progress
         n_folds = self.method.fitting.folds if len(data.sources) else 0
@@ -94,7 +94,7 @@ class Fit:
         sample = self.data.sample
         wanted = ~sample.excluded & (sample.populations[population] if population else True)
         rng = self.rng(f"prepare {purpose}")
-        return Survey(sample[wanted].without_spectra(), self.model.grid, self._z_max, rng)
+        return Survey(sample[wanted].without_spectra(), self.model.grid, rng)
 
     def predict_once(self, rows: np.ndarray) -> None:
         """Keep the estimators' out-of-fold P(z) of these rows, which several stages will need."""

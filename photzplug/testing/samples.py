@@ -59,7 +59,7 @@ def with_awkward_rows(sources: Sources) -> Sources:
 
 
 def survey(sources: Sources) -> Survey:
-    return Survey(sources.without_spectra(), GRID, None, np.random.default_rng(0))
+    return Survey(sources.without_spectra(), GRID, np.random.default_rng(0))
 
 
 def training(sources: Sources, unlabelled: Sources) -> Training:

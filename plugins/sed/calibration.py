@@ -31,11 +31,10 @@ def uncalibrated(
     sources: Sources,
     filters: Mapping[str, FilterCurve],
     population: Population,
-    z_max: float | None,
     settings: Settings,
 ) -> SedModel:
     """The population through these filters, with the catalogue's zero points taken as right."""
-    projection = Projection(population, Passbands.build(filters, population, z_max, settings))
+    projection = Projection(population, Passbands.build(filters, population, settings))
     names = list(filters)
     reference = names.index(sources.reference_band) if sources.reference_band in names else -1
     parameters = Parameters.initial(projection, settings)

@@ -84,7 +84,7 @@ class SedEstimator(Estimator):
                 f"{reddest / 1e4:.0f} um, but has {len(filters)}. Give each band one, such as "
                 'filter = "sdss_r0"'
             )
-        model = calibration.uncalibrated(sources, filters, population, survey.z_max, Settings())
+        model = calibration.uncalibrated(sources, filters, population, Settings())
         self._sample = calibration.sample(model, sources, rng)
         model = calibration.self_calibrate(model, self._sample, rng)
         self.bands_, self.shared_ = list(filters), state.shared_state(model)

@@ -47,7 +47,6 @@ class Passbands:
         cls,
         filters: Mapping[str, FilterCurve],
         population: Population,
-        z_max: float | None,
         settings: Settings,
     ) -> Passbands:
         pixel, start = population.pixel, population.ln_wavelength[0]
@@ -60,8 +59,7 @@ class Passbands:
         pixels_per_node = 1 if (widths < settings.narrow_band).sum() >= 3 else 2
 
         step = pixel * pixels_per_node
-        u_max = population.u[-1] if z_max is None else min(np.log1p(z_max), population.u[-1])
-        n_nodes = max(int(np.ceil(u_max / step)) + 1, 2)
+        n_nodes = int(np.ceil(population.u[-1] / step)) + 1
         u = step * np.arange(n_nodes + -n_nodes % (LANES * STRIDE))
         nearest = np.maximum(u, step / 3)  # the node at z = 0 stands for the cell beside it
         rest = np.exp(population.ln_wavelength)

@@ -19,9 +19,7 @@ def sed_sources():
 def sed_model(sed_sources):
     """Uncalibrated, and quicker to calibrate than the default."""
     settings = Settings(sample_rows=600, stages=2)
-    return calibration.uncalibrated(
-        sed_sources, sed_sources.filters, Population.load(), 7.0, settings
-    )
+    return calibration.uncalibrated(sed_sources, sed_sources.filters, Population.load(), settings)
 
 
 @pytest.fixture(scope="session")

@@ -26,14 +26,24 @@ def test_it_keeps_the_contract(quick):
     check_plugin(SedEstimator, sources=example_sources(150))
 
 
-def test_a_saved_model_needs_nothing_that_is_shipped(quick, sed_sources, tmp_path, monkeypatch):
-    sources = sed_sources[:150]
+def field_of(sources):
     table = Table({"id": sources.ids})
     bands = {}
     for i, (band, curve) in enumerate(sources.filters.items()):
         table[band], table[f"{band}_err"] = sources.flux[:, i], sources.error[:, i]
         bands[band] = {"flux": band, "err": f"{band}_err", "unit": "uJy", "filter": curve}
-    settings = {"id": "id", "bands": bands, "estimators": {"sed": {"plugin": "sed"}}}
+    return {"id": "id", "bands": bands}, table
+
+
+def test_sources_beyond_z_max_are_flagged(quick, sed_sources):
+    settings, table = field_of(sources := sed_sources[:150])
+    result = photzplug.fit(settings, catalog=table, grid={"z_max": 1.0}, workers=1).predict(table)
+    off_grid = result.columns["flags"] & photzplug.Flag.OFF_GRID > 0
+    assert off_grid[sources.z_spec > 1.5].mean() > 0.7 > 0.2 > off_grid[sources.z_spec < 0.6].mean()
+
+
+def test_a_saved_model_needs_nothing_that_is_shipped(quick, sed_sources, tmp_path, monkeypatch):
+    settings, table = field_of(sed_sources[:150])
     model = photzplug.fit(settings, catalog=table, workers=1)
     model.save(tmp_path / "model.h5")
     before = model.predict(table)
@@ -48,7 +58,7 @@ def test_a_saved_model_needs_nothing_that_is_shipped(quick, sed_sources, tmp_pat
 
 def test_bands_without_filters_are_refused(sed_sources):
     bare = replace(sed_sources, filters={"i": sed_sources.filters["i"]})
-    survey = photzplug.Survey(bare, photzplug.Grid.uniform(), None, np.random.default_rng(0))
+    survey = photzplug.Survey(bare, photzplug.Grid.uniform(), np.random.default_rng(0))
     with pytest.raises(InputError, match="needs 2 bands with a filter"):
         SedEstimator().prepare(survey)
 
@@ -59,7 +69,7 @@ def test_medium_bands_get_finer_nodes(sed_model, sed_sources):
         for x in (5000, 6000, 7000)
     }
     for filters, step in ((sed_sources.filters, 0.01), (medium, 0.005)):
-        passbands = Passbands.build(filters, sed_model.projection.population, None, Settings())
+        passbands = Passbands.build(filters, sed_model.projection.population, Settings())
         assert passbands.u[1] == pytest.approx(step)
         assert np.expm1(passbands.u[passbands.n_nodes - 1]) >= 20
 
@@ -98,9 +108,7 @@ def test_offsets_are_shown_in_magnitudes(quick, sed_sources):
             sed_sources, flux=sed_sources.flux * factors, error=sed_sources.error * factors
         )
         sed = SedEstimator()
-        sed.prepare(
-            photzplug.Survey(sources, photzplug.Grid.uniform(), 5, np.random.default_rng(0))
-        )
+        sed.prepare(photzplug.Survey(sources, photzplug.Grid.uniform(), np.random.default_rng(0)))
         return sed
 
     plain, brighter = prepared(1), prepared(10 ** (0.4 * np.eye(9)[6] * 2))
@@ -145,9 +153,7 @@ def test_a_template_finds_sources_that_the_population_lacks(quick, sed_sources, 
         sed_sources[:5], flux=flux, error=flux / 30, state=np.zeros((5, 9), "u1"), z_spec=z
     )
     sed = SedEstimator(templates=(path,), template_flux="f_nu")
-    sed.prepare(
-        photzplug.Survey(sed_sources, photzplug.Grid.uniform(), 3, np.random.default_rng(0))
-    )
+    sed.prepare(photzplug.Survey(sed_sources, photzplug.Grid.uniform(), np.random.default_rng(0)))
     assert z_errors(sed.model, odd).max() < 0.03
     assert sed.best_sed(odd[:1], z[0]).component == "odd"
 
