@@ -151,6 +151,10 @@ CASES = {
         mags("mag_{}", "magerr_{}", ["r", "w1"]) | {"Legacy_ID": IDS, "DEC": AB + 40},
         "bass_r wise_w1",
     ),
+    "lotss dr2 luptitudes": (
+        mags("lupt_{}", "lupterr_{}", ["z", "w2"]) | each("release", "_", 8000),
+        "decam_z wise_w2",
+    ),
     "lotss deep": (
         fluxes("{}_flux_corr", "{}_fluxerr_corr", ["g", "g_hsc", "ch1_swire"], 8.9)
         | mags("{}_mag_corr", "{}_magerr_corr", ["g", "g_hsc", "ch1_swire"]),
