@@ -29,6 +29,23 @@ jobs:
           python-version: ${{ matrix.python }}
       - run: .ci/run
 
+  kernels:
+    runs-on: ubuntu-latest
+    container: debian:12
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        arch: [x86-64, aarch64]
+    steps:
+      - run: >-
+          apt-get update && apt-get install -y --no-install-recommends ca-certificates git
+          python3-dev clang-19 libclang-rt-19-dev gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+          mmdebstrap qemu-user
+      - uses: actions/checkout@v5
+      - uses: astral-sh/setup-uv@v6
+      - run: git config --global --add safe.directory "$PWD" && .ci/kernels ${{ matrix.arch }}
+
   # Each wheel runs the demo: see [tool.cibuildwheel] in pyproject.toml.
   wheels:
     if: github.ref_type == 'tag' || github.event_name == 'workflow_dispatch'
