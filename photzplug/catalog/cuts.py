@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import numpy as np
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, Field
 
 from photzplug.data.markers import TRUTH_WORDS, as_numbers, as_words, is_marker
+
+Bit = Annotated[int, Field(ge=0, lt=53)]  # as many as a float holds, where cells are empty
 
 
 def as_list(value: Any) -> Any:
@@ -34,17 +36,21 @@ class Cut:
         min: The lowest value that passes.
         max: The highest value that passes.
         values: The values that pass, in place of bounds. Text is compared in any letter case.
+        bits: In place of either, a whole number passes if any of these bits, from 0, is set.
 
     Raises:
-        ValueError: If `values` is empty or comes with bounds, or `min` is above `max`.
+        ValueError: If `values` is empty, two kinds of test are given, or `min` is above `max`.
     """
 
     column: str
     min: float | None = None
     max: float | None = None
     values: Annotated[tuple[bool | int | float | str, ...], BeforeValidator(as_list)] | None = None
+    bits: Annotated[tuple[Bit, ...], BeforeValidator(as_list)] | None = None
 
     def __post_init__(self) -> None:
+        if self.bits is not None and (self._bounded or self.values is not None or not self.bits):
+            raise ValueError("give one or more `bits`, with no `values`, `min` or `max`")
         if self.values is not None and self._bounded:
             raise ValueError("give `values`, or `min` and `max`, not both")
         if self.values is not None and not self.values:
@@ -86,8 +92,8 @@ class Cut:
         Raises:
             InputError: If the cut needs numbers, and a cell holds a word.
         """
-        if self.values is not None:
-            return self._listed(cells, self.values)
+        if self.values is not None or self.bits is not None:
+            return self.passes(cells, where, start)
         numbers = self._numbers(cells, where, start)
         doubted = np.zeros(len(numbers), bool)
         if self.min is None:
@@ -105,6 +111,9 @@ class Cut:
         return as_numbers(cells, f"{where}column {self.column!r}", start, fix=fix, truths=True)
 
     def _within(self, numbers: np.ndarray) -> np.ndarray:
+        if self.bits is not None:
+            whole = np.where(np.isfinite(numbers) & (numbers > 0), numbers, 0).astype(np.int64)
+            return whole & sum(1 << bit for bit in set(self.bits)) != 0
         if not self._bounded:
             return numbers > 0
         # Comparing with a Python number rounds it to the column's precision, as users expect.

@@ -234,6 +234,16 @@ def test_ids_of_several_columns_and_morphology(draft):
     assert draft(SDSS | {"ID": IDS % 20, "field": IDS // 20})["id"] == ["field", "ID"]
 
 
+def test_only_the_harmful_mask_bits_exclude_a_row(draft, tmp_path):
+    masks = np.ma.array([2, 2**12 + 1, 2**11, 2**13, *[0] * (N - 4)], mask=np.arange(N) == 3)
+    draft(LEGACY | {"MASKBITS": masks})
+    config = photzplug.load_config(tmp_path / "field.toml")
+    assert np.flatnonzero(Catalog(config.catalog, config.spec).read(0, N).excluded).tolist() == [
+        0,
+        1,
+    ]
+
+
 def test_filters_stand_in_for_spectra(draft):
     draft(SDSS | {"objID": IDS})
     assert not draft.todo

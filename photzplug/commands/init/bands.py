@@ -18,14 +18,14 @@ from photzplug.commands.init.page import Page
 from photzplug.commands.init.pairs import general_bands, is_marked, looks_like_photometry
 from photzplug.commands.init.sample import Sample
 from photzplug.commands.init.scales import settle_systems, settle_units
-from photzplug.commands.init.surveys import Survey, preset_bands
+from photzplug.commands.init.surveys import MatchedPreset, preset_bands
 from photzplug.errors import PhotzplugError
 
 _COLOUR = r"([ugrizyjhk]|ks|w\d)_?(minus_)?(?!\1)([ugrizyjhk]|ks|w\d)(_colou?r)?"
 
 
 def find_bands(
-    sample: Sample, surveys: Sequence[Survey], errors: Mapping[str, str]
+    sample: Sample, surveys: Sequence[MatchedPreset], errors: Mapping[str, str]
 ) -> list[DraftBand]:
     """The bands in order of wavelength, then those whose wavelengths are unknown.
 

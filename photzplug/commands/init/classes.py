@@ -8,7 +8,7 @@ import numpy as np
 
 from photzplug.commands.init.page import Page
 from photzplug.commands.init.sample import Sample
-from photzplug.commands.init.surveys import Survey
+from photzplug.commands.init.surveys import MatchedPreset
 from photzplug.config.labels import USUAL_WORDS
 from photzplug.data.markers import as_words
 
@@ -16,7 +16,7 @@ _SHAPES = "class_star", "stellarity", "morph(ology|type)"
 _LABELS = r"spec(tral)?_?(class|type)", "class"
 
 
-def draft_classes(page: Page, sample: Sample, surveys: Sequence[Survey]) -> None:
+def draft_classes(page: Page, sample: Sample, surveys: Sequence[MatchedPreset]) -> None:
     """Write [classes], with a column of shapes and one of spectroscopic classes.
 
     Args:

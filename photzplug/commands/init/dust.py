@@ -8,14 +8,14 @@ import numpy as np
 
 from photzplug.commands.init.draft_band import DraftBand
 from photzplug.commands.init.sample import Sample
-from photzplug.commands.init.surveys import Survey
+from photzplug.commands.init.surveys import MatchedPreset
 
 _DUST_COLUMNS = r"(\w+_)?e_?b_?v(_\w+)?", r"(mw_transmission|extinction)_\w+"
 _NEGLIGIBLE = 3.0  # microns, beyond which extinction is under a twentieth of that in g
 
 
 def settle_dust(
-    bands: Sequence[DraftBand], surveys: Sequence[Survey], sample: Sample
+    bands: Sequence[DraftBand], surveys: Sequence[MatchedPreset], sample: Sample
 ) -> str | None:
     """Correct the bands that presets describe, and put a doubt on those that may need it too.
 

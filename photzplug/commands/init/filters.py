@@ -9,14 +9,14 @@ from itertools import pairwise
 from photzplug.astro.column_names import words
 from photzplug.commands.init.draft_band import DraftBand, curve_named, usual_name
 from photzplug.commands.init.page import Page
-from photzplug.commands.init.surveys import Survey
+from photzplug.commands.init.surveys import MatchedPreset
 from photzplug.config.preset import DataModel, SurveyBand
 from photzplug.filters.instruments import find_instrument
 
 _MOST_SUGGESTED = 4
 
 
-def name_filters(bands: Sequence[DraftBand], surveys: Sequence[Survey]) -> None:
+def name_filters(bands: Sequence[DraftBand], surveys: Sequence[MatchedPreset]) -> None:
     """Give each of the `bands` the filter of the one among the `surveys` that it must be from.
 
     The evidence, strongest first, is the survey's name in the column's, a band name that only one
@@ -46,7 +46,9 @@ def name_filters(bands: Sequence[DraftBand], surveys: Sequence[Survey]) -> None:
                 band.survey, band.known = best[0]
 
 
-def ask_for_filters(page: Page, bands: Sequence[DraftBand], surveys: Sequence[Survey]) -> None:
+def ask_for_filters(
+    page: Page, bands: Sequence[DraftBand], surveys: Sequence[MatchedPreset]
+) -> None:
     """Name on `page` the `bands` that have no filter, with the likely ones in the `surveys`."""
     groups = defaultdict(list)
     for band in bands:

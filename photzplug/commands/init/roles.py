@@ -14,7 +14,7 @@ from photzplug.catalog.cuts import Cut
 from photzplug.catalog.redshifts import HIGHEST, LOWEST
 from photzplug.commands.init.page import Page
 from photzplug.commands.init.sample import Sample
-from photzplug.commands.init.surveys import Survey
+from photzplug.commands.init.surveys import MatchedPreset
 from photzplug.data.ids import ID_NAMES
 from photzplug.errors import InputError
 from photzplug.plugin_host.detect import code_words
@@ -43,7 +43,9 @@ _RADIO = (
 )
 
 
-def draft_id(page: Page, sample: Sample, surveys: Sequence[Survey] = ()) -> np.ndarray | None:
+def draft_id(
+    page: Page, sample: Sample, surveys: Sequence[MatchedPreset] = ()
+) -> np.ndarray | None:
     """Write the first likely column, or set of columns, whose values are unique.
 
     Args:
@@ -77,7 +79,7 @@ def draft_id(page: Page, sample: Sample, surveys: Sequence[Survey] = ()) -> np.n
 
 
 def draft_redshift(
-    page: Page, sample: Sample, surveys: Sequence[Survey] = (), needed: bool = True
+    page: Page, sample: Sample, surveys: Sequence[MatchedPreset] = (), needed: bool = True
 ) -> str | None:
     """Write the column of spectroscopic redshifts. A plain name must also have likely values.
 
@@ -123,7 +125,7 @@ def draft_redshift(
     return found[0]
 
 
-def draft_exclusions(page: Page, surveys: Sequence[Survey]) -> None:
+def draft_exclusions(page: Page, surveys: Sequence[MatchedPreset]) -> None:
     """Write on `page` the mask cuts of those `surveys` whose columns are there."""
     cuts = {}
     for cut, passed in (found for survey in surveys for found in survey.cuts(survey.model.exclude)):
@@ -135,7 +137,7 @@ def draft_exclusions(page: Page, surveys: Sequence[Survey]) -> None:
         page.set("exclude", list(cuts.values()))
 
 
-def draft_radio(page: Page, sample: Sample, surveys: Sequence[Survey] = ()) -> None:
+def draft_radio(page: Page, sample: Sample, surveys: Sequence[MatchedPreset] = ()) -> None:
     """Write [radio] on `page`, if one of the `surveys` or a name in `sample` tells of a flux."""
     for survey in (survey for survey in surveys if survey.model.radio):
         for column in survey.columns([survey.model.radio["flux"]]):

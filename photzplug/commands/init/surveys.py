@@ -25,7 +25,7 @@ _JOIN_MARKS = ("1", "2", "x", "y")  # what TOPCAT, astropy and pandas add to a n
 _BRIGHTEST = 4  # No catalogue's median magnitude is below this, and few of its redshifts above.
 
 
-class Survey:
+class MatchedPreset:
     """A preset, and the columns of one catalogue as that preset names them.
 
     Args:
@@ -157,7 +157,7 @@ def _settle_scale(band: DraftBand, stated: str) -> None:
         settings["softening"] = known.softening
 
 
-def load_surveys(page: Page, sample: Sample, chosen: Sequence[str]) -> list[Survey]:
+def load_surveys(page: Page, sample: Sample, chosen: Sequence[str]) -> list[MatchedPreset]:
     """Every preset, beginning with the `chosen` ones, which are names or TOML files.
 
     Args:
@@ -165,11 +165,11 @@ def load_surveys(page: Page, sample: Sample, chosen: Sequence[str]) -> list[Surv
         sample: The catalogue.
         chosen: What the user asked for.
     """
-    surveys = [Survey(DataModel.of(_preset(name)), sample, chosen=True) for name in chosen]
+    surveys = [MatchedPreset(DataModel.of(_preset(name)), sample, chosen=True) for name in chosen]
     for offer in registry.offers(Preset):
         if all(offer.plugin.name != survey.model.name for survey in surveys):
             try:
-                surveys.append(Survey(_checked(offer.plugin), sample))
+                surveys.append(MatchedPreset(_checked(offer.plugin), sample))
             except PhotzplugError as error:  # One faulty plugin must not cost the whole draft.
                 page.ask(f"Passed over the {error}.")
     return surveys
@@ -189,7 +189,7 @@ def _preset(name: str) -> Preset:
         raise ConfigError(f"--preset: {name} cannot be read: {error}") from error
 
 
-def preset_bands(surveys: Sequence[Survey], errors: Mapping[str, str]) -> list[DraftBand]:
+def preset_bands(surveys: Sequence[MatchedPreset], errors: Mapping[str, str]) -> list[DraftBand]:
     """The bands that the `surveys` recognise, with each column and each filter used once.
 
     Args:
