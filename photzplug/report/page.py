@@ -49,6 +49,7 @@ CONTENTS = {
     "Accuracy": [
         Entry("scores", "Scores of every method", tables.scores, "Table 2"),
         Entry("against_members", "The output against each rival", tables.against_members),
+        Entry("against_columns", "The output against other photo-z", tables.against_columns),
         Entry("photoz", "Photometric against true redshift", comparison.point_estimates, "Fig. 3"),
         Entry("stacked_pz", "Stacked P(z)", comparison.stacked, "Fig. 6"),
         Entry("by_redshift", "Scores against redshift", trends.against_redshift, "Figs 7 and 13"),

@@ -40,6 +40,8 @@ COLUMNS = {
     "cde_loss": ("CDE loss", "z.2f"),
     "qq_distance": ("Q-Q", ".3f"),
     "ks_pit": ("KS of PIT", ".3f"),
+    "within_68": ("In 68% interval", ".1%"),
+    "n_failed": ("No value", ",d"),
     "within_80": ("In 80% region", ".1%"),
     "output_crps": ("Output's CRPS", ".4f"),
     "gain": ("Gain", "+z.4f"),
@@ -95,6 +97,26 @@ def against_members(study: ReportData) -> Section:
             section.add(population=name, **rival._asdict())
     if not len(section):
         raise MissingData("It needs two or more members, or files, that share sources.")
+    return section
+
+
+def against_columns(study: ReportData) -> Section:
+    """Each column of photo-z that `study` compares, above the output on the same sources."""
+    section = Section(
+        f"Each column of photo-z, and below it {study.subject}, on the sources that both have a "
+        "value for. A column whose code learned from these spectra looks better than it is."
+    )
+    table = metrics.compare(study.validation)
+    if not table:
+        raise MissingData("It needs columns of other photo-z, named in [compare].")
+    keys = ("n", "sigma_nmad", "bias", "outliers", "outliers_015", "within_68")
+    for population, name in product(study.masks, table):
+        if (theirs := table[name][population])["n"]:
+            failed = np.count_nonzero(study.masks[population] & ~study.output.method.present)
+            ours = theirs["output"] | {"n_failed": failed}
+            for method, found in ((name, theirs), (study.output.name, ours)):
+                figures = {key: found.get(key, np.nan) for key in (*keys, "n_failed")}
+                section.add(population=population, method=method, **figures)
     return section
 
 

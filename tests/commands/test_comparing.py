@@ -9,6 +9,8 @@ from astropy.table import Table
 import photzplug
 from photzplug import ConfigError, InputError
 from photzplug.metrics import tabulate
+from photzplug.report import tables
+from photzplug.report.report_data import ReportData
 
 
 @pytest.fixture
@@ -46,6 +48,8 @@ def test_a_compared_column_is_scored_on_our_rows_and_changes_nothing(table):
     assert scores["output"]["sigma_nmad"] == pytest.approx(1.48 * np.median(abs(errors)), rel=1e-3)
     assert model.metrics["consensus"] == fit(table).metrics["consensus"]
     assert "z_phot" not in model.validation.sources.columns
+    shown = tables.lay_out(tables.against_columns(ReportData(model.validation)))["rows"]
+    assert shown[0][1][1:4] == ("theirs", "180", "0.0148") and shown[1][1][2] == "180"
 
 
 @pytest.mark.parametrize(

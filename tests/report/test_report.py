@@ -9,6 +9,7 @@ from report_helpers import GRID, made_validation
 
 from photzplug import InputError, OutputError, PDFs, Sources
 from photzplug.metrics import figures as metrics
+from photzplug.metrics.points import PointEstimates
 from photzplug.metrics.validation import Scores, Validation
 from photzplug.report import (
     plot_sources,
@@ -36,7 +37,9 @@ ENTRIES = [entry for entries in CONTENTS.values() for entry in entries]
 def awkward():
     bands = tuple(f"${letter}_^<i>" for letter in "abcdefghj")
     made = made_validation(150, MEMBERS, 0.3, 0.3, population=POPULATION, bands=bands)
-    return replace(made, notes=["<u>a note</u>"])
+    z = made.sources.z_spec + 0.1
+    compared = [PointEstimates(MEMBERS[1], z, z - 0.2, z + 0.2)]
+    return replace(made, notes=["<u>a note</u>"], compared=compared)
 
 
 @pytest.fixture(scope="module")
