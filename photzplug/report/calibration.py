@@ -8,8 +8,9 @@ from matplotlib.axes import Axes
 from photzplug.metrics.figures import cumulative_shares
 from photzplug.report import drawing
 from photzplug.report.drawing import GUIDE, Legend, Style, sheet, start_at_zero, title
-from photzplug.report.report_data import ReportData, thin
+from photzplug.report.report_data import LEAST_ROWS, ReportData, thin
 from photzplug.report.section import MissingData, Section
+from photzplug.report.statistics import binomial_interval
 
 LEVELS = np.linspace(0, 1, 51)
 MOST_MEMBERS = 12
@@ -25,7 +26,8 @@ _AFTER: Style = {"linestyle": "-", "linewidth": 1.3}
 def qq_members(study: ReportData) -> Section:
     """The Q-Q curve of each member in `study`, before and after its calibration."""
     raw = {one.name: one for one in study.validation.methods if one.role == "uncalibrated"}
-    members = [s for s in study.members if s.method.name in raw and s.method.present.any()]
+    members = [s for s in study.members if s.method.name in raw]
+    members = [series for series in members if series.method.present.sum() >= LEAST_ROWS]
     if not (members := members[:MOST_MEMBERS]):
         raise MissingData(
             "It needs members that were calibrated, as in a run or a merge with a field."
@@ -93,24 +95,29 @@ def distributions(study: ReportData) -> Section:
     legend: Legend = [("true", {"color": "0.82", "linewidth": 6}), *study.legend()]
     figure, panels = sheet(len(groups), _columns(study), "$z$", "$n(z)$, unit area", legend)
     section = Section(
-        "The sum of the sources' P(z) beside their true redshifts, in the same bins.", figure
+        "The sum of the sources' P(z) beside their true redshifts, in the same bins, which are "
+        "even in ln(1 + z). Bars are 68% binomial intervals.",
+        figure,
     )
     for axes, (name, group) in zip(panels, groups.items(), strict=True):
         z = study.z[study.masks[name]]
-        edges = np.linspace(0, study.z_limit(group), int(np.clip(len(z) ** 0.5, 8, 50)))
-        centres = (edges[1:] + edges[:-1]) / 2
-        truth = np.histogram(z, edges)[0] / len(z) / np.diff(edges)
-        axes.stairs(truth, edges, fill=True, color="0.82")
-        section.add(population=name, curve="true", z=centres, density=truth)
-        for series in study.featured:
+        z_max = study.z_limit(np.flatnonzero(study.masks[name]))
+        x = np.linspace(0, np.log1p(z_max), int(np.clip(len(z) ** 0.5, 8, 50)))
+        edges, middles = np.expm1(x), (x[1:] + x[:-1]) / 2
+        shares, widths = np.histogram(z, edges)[0] / len(z), np.diff(edges)
+        low, high = binomial_interval(shares, np.array(len(z))) / widths
+        axes.stairs(shares / widths, x, fill=True, color="0.82")
+        axes.vlines(middles, low, high, "0.45", linewidth=0.6)
+        cells = {"population": name, "z": np.expm1(middles)}
+        section.add(**cells, curve="true", density=shares / widths, low=low, high=high)
+        for series, _ in study.featured_in(group):
             below = np.r_[0, np.cumsum(series.method.stacks[name] * grid.weights)]
-            if below[-1] > 0:
-                shares = np.diff(np.interp(edges, grid.cell_edges, below)) / below[-1]
-                density = shares / np.diff(edges)
-                axes.plot(centres, density, **series.style)
-                section.add(population=name, curve=series.name, z=centres, density=density)
+            density = np.diff(np.interp(edges, grid.cell_edges, below)) / below[-1] / widths
+            axes.plot(middles, density, **series.style)
+            section.add(**cells, curve=series.name, density=density, low=np.nan, high=np.nan)
         title(axes, name, len(z))
-        axes.set_xlim(0, edges[-1])
+        drawing.redshift_ticks(axes.xaxis, z_max)
+        axes.set_xlim(0, x[-1])
         start_at_zero(axes, 0.1)
     return section
 

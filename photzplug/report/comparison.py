@@ -29,21 +29,21 @@ _GUIDES = "The dashed line is equality, and the dotted lines are the limits for 
 
 def point_estimates(study: ReportData) -> Section:
     """Photometric against true redshift, for each population and featured method of `study`."""
-    cells = list(product(study.populations.items(), study.featured))
+    cells = list(product(study.largest_populations(1).items(), study.featured))
     n_columns = len(study.featured) if len(study.featured) > 1 else 3
     figure, panels = sheet(
         len(cells), n_columns if n_columns < 5 else 3, Z_SPEC, Z_PHOT, square=True
     )
     section = Section(
         f"The median of the primary peak against the true redshift. {_GUIDES} Axes are even in "
-        "ln(1 + z), and sources beyond them are drawn at the edge. Panels of over "
+        "ln(1 + z). Panels of over "
         f"{MOST_POINTS:,} sources are shaded by the logarithm of the count.",
         figure,
     )
     for axes, ((name, group), series) in zip(panels, cells, strict=True):
-        z_max, rows = study.z_limit(group), series.among(group)
+        z_max, rows = study.z_limit(group, estimates=True), series.among(group)
         z_spec, z_phot = study.z[rows], series.method.rows["z1_median"][rows]
-        x, y = np.log1p(np.minimum([z_spec, z_phot], z_max))
+        x, y = np.log1p([z_spec, z_phot])
         counts = np.ones(len(rows), int)
         if len(rows) <= MOST_POINTS:
             size = np.clip(45 / np.sqrt(len(rows) + 1), 1.6, 3.5)
@@ -71,7 +71,7 @@ def few_spectra(study: ReportData) -> Section:
     axes.vlines(x, low, high, color="0.6", linewidth=0.8, zorder=1)
     axes.plot(x, y, "o", color=study.output.style["color"], markersize=3.5, mew=0)
     title(axes, study.output.name, len(rows))
-    _frame(axes, np.expm1(1.1 * np.max([x, y])) + 0.05)
+    _frame(axes, np.expm1(1.1 * np.max([x, y, high])) + 0.05)
     section = Section(
         "The median of the primary peak, and the central 68% interval, against the true redshift. "
         f"Each P(z) was made without that source's spectrum. {_GUIDES}",
@@ -164,7 +164,7 @@ def _frame(axes: Axes, z_max: float) -> None:
 
 
 def _scores(errors: np.ndarray) -> str:
-    if not len(errors):
-        return "n = 0"
+    if len(errors) < LEAST_ROWS:
+        return f"n = {len(errors)}"
     scatter, outliers = metrics.sigma_nmad(errors), metrics.outlier_share(errors)
     return f"n = {len(errors):,}\n{SIGMA} = {scatter:.3f}\n{outliers:.1%} outliers"

@@ -19,6 +19,7 @@ from photzplug.report import (
     catalogue,
     classes,
     comparison,
+    cuts,
     drawing,
     photometry,
     radio,
@@ -45,14 +46,16 @@ class Entry(NamedTuple):
     paper: str = ""
 
 
+SCORES = Entry("scores", "Scores of every method", tables.scores, "Table 2")
 CONTENTS = {
     "Accuracy": [
-        Entry("scores", "Scores of every method", tables.scores, "Table 2"),
+        SCORES,
         Entry("against_members", "The output against each rival", tables.against_members),
         Entry("against_columns", "The output against other photo-z", tables.against_columns),
         Entry("photoz", "Photometric against true redshift", comparison.point_estimates, "Fig. 3"),
         Entry("stacked_pz", "Stacked P(z)", comparison.stacked, "Fig. 6"),
         Entry("by_redshift", "Scores against redshift", trends.against_redshift, "Figs 7 and 13"),
+        Entry("by_photoz", "Scores against photometric redshift", trends.against_photo_z),
         Entry("by_magnitude", "Scores against magnitude", trends.against_magnitude, "Fig. 8"),
         Entry("peak_width", "Peak width against magnitude", trends.peak_widths, "Fig. 9"),
         Entry("switch", "Each consensus against the baselines", tables.switch, "section 4.1"),
@@ -64,8 +67,9 @@ CONTENTS = {
         Entry("nz", "Redshift distributions", calibration.distributions),
     ],
     "Choosing cuts": [
-        Entry("cuts", "Outliers against the share kept", reliability.cuts),
-        Entry("cut_limits", "Cuts on the 68% width", reliability.cut_table),
+        Entry("cuts", "Outliers against the share kept", cuts.curves),
+        Entry("outlier_cuts", "Cuts on p_outlier", cuts.for_targets),
+        Entry("cut_limits", "Cuts on the 68% width", cuts.on_width),
         Entry("flags", "Flags", reliability.flag_table),
         Entry("trust", "Each member's share", reliability.member_shares),
         Entry("worst_outliers", "The worst outliers", reliability.worst_outliers),
@@ -151,6 +155,8 @@ def _content(
         content["headline"] = tables.lay_out(verdict.headline_scores(study))
         content["most_rows"] = MOST_ROWS if len(study.z) > MOST_ROWS else None
         chapters = {chapter: (entries, study) for chapter, entries in CONTENTS.items()}
+        if n_scored < verdict.LEAST_TO_JUDGE:
+            chapters = {"Accuracy": ([SCORES, *FEW_SPECTRA], study)}
     elif overview:
         content["statements"] = verdict.unscored_statements(study, overview)
         if study and n_scored:

@@ -66,7 +66,7 @@ def subsamples(study: ReportData) -> Section:
     )
     for place, (name, group) in enumerate(groups.items()):
         for series, shift in zip(study.featured, _shifts(study), strict=True):
-            if not len(rows := series.among(group)):
+            if len(rows := series.among(group)) < LEAST_ROWS:
                 continue
             scatter = metrics.sigma_nmad(series.errors[rows])
             outliers = metrics.outlier_share(series.errors[rows])

@@ -21,7 +21,8 @@ from photzplug.report.section import MissingData
 MOST_ROWS = 50_000  # per panel; more would change nothing that the eye can see
 MOST_POPULATIONS = 6
 MOST_FEATURED = 6
-LEAST_ROWS = 10
+LEAST_ROWS = 20  # behind any point or curve that sums sources up
+LEAST_IN_PANEL = 30
 _NO_BANDS = "It needs a field configuration with [bands]."
 
 OUTPUT_STYLE: Style = {"color": drawing.BLACK, "linewidth": 1.4}
@@ -39,6 +40,11 @@ class Series:
     name: str
     style: Style
     errors: np.ndarray
+
+    @cached_property
+    def is_outlier(self) -> np.ndarray:
+        """Whether each row is one. A row with no P(z) is not."""
+        return np.abs(self.errors) > metrics.OUTLIER_LIMIT
 
     def among(self, rows: np.ndarray) -> np.ndarray:
         """Those of the `rows`, given by number, that have a P(z)."""
@@ -87,8 +93,9 @@ class ReportData:
         return [self.output, *self.members][:MOST_FEATURED]
 
     def featured_in(self, group: np.ndarray) -> list[tuple[Series, np.ndarray]]:
-        """Each featured method that has a P(z) for some rows of `group`, with those rows."""
-        return [(series, rows) for series in self.featured if len(rows := series.among(group))]
+        """Each featured method that has a P(z) for enough rows of `group`, with those rows."""
+        found = [(series, series.among(group)) for series in self.featured]
+        return [(series, rows) for series, rows in found if len(rows) >= LEAST_ROWS]
 
     @property
     def explain(self) -> Callable[[np.ndarray], Explanation]:
@@ -110,10 +117,14 @@ class ReportData:
 
     @cached_property
     def populations(self) -> Groups:
-        """The largest populations, in their given order."""
+        """The largest populations, if they have enough sources for a panel that sums them up."""
+        return self.largest_populations(LEAST_IN_PANEL)
+
+    def largest_populations(self, least: int) -> Groups:
+        """Those with at `least` so many sources, in their given order."""
         sizes = {name: mask.sum() for name, mask in self.masks.items() if name != ALL}
         largest = sorted(sizes, key=lambda name: -sizes[name])[:MOST_POPULATIONS]
-        return self._groups({name: self.masks[name] for name in sizes if name in largest})
+        return self._groups({name: self.masks[name] for name in sizes if name in largest}, least)
 
     @cached_property
     def broad_groups(self) -> Groups:
@@ -125,9 +136,9 @@ class ReportData:
         name = " or ".join(selected) if len(selected) == 2 else "all but galaxies"
         return self._groups({name: union, GALAXY: ~union})
 
-    def _groups(self, masks: dict[str, np.ndarray]) -> Groups:
+    def _groups(self, masks: dict[str, np.ndarray], least: int = LEAST_IN_PANEL) -> Groups:
         groups = {name: np.flatnonzero(mask) for name, mask in masks.items()}
-        groups = {name: rows for name, rows in groups.items() if len(rows) >= LEAST_ROWS}
+        groups = {name: rows for name, rows in groups.items() if len(rows) >= least}
         return {name: thin(rows) for name, rows in (groups or {ALL: self.all_rows}).items()}
 
     @property
@@ -135,10 +146,10 @@ class ReportData:
         """The number of every row."""
         return np.arange(len(self.z))
 
-    def z_limit(self, rows: np.ndarray) -> float:
-        """An upper end for a redshift axis of these `rows`, which a few strays do not stretch."""
-        z = self.z[rows]
-        return float(min(z.max(), 1.25 * np.quantile(z, 0.99))) * 1.03 + 0.05
+    def z_limit(self, rows: np.ndarray, estimates: bool = False) -> float:
+        """An axis to here holds these `rows`' redshifts and, if asked, the featured `estimates`."""
+        shown = [one.method.rows["z1_median"] for one in self.featured if estimates]
+        return float(np.nanmax([z[rows] for z in (self.z, *shown)])) * 1.03 + 0.05
 
     @property
     def magnitude(self) -> np.ndarray:

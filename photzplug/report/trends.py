@@ -9,9 +9,9 @@ from photzplug.report import drawing
 from photzplug.report.drawing import OUTLIERS, SCATTER, log_ticks, sheet, start_at_zero, title
 from photzplug.report.report_data import LEAST_ROWS, ReportData, Series
 from photzplug.report.section import Section
-from photzplug.report.statistics import bootstrap, split
+from photzplug.report.statistics import binomial_interval, bootstrap, split
 
-_BANDS = "Bands are one standard deviation under bootstrap resampling."
+_BANDS = "Bands are 68% intervals: from the bootstrap for the scatter, and binomial for outliers."
 _LEAST_SCATTER = 1e-4  # keeps a logarithmic axis finite
 
 
@@ -19,6 +19,15 @@ def against_redshift(study: ReportData) -> Section:
     """Scatter and outliers of `study`, in bins of true redshift."""
     caption = f"Scatter and outliers in bins of true redshift. {_BANDS}"
     return _trend(study, study.z, "z_spec", drawing.Z_SPEC, caption)
+
+
+def against_photo_z(study: ReportData) -> Section:
+    """Scatter and outliers of `study`, in bins of each method's own photometric redshift."""
+    caption = (
+        "Scatter and outliers in bins of each method's photometric redshift. A sample is selected "
+        f"on this, so these outliers are its contamination. {_BANDS}"
+    )
+    return _trend(study, None, "z_phot", drawing.Z_PHOT, caption)
 
 
 def against_magnitude(study: ReportData) -> Section:
@@ -79,24 +88,28 @@ def _sizes(bins: list[np.ndarray]) -> np.ndarray:
     return np.array([len(rows) for rows in bins], int)
 
 
-def _trend(study: ReportData, x: np.ndarray, key: str, x_label: str, caption: str) -> Section:
+def _trend(
+    study: ReportData, shared: np.ndarray | None, key: str, x_label: str, caption: str
+) -> Section:
+    """Against a quantity that is `shared` by the methods, or else each one's `z1_median`."""
     groups = study.broad_groups
     labels = [SCATTER, OUTLIERS] * len(groups)
     figure, panels = sheet(len(labels), 2, [x_label] * len(labels), labels, study.legend())
     section = Section(caption, figure)
     for left, right, (name, group) in zip(panels[::2], panels[1::2], groups.items(), strict=True):
-        bins = split(group, x)
         for series in study.featured:
-            filled = filled_bins(series, bins)
+            x = series.method.rows["z1_median"] if shared is None else shared
+            filled = filled_bins(series, split(group, x))
             centres, scores = medians(x, filled), binned_scores(series, filled)
             section.add(population=name, method=series.name, **{key: centres}, **scores)
-            for axes, score, scale in ((left, "sigma_nmad", 1), (right, "outliers", 100)):
-                y, error = scale * scores[score], scale * scores[f"{score}_error"]
+            scatter = scores["sigma_nmad"] + np.outer([0, -1, 1], scores["sigma_nmad_error"])
+            outliers = [scores["outliers"], *binomial_interval(scores["outliers"], scores["n"])]
+            for axes, (y, low, high) in ((left, scatter), (right, 100 * np.array(outliers))):
                 axes.plot(centres, y, marker=".", markersize=4, **series.style)
                 colour = series.style["color"]
-                axes.fill_between(centres, y - error, y + error, color=colour, alpha=0.15, lw=0)
+                axes.fill_between(centres, low, high, color=colour, alpha=0.15, lw=0)
                 if len(centres) == 1:
-                    axes.vlines(centres, y - error, y + error, colour, alpha=0.25, lw=4)
+                    axes.vlines(centres, low, high, colour, alpha=0.25, lw=4)
         for axes, least in ((left, 0.01), (right, 1)):
             title(axes, name, len(group))
             start_at_zero(axes, least)

@@ -12,6 +12,7 @@ from photzplug.metrics import figures as metrics
 from photzplug.metrics.points import PointEstimates
 from photzplug.metrics.validation import Scores, Validation
 from photzplug.report import (
+    cuts,
     plot_sources,
     radio,
     reliability,
@@ -56,7 +57,7 @@ def test_every_exhibit_is_saved_under_our_own_name(folder):
     assert {path.name for path in folder.parent.rglob("*") if path.is_dir()} == {"out", "figures"}
     assert {path.stem for path in folder.glob("figures/*")} == {entry.stem for entry in ENTRIES}
     figures = list(folder.glob("figures/*.pdf"))
-    assert len(figures) == (folder / "report.html").read_text("utf-8").count("<img") == 18
+    assert len(figures) == (folder / "report.html").read_text("utf-8").count("<img") == 19
     for path in figures:
         assert path.read_bytes().startswith(b"%PDF")
         assert len(Table.read(path.with_suffix(".ecsv")))
@@ -86,7 +87,7 @@ def test_the_page_stands_alone_in_chromium(folder):
         widths = page.evaluate(
             "Promise.all([...document.images].map(i => i.decode().then(() => i.naturalWidth)))"
         )
-        assert len(widths) == 18 and min(widths) > 300
+        assert len(widths) == 19 and min(widths) > 300
         assert [url for url in requests if not url.startswith("data:")] == [alone.as_uri()]
         assert not complaints
         assert page.locator("script, u, i, h1 b").count() == 0
@@ -114,7 +115,7 @@ def test_what_lacks_data_says_what_it_needs():
         except MissingData as lack:
             needs[entry.stem] = str(lack)
     assert "[radio]" in needs["radio_flux"] and "[bands]" in needs["by_magnitude"]
-    assert not {"scores", "photoz", "pit", "nz", "cuts"} & set(needs)
+    assert not {"scores", "photoz"} & set(needs) and "p_outlier" in needs["outlier_cuts"]
     assert "too few" in verdict.statements(study)["Calibration"]
 
 
@@ -161,7 +162,7 @@ def test_the_stated_cuts_keep_what_the_table_says(awkward):
     rows, agn = awkward.methods[0].rows, awkward.sources.populations[POPULATION]
     width = (rows["z_u68"] - rows["z_l68"]) / (1 + rows["z1_median"])
     errors = metrics.scaled_errors(rows["z1_median"], awkward.sources.z_spec)
-    for row in Table(reliability.cut_table(ReportData(awkward)).columns()):
+    for row in Table(cuts.on_width(ReportData(awkward)).columns()):
         kept = (agn == (row["population"] == POPULATION)) & (width <= row["limit"])
         assert (kept.sum(), metrics.outlier_share(errors[kept])) == (row["n"], row["outliers"])
 

@@ -9,6 +9,7 @@ from photzplug.config.sections import Radio
 from photzplug.demo import simulate
 from photzplug.demo.spectra import BANDS
 from photzplug.metrics.validation import Explanation, Scores, Validation
+from photzplug.model.outliers import outlier_mass
 
 GRID = Grid.uniform(0, 7, 0.02)
 
@@ -53,10 +54,12 @@ def made_validation(n_rows=300, members=("eazy", "gpz"), scatter=0.05, width=0.0
     for member in panel.members:
         listed.append((member.name, "member", member.kind, member.pdfs))
         listed.append((member.name, "uncalibrated", member.kind, member.pdfs.temper(4)))
+    methods = [Scores.score(*method, sources) for method in listed]
+    methods[0].rows["p_outlier"] = outlier_mass(output, methods[0].rows["z1_median"])
     return Validation(
         GRID,
         sources,
-        [Scores.score(*method, sources) for method in listed],
+        methods,
         magnitude,
         flags=np.where(np.arange(n_rows) % 5, 0, 8).astype(np.int16),
         weights=np.ones(n_rows),
