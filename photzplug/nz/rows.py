@@ -90,7 +90,10 @@ def _split(result: Result) -> Iterator[Result]:
 
 
 def _read(folder: Path, most_rows: int | None = None) -> Iterator[Result]:
-    reader, table = read_pz(folder, native_format()), open_table(find_summary(folder))
+    summary = find_summary(folder)
+    if summary.exists() and not open_table(summary).n_rows:
+        return
+    reader, table = read_pz(folder, native_format()), open_table(summary)
     changed = (
         f"{folder}: the summary's rows are not those of {pz_name()}. "
         "Restore it, and select with a condition instead"

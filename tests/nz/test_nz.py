@@ -127,6 +127,8 @@ def test_the_command_writes_tables_a_figure_and_qp_files(cli, tmp_path):
 def test_partitions_add_up(tmp_path):
     for name in ("a", "b/c"):
         shutil.copytree(RELEASED / "output", tmp_path / "parts" / name)
+    (tmp_path / "parts/empty").mkdir()
+    Table.read(RELEASED / "output/photoz.fits")[:0].write(tmp_path / "parts/empty/photoz.fits")
     once, twice = photzplug.infer_nz(RELEASED / "output"), photzplug.infer_nz(tmp_path)
     assert twice.stack == pytest.approx(2 * once.stack)
 
