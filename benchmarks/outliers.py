@@ -2,13 +2,15 @@
 
 python benchmarks/outliers.py [FIELD ...] [--keep FOLDER] [--populations FOLDER]
 
-FIELD_none hides every spectrum from the fit, and needs --populations.
+FIELD_none hides every spectrum from the fit, and needs --populations. FIELD_faint scores the
+faint sources of nz.py, whose spectra were hidden.
 """
 
 from __future__ import annotations
 
 import field_outputs
 import numpy as np
+import nz
 
 from photzplug.metrics.figures import OUTLIER_LIMIT, scaled_errors
 
@@ -36,6 +38,10 @@ def main() -> None:
     outputs, labels = field_outputs.Outputs.from_arguments(__doc__.splitlines()[0], FIELDS)
     print(f"| Field | Spectra | Outliers | Sum of p_outlier | Under {SAFE} | Outliers there |")
     for label in labels:
+        if label.endswith("_faint"):
+            _, result, truth, _ = next(nz.samples(label.removesuffix("_faint"), outputs))
+            print(describe(label, result.columns, truth), flush=True)
+            continue
         field = field_outputs.load(label.removesuffix("_none"))
         columns = outputs.of(label, field, field.known & (label != field.name)).columns
         print(describe(label, columns, field.sources.z_spec), flush=True)

@@ -12,7 +12,7 @@ from photzplug.report import drawing
 _INFERRED: drawing.Style = {"color": drawing.BLUE, "linewidth": 1.2}
 _STACK: drawing.Style = {"color": drawing.VERMILION, "linewidth": 0.8, "linestyle": "--"}
 _SHADES = {"95": "#D4E7F2", "68": "#99C7E0"}
-_SHOWN = 0.995  # of the sources, in the bin that reaches furthest
+_SHOWN = 0.995  # of a bin's sources
 
 
 def draw(
@@ -30,7 +30,7 @@ def draw(
         len(labels), 2 if len(labels) < 5 else 3, "$z$", "Share per unit $z$", legend
     )
     below = np.cumsum(density * np.diff(edges), axis=1)
-    reach = edges[1:][(below < _SHOWN * below[:, -1:]).sum(axis=1).max()]
+    reach = edges[1:][(below < _SHOWN * below[:, -1:]).sum(axis=1)]
     for place, (axes, label) in enumerate(zip(panels, labels, strict=True)):
         total = below[place, -1]
         for level, shade in _SHADES.items():
@@ -38,7 +38,7 @@ def draw(
             axes.stairs(high, edges, baseline=low, fill=True, color=shade, linewidth=0)
         axes.stairs(density[place] / total, edges, **_INFERRED)
         axes.stairs(stack[place] / total, edges, **_STACK)
-        axes.set_xlim(0, 1.1 * reach)
+        axes.set_xlim(0, 1.1 * reach[place])
         drawing.start_at_zero(axes, 0)
         drawing.title(axes, label, round(total))
     return figure
