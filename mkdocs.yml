@@ -25,6 +25,7 @@ nav:
       - classes.md
       - formats.md
       - outputs.md
+      - derived.md
       - report.md
       - nz.md
   - Method:

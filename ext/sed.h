@@ -44,6 +44,13 @@ typedef struct {
     int n_blocks;
 } Scratch;
 
+/* What scoring a block leaves, for those who go on to condition on the photometry. */
+typedef struct {
+    float *y, *weight;                    /* (observed bands, LANES) */
+    float a[HIGH_RANK][HIGH_RANK][LANES]; /* Woodbury's A and g, after elimination */
+    float g[HIGH_RANK][LANES];
+} Terms;
+
 INLINE int blocks_of_components(const Tables *t) { return t->n_components * t->n_nodes / LANES; }
 INLINE size_t block_size(const Tables *t) { return (size_t)t->n_bands * (2 + t->rank) * LANES; }
 
@@ -87,6 +94,7 @@ INLINE void read_source(const Tables *t, const float *flux, const float *error, 
 
 /* The sums of Woodbury's identity: the lower triangle of A, g, and the plain chi^2. */
 #define ADD_BAND(y, weight)                                                       \
+    if (kept) kept->y[j * LANES + i] = y, kept->weight[j * LANES + i] = weight;   \
     chi2[i] += weight * y * y;                                                    \
     UNROLLED for (int p = 0; p < rank; p++) {                                     \
         float weighted = weight * band[(2 + p) * LANES + i];                      \
@@ -104,7 +112,7 @@ INLINE float carry_exponent(float product, int32_t *exponent) {
 
 INLINE void score_at_rank(const int rank, const float *restrict block, const Source *s,
                           float freedom, const float *restrict ln_prior,
-                          float *restrict ln_posterior, float *restrict misfit) {
+                          float *restrict ln_posterior, float *restrict misfit, Terms *kept) {
     float a[HIGH_RANK][HIGH_RANK][LANES], g[HIGH_RANK][LANES], chi2[LANES], det[LANES];
     int32_t exponent[LANES];
     const int width = (2 + rank) * LANES;
@@ -160,14 +168,28 @@ INLINE void score_at_rank(const int rank, const float *restrict block, const Sou
         float ln_det = fast_log(det[i]) + 0.693147181f * (float)exponent[i];
         ln_posterior[i] = ln_prior[i] - (ln_det + tail * fast_log(1 + misfit[i] * per_freedom)) / 2;
     }
+    if (kept) memcpy(kept->a, a, rank * sizeof a[0]), memcpy(kept->g, g, rank * sizeof g[0]);
 }
 
 CLONES static void score_block(const Tables *t, const float *block, const Source *s,
                                const float *ln_prior, float *ln_posterior, float *misfit) {
     if (t->rank == LOW_RANK)
-        score_at_rank(LOW_RANK, block, s, t->freedom, ln_prior, ln_posterior, misfit);
+        score_at_rank(LOW_RANK, block, s, t->freedom, ln_prior, ln_posterior, misfit, NULL);
     else
-        score_at_rank(HIGH_RANK, block, s, t->freedom, ln_prior, ln_posterior, misfit);
+        score_at_rank(HIGH_RANK, block, s, t->freedom, ln_prior, ln_posterior, misfit, NULL);
+}
+
+/* One lane's ln counts at a `place` among the magnitudes. Past either end of the table, counts fall
+by e in each step. */
+INLINE float counts_at(const float *counts, int lane, float place, float last) {
+    float inside = smaller(larger(place, 0.0f), last);
+    int below = (int)inside;
+    float low = counts[below * LANES + lane], high = counts[(below + 1) * LANES + lane];
+    return low + (inside - below) * (high - low) - fabsf(place - inside);
+}
+
+INLINE float floored(float ln_p, float floor) {
+    return larger(ln_p, smaller(ln_p, 0.0f) / 4 - floor);
 }
 
 /* Each cell's counts, at the luminosity that gives this flux in the anchor band. */
@@ -180,19 +202,14 @@ CLONES static void set_prior(const Tables *t, int anchor, float ln_flux, Prior *
         const float *mean = t->fine + c * block_size(t) + anchor * (2 + t->rank) * LANES;
         const float *counts = t->ln_counts + (size_t)c * t->n_magnitudes * LANES;
         EACH_LANE {
-            float place = (mean[i] - ln_flux) * per_step;
-            float inside = smaller(larger(place, 0.0f), last);
-            int below = (int)inside;
-            float low = counts[below * LANES + i], high = counts[(below + 1) * LANES + i];
-            /* Past either end of the table, counts fall by e in each step. */
-            float value = low + (inside - below) * (high - low) - fabsf(place - inside);
+            float value = counts_at(counts, i, (mean[i] - ln_flux) * per_step, last);
             fine[c * LANES + i] = value;
             top[i] = larger(top[i], c < n_blocks ? value : NOTHING);
         }
     }
     const float peak = prior->ln_peak = largest(top), floor = t->prior_floor;
     for (int i = 0; i < (n_blocks + t->n_star_blocks) * LANES; i++)
-        fine[i] = larger(fine[i] - peak, smaller(fine[i] - peak, 0.0f) / 4 - floor);
+        fine[i] = floored(fine[i] - peak, floor);
     for (int c = 0; c < n_blocks / STRIDE; c++) {
         for (int i = c * LANES; i < (c + 1) * LANES; i++)
             prior->coarse[i] = largest_of(STRIDE, fine + i * STRIDE);

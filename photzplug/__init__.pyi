@@ -32,6 +32,7 @@ from .contracts import Setup as Setup
 from .contracts import Survey as Survey
 from .contracts import TableReader as TableReader
 from .contracts import Training as Training
+from .contracts import Wanted as Wanted
 from .contracts import Weighting as Weighting
 from .data.filter_curve import FilterCurve as FilterCurve
 from .data.forms import Densities as Densities

@@ -10,7 +10,7 @@ from __future__ import annotations
 import tomllib
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -108,12 +108,28 @@ class OutputColumn:
         unit: As astropy writes it, such as "mag" or "W / Hz".
         description: A few words for the file's header.
         dtype: A NumPy type of numbers. A source with no value gets NaN, -1, or else 0.
+        ucd: Its IVOA Unified Content Descriptor, such as "phys.mass".
     """
 
     name: str
     unit: str = ""
     description: str = ""
     dtype: str = "float32"
+    ucd: str = ""
+
+    def with_68(self) -> list[OutputColumn]:
+        """This column, then `NAME_l68` and `NAME_u68` for its 16th and 84th percentiles."""
+        ends = {"l68": "16th", "u68": "84th"}
+        ucd = self.ucd and f"{self.ucd};stat.percentile"
+        return [self] + [
+            replace(
+                self,
+                name=f"{self.name}_{end}",
+                description=f"{nth} percentile of {self.name}",
+                ucd=ucd,
+            )
+            for end, nth in ends.items()
+        ]
 
 
 @dataclass(frozen=True)
@@ -221,9 +237,48 @@ class Outcome:
     panel: Panel
     estimators: Mapping[str, Estimator]
 
+    def redshifts(self, *columns: str) -> np.ndarray:
+        """Columns of redshifts side by side, with `z_spec` in each where there is one.
+
+        Args:
+            *columns: Their names, such as "z_best" and "z_l68".
+
+        Returns:
+            Of shape (rows, columns). NaN for a spectroscopic star, and where not above 0.
+        """
+        z, sources = np.column_stack([self.columns[name] for name in columns]), self.sources
+        z = np.where(np.isnan(sources.z_spec)[:, None], z, sources.z_spec[:, None])
+        return np.where((z > 0) & np.isnan(sources.z_star)[:, None], z, np.nan)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """What a field's configuration says of derived columns.
+
+    Attributes:
+        estimators: The name of each estimator's plugin, by member.
+        rest_frame: The filters of `[derived]` by name, as `toolkit.resolve_filter` takes them.
+        cosmology: That of `[derived]`, as `toolkit.distance_table` takes it.
+        radio: The `[radio]` table, or None.
+    """
+
+    estimators: Mapping[str, str]
+    rest_frame: Mapping[str, Any]
+    cosmology: str | Mapping[str, Any] | None
+    radio: Mapping[str, Any] | None
+
 
 class Deriver(Plugin, ABC):
     """Runs after the consensus, and adds columns such as luminosities to photoz.fits."""
+
+    @classmethod
+    def propose(cls, wanted: Wanted) -> Mapping[str, Any] | None:
+        """Its options, if it should run with no entry in `[derivers]`; else None.
+
+        Args:
+            wanted: What the configuration says.
+        """
+        return None
 
     @abstractmethod
     def output_columns(self) -> Sequence[OutputColumn]:

@@ -4,12 +4,19 @@ from photzplug import limits
 from photzplug.astro.band_choice import GOOD_SHARE, blue_to_red, measured_shares
 from photzplug.astro.band_names import find_filter
 from photzplug.astro.column_names import columns_named, usable_numbers
-from photzplug.astro.cosmology import comoving_volume, luminosity_distance
+from photzplug.astro.cosmology import (
+    comoving_volume,
+    distance_table,
+    luminosity_distance,
+    radio_luminosity,
+    tabulated_distance,
+)
 from photzplug.astro.match import SkyIndex, match_sky
 from photzplug.catalog import find_column
 from photzplug.catalog.aliases import with_id
 from photzplug.catalog.positions import read_positions
 from photzplug.catalog.tables import first_present, read_column
+from photzplug.catalog.units import microjansky
 from photzplug.data.ids import ID_NAMES, as_ids
 from photzplug.data.markers import BLANK_WORDS, as_numbers, as_words, is_marker
 from photzplug.data.qp import QpForm
@@ -42,6 +49,7 @@ __all__ = [
     "blue_to_red",
     "columns_named",
     "comoving_volume",
+    "distance_table",
     "estimate_magnitude",
     "find_column",
     "find_filter",
@@ -54,14 +62,17 @@ __all__ = [
     "luminosity_distance",
     "match_sky",
     "measured_shares",
+    "microjansky",
     "open_hdf5",
     "output_names",
     "qq_distance",
+    "radio_luminosity",
     "read_column",
     "read_positions",
     "read_two_columns",
     "resolve_filter",
     "suggest",
+    "tabulated_distance",
     "usable_numbers",
     "wavelength_unit",
     "with_id",

@@ -1,13 +1,24 @@
-"""The paper's cosmology: flat, with H0 = 70 km/s/Mpc and Omega_m = 0.3.
+"""Distances and luminosities.
 
-astropy.cosmology agrees with it, but is slow to load.
+The default cosmology is the paper's: flat, with H0 = 70 km/s/Mpc and Omega_m = 0.3. Any other is
+astropy's, which is slow to load, so a model carries it as a table of distances.
 """
+
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from photzplug.errors import ConfigError, suggest
+from photzplug.limits import MAX_REDSHIFT
+
 HUBBLE_DISTANCE = 299_792.458 / 70  # Mpc
 OMEGA_MATTER = 0.3
+MEGAPARSEC = 3.085_677_581e22  # m
+MILLIJANSKY = 1e-29  # W / m^2 / Hz
+_TABLE_NODES = 512
+_HUBBLE_CONSTANTS = (10.0, 200.0)  # km/s/Mpc
 
 
 def comoving_volume(z: ArrayLike) -> np.ndarray:
@@ -32,6 +43,82 @@ def luminosity_distance(z: ArrayLike) -> np.ndarray:
     """
     redshift = np.asarray(z, np.float64)
     return HUBBLE_DISTANCE * (1 + redshift) * _comoving_distance(redshift)
+
+
+def distance_table(cosmology: str | Mapping[str, Any] | None = None) -> np.ndarray:
+    """A cosmology as an array that can be saved, for `tabulated_distance`.
+
+    Args:
+        cosmology: The name of one of astropy's, such as "Planck18", or the arguments of its class
+            `model`. That is FlatLambdaCDM, or LambdaCDM if they hold `Ode0`. None for the default.
+
+    Returns:
+        ln(D_L / z), in Mpc, at even steps of ln(1 + z).
+    """
+    z = np.expm1(np.linspace(0, np.log1p(MAX_REDSHIFT), _TABLE_NODES)).clip(1e-5)
+    if cosmology is None:
+        return np.log(luminosity_distance(z) / z)
+    try:
+        with np.errstate(invalid="raise", divide="raise"):
+            return np.log(_from_astropy(cosmology).luminosity_distance(z).to_value("Mpc") / z)
+    except ConfigError:
+        raise
+    except (TypeError, ValueError, ArithmeticError) as error:
+        raise ConfigError(f"astropy finds no distances for {cosmology}: {error}") from None
+
+
+def tabulated_distance(table: np.ndarray, z: ArrayLike) -> np.ndarray:
+    """D_L in Mpc, to 1 part in 10,000.
+
+    Args:
+        table: From `distance_table`.
+        z: The redshifts.
+    """
+    places = np.log1p(z) * ((len(table) - 1) / np.log1p(MAX_REDSHIFT))
+    return np.asarray(np.exp(np.interp(places, np.arange(len(table)), table)) * z)
+
+
+def radio_luminosity(
+    flux_mjy: ArrayLike, z: ArrayLike, spectral_index: float, distance: ArrayLike | None = None
+) -> np.ndarray:
+    """L = 4 pi D_L^2 S (1 + z)^-(1 + index).
+
+    Args:
+        flux_mjy: The flux densities S.
+        z: The redshifts.
+        spectral_index: The index in S ~ frequency^index.
+        distance: D_L in Mpc, if the cosmology is not the default.
+
+    Returns:
+        Luminosities in W/Hz, at the observed frequency in the rest frame.
+    """
+    metres = MEGAPARSEC * np.asarray(
+        luminosity_distance(z) if distance is None else distance, float
+    )
+    stretch = (1 + np.asarray(z)) ** -(1 + spectral_index)
+    return np.asarray(4 * np.pi * metres**2 * MILLIJANSKY * np.asarray(flux_mjy) * stretch)
+
+
+def _from_astropy(cosmology: str | Mapping[str, Any]) -> Any:
+    import astropy.cosmology as library
+
+    if isinstance(cosmology, str):
+        return getattr(library, _spelled(cosmology, library.available))
+    arguments = dict(cosmology)
+    usual = "LambdaCDM" if "ode0" in map(str.casefold, arguments) else "FlatLambdaCDM"
+    models = [name for name in dir(library) if name.endswith("CDM")]
+    model = getattr(library, _spelled(str(arguments.pop("model", usual)), models))
+    built = model(**{_spelled(key, list(model.parameters)): v for key, v in arguments.items()})
+    if not _HUBBLE_CONSTANTS[0] < built.H0.value < _HUBBLE_CONSTANTS[1]:
+        raise ConfigError(f"H0 = {built.H0.value:g} must be in km/s/Mpc, such as 70")
+    return built
+
+
+def _spelled(name: str, known: Any) -> str:
+    for spelling in known:
+        if spelling.casefold() == name.casefold():
+            return str(spelling)
+    raise ConfigError(f"astropy's cosmologies have no {name!r}. {suggest(name, known)}")
 
 
 def _comoving_distance(z: np.ndarray) -> np.ndarray:

@@ -197,6 +197,7 @@ class Catalog:
             columns,
             z_star=spectra.z_star,
             filters=self.spec.filters,
+            units=self.units_of(self._extra),
         )
 
     def _chunk_ids(self, values: np.ndarray) -> np.ndarray:

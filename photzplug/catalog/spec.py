@@ -167,6 +167,11 @@ class CatalogSpec:
                     filters[name] = resolve(band.filter, band=name)
         return dataclasses.replace(self, filters=filters)
 
+    def keeping(self, column: str) -> CatalogSpec:
+        """A kept column is read wherever a catalogue has it, and is never required at `predict`."""
+        others = (name for name in self.keep if name.casefold() != column.casefold())
+        return self if column in self.keep else dataclasses.replace(self, keep=(*others, column))
+
     def for_another_catalog(self) -> CatalogSpec:
         """Without redshifts joined by id: in another catalogue, those ids are other sources."""
         by_id = self.z_spec is not None and self.z_spec.id is not None

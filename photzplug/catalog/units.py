@@ -22,7 +22,11 @@ _MICROJANSKY_IN = {
 
 @lru_cache(maxsize=256)
 def microjansky(unit: str) -> float | None:
-    """The size of a unit of flux per frequency, or None for any other unit."""
+    """The size of a unit of flux per frequency, or None for any other unit.
+
+    Args:
+        unit: As a catalogue states it, such as "mJy".
+    """
     unit = re.sub(r"\s*/\s*beam|[ .]beam-1", "", unit.strip(), flags=re.IGNORECASE)
     for spelling, size in _MICROJANSKY_IN.items():
         if unit != "MJy" and re.fullmatch(spelling, unit.casefold()):

@@ -13,9 +13,10 @@ from pydantic import Field
 
 from photzplug import limits
 from photzplug.catalog import CatalogSpec
+from photzplug.config.derived import Derived
 from photzplug.config.method import MethodSpec, PluginSpec
 from photzplug.config.sections import Compared, GridSettings, Output, Radio
-from photzplug.contracts import Recipe, Selector
+from photzplug.contracts import Deriver, Recipe, Selector
 from photzplug.data.sources import ALL, GALAXY
 from photzplug.errors import ConfigError, InputError, naming, suggest
 from photzplug.inputs.external import External
@@ -56,6 +57,7 @@ class Config:
         file: The configuration file, if there was one.
         accept_zero_points: Go on although the photometry looks as if on another zero point.
         compare: Columns of other photo-z, by name, to score beside the output.
+        derived: The rest-frame filters and the cosmology of the derived columns.
     """
 
     name: str
@@ -73,6 +75,7 @@ class Config:
     file: str | None = None
     accept_zero_points: bool = False
     compare: dict[str, Compared] = field(default_factory=dict)
+    derived: Derived = field(default_factory=Derived)
 
     def __post_init__(self) -> None:
         if shared := sorted(set(self.external) & set(self.method.estimators)):
@@ -80,9 +83,15 @@ class Config:
         if (count := len(self.external) + len(self.method.estimators)) > limits.MAX_MEMBERS:
             raise ConfigError(f"there are {count} members, and the limit is {limits.MAX_MEMBERS}")
 
+    @property
+    def derivers(self) -> dict[str, PluginSpec[Deriver]]:
+        """Those that `[derived]` and `[radio]` call for, then those of `[derivers]`."""
+        return self.derived.derivers(self.method, self.radio)
+
     def for_merging(self, external: dict[str, External]) -> Config:
         method = replace(self.method, estimators={})
-        return replace(self, external=external, method=method, extra_training={})
+        derived = replace(self.derived, rest_frame={})
+        return replace(self, external=external, method=method, extra_training={}, derived=derived)
 
     def to_dict(self) -> dict[str, Any]:
         """The settings in force, as JSON. Tables in memory are left out."""
@@ -101,13 +110,23 @@ class Config:
             "extra_training": extras,
             "grid": options.dump(self.grid),
             "radio": self.radio and options.dump(self.radio),
+            "derived": options.dump(self.derived),
             "output": options.dump(self.output),
             "compare": {name: options.dump(entry) for name, entry in self.compare.items()},
         }
 
 
 ConfigLike = Config | Mapping[str, Any] | str | os.PathLike[str]
-_TABLES = ("populations", "external", "extra_training", "grid", "radio", "output", "compare")
+_TABLES = (
+    "populations",
+    "external",
+    "extra_training",
+    "grid",
+    "radio",
+    "derived",
+    "output",
+    "compare",
+)
 _SCALARS = ("recipe", "seed", "accept_zero_points")
 KEYS = ["catalog", *_SCALARS, *_TABLES, *CatalogSpec.KEYS, *MethodSpec.KEYS]
 
@@ -203,6 +222,7 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
         },
         grid=options.parse(GridSettings, given.get("grid", {}), "grid"),
         radio=options.parse(Radio, given["radio"], "radio") if "radio" in given else None,
+        derived=Derived.parse(given.get("derived", {}), folders["derived"]),
         output=options.parse(Output, given.get("output", {}), "output"),
         compare={
             label: Compared.parse(entry, f"compare.{label}") for label, entry in entries("compare")

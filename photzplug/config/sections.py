@@ -59,7 +59,7 @@ class GridSettings:
 
 @dataclass(frozen=True)
 class Radio:
-    """The column of radio flux densities, which only the report uses."""
+    """The column of radio flux densities, for luminosities and the report."""
 
     flux: str
     frequency_mhz: Positive = 1400.0

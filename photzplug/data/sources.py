@@ -47,6 +47,7 @@ class Sources:
         z_star: The redshift of a spectroscopic star, within 0.002 of 0, and NaN for other rows.
             Such a row has no `z_spec`.
         filters: The curve of each band that has one.
+        units: Those that the catalogue states for `columns`.
     """
 
     ids: np.ndarray
@@ -61,6 +62,7 @@ class Sources:
     populations: Mapping[str, np.ndarray] = field(default_factory=dict)
     z_star: np.ndarray = field(default_factory=lambda: np.empty(0))
     filters: Mapping[str, FilterCurve] = field(default_factory=dict)
+    units: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if len(self.z_star) != len(self.ids):

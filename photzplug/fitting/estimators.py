@@ -79,7 +79,7 @@ def _prepare(fit: Fit, failures: dict[str, str]) -> dict[str, Estimator]:
             prepared[name] = plugin_checks.prepared(estimator, fit.survey(name, entry.population))
         except TooFewRowsError as error:
             failures[name] = str(error)
-    for name, choice in fit.method.derivers.items():
+    for name, choice in fit.derivers.items():
         fit.model.derivers[name] = plugin_checks.prepared(choice.create(), fit.survey(name))
     declared_columns(prepared, fit.model.derivers, fit.model.own_columns)
     return prepared

@@ -37,8 +37,8 @@ class Fit:
     """
 
     def __init__(self, config: Config, data: TrainingSet, workers: int | None, progress: Progress):
-        self.method, self.data = config.method, data
         self._predicted = np.zeros(len(data.sources), bool)
+        self.method, self.derivers, self.data = config.method, config.derivers, data
         self._predictions: list[dict[str, Joined]] = []
         self._seed, self._workers, self._progress = config.seed, workers, progress
         n_folds = self.method.fitting.folds if len(data.sources) else 0

@@ -155,7 +155,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     leaks.require_pure_spectra(partition.catalog, spec)
     leaks.require_free_members((sources[start:stop], most_joins), (few_sources, few_joins), grid)
     return TrainingSet(
-        spec=spec,
+        spec=spec.keeping(config.radio.flux) if config.radio else spec,
         sources=sources,
         extra=extra,
         sample=sample,

@@ -295,6 +295,12 @@ class Model:
                 spec, notes = other_columns.spec_for_model(
                     spec, field.spec, absent, [*taken, *self.extra_columns]
                 )
+            if radio := self.settings["radio"]:
+                if field.radio is None or options.dump(field.radio) == radio:
+                    spec = spec.keeping(radio["flux"])
+                else:
+                    spec = replace(spec, keep=tuple(k for k in spec.keep if k != radio["flux"]))
+                    notes.append("Its [radio] is not the model's, so it gets no luminosities.")
         aliases, assumed = other_columns.check_mapping(spec, self.columns, columns or {})
         reading, notes = replace(reading, spec=spec, aliases=aliases), notes + assumed
         own = catalog is None or (path is not None and self._was_fitted_on(path, reading))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from photzplug import hookimpl
 
 if TYPE_CHECKING:
-    from photzplug import Estimator
+    from photzplug import Deriver, Estimator
 
 
 @hookimpl
@@ -15,3 +15,10 @@ def photzplug_estimators() -> list[type[Estimator]]:
     from photzplug.plugins.sed.estimator import SedEstimator
 
     return [SedEstimator]
+
+
+@hookimpl
+def photzplug_derivers() -> list[type[Deriver]]:
+    from photzplug.plugins.sed.deriver import RestFrame
+
+    return [RestFrame]

@@ -48,7 +48,7 @@ class Posterior:
             found.chi2 > n_colours + settings.poor_fit * np.sqrt(2 * np.maximum(n_colours, 0))
         )
         poor = np.flatnonzero(poor)
-        surprise = _surprise(rows[poor], tables, found.cell[poor], settings)
+        surprise = surprises(rows[poor], tables, found.cell[poor], settings)
         n_suspects = settings.suspects[surprise.shape[1] > settings.few_bands]
         suspects = np.argsort(-surprise, axis=1)[:, :n_suspects].T
         turn, place = np.nonzero(surprise[np.arange(len(poor)), suspects] > settings.suspect_sigma)
@@ -78,7 +78,7 @@ def _total(ln_values: np.ndarray) -> np.ndarray:
     return np.asarray(np.logaddexp.reduce(ln_values, axis=1))
 
 
-def _surprise(rows: Rows, tables: Tables, cells: np.ndarray, settings: Settings) -> np.ndarray:
+def surprises(rows: Rows, tables: Tables, cells: np.ndarray, settings: Settings) -> np.ndarray:
     """How many sigma each band lies from what the others predict in these cells."""
     mean, variance, loadings = tables.cells(cells)
     residual, noise = rows.residuals(mean, settings.strong)

@@ -54,17 +54,12 @@ class Tables:
     ) -> Mixture:
         """The kernel, with the counts reweighted as `parameters` says."""
         population = projection.population
-        classes = population.classes
-        own, of_stars = np.split(parameters.component_weights, [len(classes)])
-        weights = own[:, None] + parameters.redshift_weights[classes]
-        counts = projection.ln_counts + weights.reshape(len(classes), -1, 1, LANES).astype("f4")
-        counts += parameters.luminosity_weights[classes, None, :, None].astype("f4")
-        stars = projection.star_ln_counts + of_stars.reshape(-1, 1, LANES).astype("f4")
+        counts, stars = weighted_counts(projection, parameters)
         return Mixture(
             self.fine,
             self.coarse,
             np.concatenate([counts.reshape(-1, *stars.shape[1:]), stars]),
-            classes.astype(np.intc),
+            population.classes.astype(np.intc),
             ln_flux_step=np.diff(population.absolute_magnitudes)[0] / MAGS_PER_LN_FLUX,
             freedom=settings.freedom,
             strong=settings.strong,
@@ -77,6 +72,18 @@ class Tables:
         """The means, variances and loadings of these cells."""
         table = self.fine[cells // LANES, :, :, cells % LANES].astype(float)
         return table[..., 0], table[..., 1], table[..., 2:]
+
+
+def weighted_counts(
+    projection: Projection, parameters: Parameters
+) -> tuple[np.ndarray, np.ndarray]:
+    """The projection's `ln_counts` and `star_ln_counts`, with the survey's selection."""
+    classes = projection.population.classes
+    own, of_stars = np.split(parameters.component_weights, [len(classes)])
+    weights = own[:, None] + parameters.redshift_weights[classes]
+    counts = projection.ln_counts + weights.reshape(len(classes), -1, 1, LANES).astype("f4")
+    counts += parameters.luminosity_weights[classes, None, :, None].astype("f4")
+    return counts, projection.star_ln_counts + of_stars.reshape(-1, 1, LANES).astype("f4")
 
 
 def factorise(covariance: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
