@@ -7,6 +7,7 @@ import numpy as np
 from photzplug.contracts import Estimator, Training
 from photzplug.errors import TooFewRowsError
 from photzplug.fitting import plugin_checks
+from photzplug.fitting.input_checks import WAYS_WITHOUT_SPECTRA
 from photzplug.fitting.state import Fit
 from photzplug.model.extra_columns import declared_columns
 from photzplug.model.folds import UNSEEN
@@ -133,7 +134,8 @@ def _report(fit: Fit, failures: dict[str, str]) -> None:
             chain.estimators.pop(name, None)
     model.members = [member for member in model.members if member.name not in failures]
     if not model.members:
-        raise TooFewRowsError(" ".join(["There is no member to give a P(z).", *model.notes]))
+        causes = " ".join(["There is no member to give a P(z).", *model.notes])
+        raise TooFewRowsError(f"{causes} {WAYS_WITHOUT_SPECTRA}")
     for name, estimator in model.final_chain.estimators.items():
         if estimator.bands_:
             fit.note(f"{name} uses {', '.join(estimator.bands_)}.")

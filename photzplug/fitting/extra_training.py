@@ -45,7 +45,10 @@ def read_extra(
         repeated[theirs.repeats(z, sources, catalog.has_ids)[0]] = True
     sources = sources[~repeated]
     if not len(sources):
-        raise InputError(f"extra_training.{name}: {catalog.name} has no new spectroscopic redshift")
+        raise InputError(
+            f"extra_training.{name}: {catalog.name} has no new spectroscopic redshift. Check its "
+            "`z_spec` and any `quality` cut, or remove it if the field has the same sources"
+        )
     notes.append(
         f"Extra training catalogue {name}: {len(sources):,} rows in {', '.join(spec.bands)}; "
         f"{repeated.sum():,} more are known already, and were left out."

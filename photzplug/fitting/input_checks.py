@@ -21,6 +21,11 @@ from photzplug.model.outliers import P_OUTLIER
 from photzplug.model.result import OWN_COLUMNS
 
 _MOST_COMPARED = 2000
+WAYS_WITHOUT_SPECTRA = (
+    "With few or no spectra, give two or more bands a `filter` and use the default recipe "
+    "(`photzplug filters` lists the curves), borrow another field's spectra with "
+    "[extra_training], or combine other codes' files with `photzplug merge --field`"
+)
 
 
 def can_do_without_spectra(config: Config) -> bool:
@@ -39,8 +44,7 @@ def check_inputs(config: Config) -> None:
     ):
         raise ConfigError(
             "set 'z_spec' to the column of spectroscopic redshifts: these estimators need them. "
-            "With no spectra, give each band its `filter` (default recipe), or combine other "
-            "codes' files with `photzplug merge --field`"
+            + WAYS_WITHOUT_SPECTRA
         )
     origins = {f"estimators.{name}": e.origin for name, e in config.method.estimators.items()}
     origins |= {f"external.{name}": entry.origin for name, entry in config.external.items()}

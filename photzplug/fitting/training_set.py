@@ -22,7 +22,11 @@ from photzplug.data.sources import Sources
 from photzplug.errors import ConfigError, TooFewRowsError
 from photzplug.fitting import leaks, plugin_checks
 from photzplug.fitting.extra_training import read_extra
-from photzplug.fitting.input_checks import can_do_without_spectra, check_inputs
+from photzplug.fitting.input_checks import (
+    WAYS_WITHOUT_SPECTRA,
+    can_do_without_spectra,
+    check_inputs,
+)
 from photzplug.fitting.members import describe_members
 from photzplug.inputs.column_scales import ColumnScale, learn_scales
 from photzplug.inputs.field_files import FieldFiles
@@ -136,7 +140,8 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     if spec.z_spec and not (len(sources) + len(extra) or can_do_without_spectra(config)):
         raise TooFewRowsError(
             f"{catalog.name} has no spectroscopic redshifts to fit on: no row has a z_spec from "
-            f"{LOWEST} to {HIGHEST:g} that passes any `quality` cut and is not excluded"
+            f"{LOWEST} to {HIGHEST:g} that passes any `quality` cut and is not excluded. "
+            + WAYS_WITHOUT_SPECTRA
         )
 
     few_sources, few_joins = max(unlabelled, key=lambda part: len(part[0]))
