@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from matplotlib.axes import Axes
 
@@ -108,13 +110,13 @@ def distributions(study: ReportData) -> Section:
         low, high = binomial_interval(shares, np.array(len(z))) / widths
         axes.stairs(shares / widths, x, fill=True, color="0.82")
         axes.vlines(middles, low, high, "0.45", linewidth=0.6)
-        cells = {"population": name, "z": np.expm1(middles)}
-        section.add(**cells, curve="true", density=shares / widths, low=low, high=high)
+        add = partial(section.add, population=name, z=np.expm1(middles))
+        add(curve="true", density=shares / widths, low=low, high=high)
         for series, _ in study.featured_in(group):
             below = np.r_[0, np.cumsum(series.method.stacks[name] * grid.weights)]
             density = np.diff(np.interp(edges, grid.cell_edges, below)) / below[-1] / widths
             axes.plot(middles, density, **series.style)
-            section.add(**cells, curve=series.name, density=density, low=np.nan, high=np.nan)
+            add(curve=series.name, density=density, low=np.nan, high=np.nan)
         title(axes, name, len(z))
         drawing.redshift_ticks(axes.xaxis, z_max)
         axes.set_xlim(0, x[-1])
