@@ -10,11 +10,16 @@ from photzplug.data.markers import as_numbers, as_words, is_marker
 # Patterns for `columns_named`: redshifts from spectra, and the true ones of a simulation.
 SPECTROSCOPIC_Z = "(z|redshift)_?spec|spec(troscopic)?_?redshift|spec_?z|z_?spectro(scopic)?"
 TRUE_Z = "z_?sp?|(z|redshift)_?true|true_?(z|redshift)"
+# Parted where its case changes, mJy would be read as Jy, and uJy as the u band.
+_FLUX_UNIT = re.compile(
+    r"(?:(?<![a-z])|(?<=[Ff]lux))(?:[mun]|milli|micro|nano)(?:Jy|Mgy|Maggy|Maggies)"
+)
 _NUMBER = re.compile(r"[-+]?\d++\.?\d*+(e[-+]?\d+)?")
 
 
 def words(name: str) -> list[str]:
     """The words of a `name`, split at punctuation and where its case changes, as in "psfMag_g"."""
+    name = _FLUX_UNIT.sub(lambda unit: f"_{unit[0].lower()}_", name)
     parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})", "_", name)
     return re.findall(r"[^\W_]+", parted)
 
@@ -36,7 +41,7 @@ def columns_named(columns: Iterable[str], *patterns: str) -> list[str]:
 
 def bands_beside_z(columns: Iterable[str]) -> list[str]:
     """Those of the `columns`, such as "r" and "i", beside which "z" may be a band."""
-    return columns_named(columns, "[griy]")
+    return columns_named(columns, "[griy](_[12])?")
 
 
 def usable_numbers(cells: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from astropy.table import Table
 import photzplug
 from photzplug.catalog import Catalog
 from photzplug.commands.init import draft_config
+from photzplug.commands.init.sample import Sample
 from photzplug.config.preset import DataModel
 from photzplug.filters.libraries import named_curve
 from photzplug.plugin_host.registry import registry
@@ -306,3 +307,92 @@ def test_a_faulty_preset_is_named_and_stops_only_those_who_chose_it(draft, tmp_p
         draft(SDSS, str(file))
     with photzplug.register(photzplug.Preset.from_file(file)):
         assert len(draft(SDSS)["bands"]) == 5 and fault in draft.todo
+
+
+def read_back(tmp_path, columns, presets=()):
+    """A table's draft, its bands, and by how much each is read as fainter than `AB`."""
+    Table(columns).write(path := tmp_path / "joined.ecsv")
+    page = draft_config(path, tmp_path / "field.toml", presets)
+    bands = tomllib.loads(page.text)["bands"]
+    read = Sample(path).sources({"bands": bands}).magnitudes
+    return page, bands, dict(zip(bands, np.median(read - AB[:, None], axis=0), strict=True))
+
+
+def vizier(bands, mark="", shifts=0):
+    return mags("{}mag" + mark, "e_{}mag" + mark, bands, shifts)
+
+
+def test_capitals_of_other_surveys_are_not_taken_for_sdss(tmp_path):
+    columns = {"SDSS12": IDS} | vizier("GRIZ", shifts=-1) | vizier("ugriz")
+    _, bands, _ = read_back(tmp_path, columns)
+    assert [bands[band]["mag"] for band in "ugriz"] == [f"{band}mag" for band in "ugriz"]
+
+
+@pytest.mark.parametrize(("own", "other"), [("_1", "_2"), ("_2", "_1"), ("_y", "_x"), ("_3", "_1")])
+def test_of_joined_tables_with_the_same_names_the_surveys_own_is_taken(tmp_path, own, other):
+    sdss = {"SDSS12": IDS} | vizier("u") | vizier("griz", own)
+    panstarrs = {"objID": IDS} | vizier("griz", other, 1) | vizier("y")
+    page, _, errors = read_back(tmp_path, sdss | panstarrs if own < other else panstarrs | sdss)
+    assert [errors[band] for band in "ugriz"] == pytest.approx([0] * 5, abs=0.01)
+    assert any(line.startswith("For g, r, i, z: two of the joined") for line in page.todo)
+
+
+def test_ukidss_joined_to_vista_keeps_each_ones_filters(tmp_path):
+    def table(mark, own):
+        shared = mags("{}AperMag3" + mark, "{}AperMag3Err" + mark, "jh")
+        return shared | mags("{}AperMag3", "{}AperMag3Err", [own])
+
+    _, bands, _ = read_back(tmp_path, table("_1", "k") | table("_2", "ks"))
+    filters = {band["mag"]: band["filter"] for band in bands.values()}
+    assert (filters["jAperMag3_1"], filters["jAperMag3_2"]) == ("ukirt_wfcam_J", "vista_vircam_J")
+
+
+@pytest.mark.parametrize(("band", "redshift"), [("z_1", "z_2"), ("z_2", "z_1")])
+def test_a_join_parts_the_z_band_from_the_redshift(tmp_path, band, redshift):
+    photometry = mags("{}", "err_{}", "ugri") | {band: AB, "err_z": ERR}
+    spectra = {redshift: AB - 16.9}
+    page, bands, _ = read_back(
+        tmp_path, photometry | spectra if band < redshift else spectra | photometry
+    )
+    assert (bands["z"]["mag"], bands["z"]["filter"]) == (band, "sdss_z0")
+    assert tomllib.loads(page.text)["z_spec"] == redshift
+
+
+@pytest.mark.parametrize(
+    ("unit", "zero_point"),
+    [("_mJy", 16.4), (" (uJy)", 23.9), ("nJy", 31.4), ("_microJy", 23.9), ("Jy", 8.9)],
+)
+def test_a_unit_in_a_columns_name_keeps_its_prefix(tmp_path, unit, zero_point):
+    columns = fluxes("{}_flux" + unit, "{}_err_flux" + unit, "gri", zero_point)
+    assert read_back(tmp_path, columns)[2] == pytest.approx(dict.fromkeys("gri", 0), abs=0.01)
+
+
+def test_a_flux_scaled_by_vega_magnitudes_is_put_on_ab(tmp_path):
+    """As in SDSS's DR16 quasar catalogue."""
+    wise, shifts = ["W1", "W2"], np.array([-2.699, -3.339]) - 1
+    columns = mags("modelMag_{}", "modelMagErr_{}", "ugriz")
+    columns |= fluxes("{}_FLUX", "{}_FLUX_IVAR", wise, 22.5, shifts)
+    columns |= {"W1_MAG": AB + shifts[0], "W2_MAG": AB + shifts[1]}
+    page, _, errors = read_back(tmp_path, columns)
+    assert [errors["w1"], errors["w2"]] == pytest.approx([-1, -1], abs=0.01)
+    assert any("suggest Vega" in line for line in page.todo)
+
+
+def test_vistas_y_is_on_the_system_of_its_other_bands(tmp_path):
+    columns = mags("hsc_{}_mag", "hsc_{}_magerr", "gri", 1)
+    columns |= vizier(["Y", "J", "Ks"], shifts=[-0.6, -0.916, -1.827])
+    errors = read_back(tmp_path, columns, ["vista"])[2]
+    assert [errors[band] for band in ("y", "j", "ks")] == pytest.approx([0] * 3, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("columns", "said"),
+    [
+        (vizier("BVRI"), "For r, i: the magnitudes are taken as AB"),
+        (SDSS | mags("t2_w{}mpro", "t2_w{}sigmpro", "12"), 'mag = "t2_w1mpro"'),
+        (mags("hsc_{}", "hsc_{}_err", "gr") | each("A_{}", "gr", 0.1), "'A_g' may give Galactic"),
+        (mags("dered_{}", "err_{}", "ugriz") | vizier(["NUV"]), "For nuv: unlike the other"),
+    ],
+)
+def test_what_may_be_wrong_or_left_out_is_said(tmp_path, columns, said):
+    assert said in read_back(tmp_path, columns)[0].text

@@ -28,6 +28,7 @@ class DraftBand:
         survey: The preset that knows its filter, and `known` that preset's entry for it.
         by_preset: Whether that preset also described its columns.
         dereddened: Whether its values are known to be corrected for Galactic extinction.
+        scaled_by: The column of magnitudes from which its flux has its zero point.
     """
 
     name: str
@@ -37,6 +38,7 @@ class DraftBand:
     known: SurveyBand = field(default_factory=SurveyBand)
     by_preset: bool = False
     dereddened: bool = False
+    scaled_by: str = ""
     doubts: list[str] = field(default_factory=list)
     objection: str = ""
 

@@ -10,7 +10,7 @@ from photzplug.commands.init.draft_band import DraftBand
 from photzplug.commands.init.sample import Sample
 from photzplug.commands.init.surveys import MatchedPreset
 
-_DUST_COLUMNS = r"(\w+_)?e_?b_?v(_\w+)?", r"(mw_transmission|extinction)_\w+"
+_DUST_COLUMNS = r"(\w+_)?e_?b_?v(_\w+)?", r"(mw_transmission|extinction)_\w+", "a_[ugrizy]"
 _NEGLIGIBLE = 3.0  # microns, beyond which extinction is under a twentieth of that in g
 
 
@@ -35,13 +35,16 @@ def settle_dust(
         for band in (band for band in bands if not _has_own_column(band)):
             band.settings["extinction"] = band.known.extinction if band in wanting else 0
     left = [band for band in raw if band.wavelength < _NEGLIGIBLE and not (ebv and band in wanting)]
+    unlike = "unlike the other bands, they are not corrected here for Galactic extinction"
     if ebv or any(map(_has_own_column, bands)):
-        doubt = "unlike the other bands, they are not corrected here for Galactic extinction"
+        doubt = unlike
     elif columns := sample.named(*_DUST_COLUMNS):
         doubt = (
             f"column {columns[0]!r} may give Galactic extinction. If the photometry is not yet "
             "corrected, set `ebv` and each band's `extinction`, or its `transmission`"
         )
+    elif any(band.dereddened for band in bands):
+        doubt = unlike
     else:
         return None
     for band in left:

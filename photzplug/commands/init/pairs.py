@@ -22,7 +22,7 @@ from photzplug.commands.init.sample import Sample
 from photzplug.filters.instruments import find_instrument
 
 _ERROR = re.compile(r"errors?|err|uncertainty|unc|sigma|sig|ivar|^e|^d|(?<=_)e$", re.IGNORECASE)
-_MAGNITUDE = re.compile(r"magnitudes?|mags?|^m(?=_)|(?<=_)m$", re.IGNORECASE)
+_MAGNITUDE = re.compile(r"magnitudes?|mags?|mpro|^m(?=_)|(?<=_)m$", re.IGNORECASE)
 _FLUX = re.compile(r"flux|fnu|^f(?=_|\d+$|[a-z]\d?$)|(?<=_)f$", re.IGNORECASE)
 # Derived from a redshift, measured from a spectrum, or at wavelengths that are not fitted.
 _NOT_PHOTOMETRY = re.compile(

@@ -27,6 +27,7 @@ _IDS = (
 )
 _PARTS = "(field|tile|tract|brick|pointing)(_?(id|name))?"  # each may number its sources afresh
 _SPECTROSCOPIC = SPECTROSCOPIC_Z, r"(\w+_)?(z_?spec|spec_?z)(_\w+)?", TRUE_Z
+_PLAIN = "redshift", "z", "(redshift|z)_[12]"  # a join parts SDSS's z from its z band so
 _ABOUT_A_VALUE = re.compile(r"(?i)err|unc|sig|flag|qual|conf|warn|rms|peak|snr|^e_|_e$")
 # A name with one of these words, or a code's, is of photometric redshifts, or of a blend with them.
 _NOT_ONLY_SPECTRA = "phot|best|comb|merge|grism|(^|_)(or|else|and|any|mix(ed)?|zp|pz|zph)(_|$)"
@@ -93,7 +94,7 @@ def draft_redshift(
         The column's name, or None.
     """
     named = [name for name in sample.named(*_SPECTROSCOPIC) if _could_be_redshifts(sample, name)]
-    plain = [name for name in sample.named("redshift", "z") if _could_be_redshifts(sample, name)]
+    plain = [name for name in sample.named(*_PLAIN) if _could_be_redshifts(sample, name)]
     found = [*named, *(name for name in plain if not _could_be_the_z_band(sample, name))]
     if not found:
         lack = "No column of spectroscopic redshifts was found."
@@ -187,5 +188,5 @@ def _could_be_the_z_band(sample: Sample, name: str) -> bool:
     unit = sample.unit(name)
     if units.microjansky(unit) or units.is_magnitude(unit):
         return True
-    siblings = bands_beside_z(sample.cells) if name.lower() == "z" else []
+    siblings = bands_beside_z(sample.cells) if name[0] in "zZ" else []
     return any(not sample.looks_like_magnitudes(other) for other in siblings)

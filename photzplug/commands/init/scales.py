@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -23,6 +24,8 @@ _COMMON_UNITS = ("uJy", "nJy", "nanomaggy", "mJy", "Jy", "erg s-1 cm-2 Hz-1", "W
 _EAZY_ZERO_POINT = 25.0
 _USUAL_MEDIANS = 15.0, 28.5  # AB magnitudes of extragalactic catalogues
 _POSSIBLE_MEDIANS = 5.0, 32.0
+_ON_VEGA = re.compile(r"[URIZY]c?mag(_\w+)?")  # VizieR's capitals: Johnson-Cousins, UKIDSS, VISTA
+_TO_AB = "remove `system` and `vega_offset`"
 _NEAR_INFRARED, _MID_INFRARED = 1.1, 4.0  # microns; Vega is still common beyond the first
 
 
@@ -35,11 +38,13 @@ def settle_units(bands: Sequence[DraftBand], sample: Sample) -> None:
             continue
         size = _size(settings)
         implied = _zero_point(sample, band)
-        if named := next(filter(units.microjansky, words(band.column)[1:]), None):
-            _set_scale(settings, {"unit": named})
+        named = next(filter(units.microjansky, words(band.column)[1:]), "")
+        if _is_possible(_size({"unit": named}), band, sample):
+            _set_scale(settings, {"unit": named.replace("jy", "Jy")})
         elif implied is not None and not (size and abs(np.log10(flux_at(implied) / size)) < 0.4):
             _set_scale(settings, {"zero_point": implied})
-        elif not (size and _lies_within(_POSSIBLE_MEDIANS, size * _typical(sample, [band]))):
+            band.scaled_by = magnitude_twin(sample, band.column) or ""
+        elif not _is_possible(size, band, sample):
             unknown.append(band)
     if unknown:
         _guess_unit(unknown, sample)
@@ -48,21 +53,24 @@ def settle_units(bands: Sequence[DraftBand], sample: Sample) -> None:
 def settle_systems(bands: Sequence[DraftBand], sample: Sample) -> None:
     """Tell Vega from AB in those `bands` of `sample` whose columns no preset describes."""
     in_doubt = defaultdict(list)
-    for band in (band for band in bands if "mag" in band.settings and not band.by_preset):
-        spelt = band.column.lower()
-        stated = units.magnitude_system(sample.unit(band.column))
-        if stated == "vega" or (not stated and "vega" in spelt):
+    for band in (band for band in bands if not band.by_preset):
+        if not (column := band.settings.get("mag", band.scaled_by)):
+            continue
+        stated = units.magnitude_system(sample.unit(column))
+        if stated == "vega" or (not stated and "vega" in column.lower()):
             _put_on_vega(band)
-        elif not (stated or "ab" in words(spelt)) and _may_be_on_vega(band):
-            in_doubt[band.survey and band.survey.name].append(band)
-    for group in in_doubt.values():
+        elif not (stated or "ab" in words(column.lower())) and _may_be_on_vega(band):
+            in_doubt[band.survey and band.survey.name, bool(band.scaled_by)].append(band)
+    for (_, are_fluxes), group in in_doubt.items():
         if _too_red_for_ab(group, bands, sample):
-            doubt = "their colours suggest Vega; if they are AB, remove `system` and `vega_offset`"
+            cure = "take AB minus Vega off `zero_point`" if are_fluxes else _TO_AB
+            doubt = f"their colours suggest Vega; if they are AB, {cure}"
             for band in group:
                 _put_on_vega(band)
         else:
-            doubt = 'the magnitudes are taken as AB; if they are not, add system = "vega"'
-            if any(band.name not in VEGA_OFFSETS for band in group):
+            cure = "add AB minus Vega to `zero_point`" if are_fluxes else 'add system = "vega"'
+            doubt = f"the magnitudes are taken as AB; if they are not, {cure}"
+            if not are_fluxes and any(band.name not in VEGA_OFFSETS for band in group):
                 doubt += " and `vega_offset`"
         for band in group:
             band.doubts.append(doubt)
@@ -70,20 +78,30 @@ def settle_systems(bands: Sequence[DraftBand], sample: Sample) -> None:
 
 def _may_be_on_vega(band: DraftBand) -> bool:
     """A preset gives no offset for a band that is always on AB."""
-    has_offset = band.survey is None or band.known.vega_offset is not None
-    return has_offset and _NEAR_INFRARED < band.wavelength < np.inf
+    if band.survey:
+        return band.known.vega_offset is not None
+    return _NEAR_INFRARED < band.wavelength < np.inf or bool(_ON_VEGA.fullmatch(band.column))
 
 
 def _put_on_vega(band: DraftBand) -> None:
-    band.settings["system"] = "vega"
-    if band.known.vega_offset is not None:
-        band.settings["vega_offset"] = band.known.vega_offset
+    offset = band.known.vega_offset
+    if not band.scaled_by:
+        band.settings |= {"system": "vega"} | ({} if offset is None else {"vega_offset": offset})
+    elif offset is None:
+        band.objection = f"{band.scaled_by!r} is on Vega; add AB minus Vega to `zero_point`"
+    else:
+        band.settings["zero_point"] = round(band.settings["zero_point"] + offset, 3)
+
+
+def _is_possible(microjansky: float, band: DraftBand, sample: Sample) -> bool:
+    """Whether a unit of this size makes the sources as bright as any survey's."""
+    return _lies_within(_POSSIBLE_MEDIANS, microjansky * _typical(sample, [band]))
 
 
 def _too_red_for_ab(group: list[DraftBand], bands: Sequence[DraftBand], sample: Sample) -> bool:
     """Whether a band near 3 microns outshines the reddest optical one by its whole Vega offset."""
     probes = [b for b in group if 2 < b.wavelength < _MID_INFRARED and b.known.vega_offset]
-    optical = [b for b in bands if 0.6 < b.wavelength < _NEAR_INFRARED]
+    optical = [b for b in bands if 0.6 < b.wavelength < _NEAR_INFRARED and b not in group]
     if not (probes and optical):
         return False
     pair = {"optical": max(optical, key=lambda b: b.wavelength), "infrared": probes[0]}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache
@@ -14,6 +13,7 @@ import numpy as np
 from photzplug.catalog import units
 from photzplug.catalog.cuts import Cut
 from photzplug.commands.init.draft_band import STAND_IN_ERROR, DraftBand
+from photzplug.commands.init.joins import JoinedColumns
 from photzplug.commands.init.page import Page
 from photzplug.commands.init.sample import Sample
 from photzplug.config.preset import COLUMN_KEYS, DataModel, Layout
@@ -21,7 +21,6 @@ from photzplug.contracts import Preset
 from photzplug.errors import ConfigError, InputError, PhotzplugError
 from photzplug.plugin_host.registry import registry
 
-_JOIN_MARKS = ("1", "2", "x", "y")  # what TOPCAT, astropy and pandas add to a name that clashes
 _BRIGHTEST = 4  # No catalogue's median magnitude is below this, and few of its redshifts above.
 
 
@@ -37,15 +36,11 @@ class MatchedPreset:
     def __init__(self, model: DataModel, sample: Sample, chosen: bool = False) -> None:
         self.model, self.chosen, self._sample = model, chosen, sample
         names = [*sample.cells, *sample.vectors]
-        self._columns = {name.casefold(): name for name in reversed(names)}
-        own = "|".join(map(re.escape, (model.name, *model.words)))
-        affix = re.compile(rf"^({own})[_.]|_({own}|{'|'.join(_JOIN_MARKS)})$")
-        for name in names:
-            self._columns.setdefault(affix.sub("", name.casefold()), name)
+        self._columns = JoinedColumns(names, (model.name, *model.words))
 
     def columns(self, names: Sequence[str]) -> list[str]:
         """The catalogue's spellings of those `names` that it has, with one value a row."""
-        found = (self._columns.get(name.casefold()) for name in names)
+        found = map(self._columns.find, names)
         return [name for name in found if name in self._sample.cells]
 
     def cuts(self, cuts: Sequence[Cut]) -> Iterator[tuple[Cut, np.ndarray]]:
@@ -64,9 +59,8 @@ class MatchedPreset:
             errors: Each column's errors by the general rule, for magnitudes whose error column
                 was renamed.
         """
-        read = ((layout, list(self._read(layout, errors))) for layout in self.model.photometry)
-        layouts = [bands for lay, bands in read if not lay.complete or len(bands) == len(lay.bands)]
-        layouts.sort(key=lambda bands: (-sum(band.has_errors for band in bands), -len(bands)))
+        layouts = [self._read_joined(layout, errors) for layout in self.model.photometry]
+        layouts.sort(key=_lack)
         found: dict[str, DraftBand] = {}
         for bands in layouts:
             # Colours between two kinds of measurement are wrong, so layouts are not mixed.
@@ -77,18 +71,35 @@ class MatchedPreset:
 
     def is_vouched_for(self) -> bool:
         """Whether the user, or a column that the preset requires, points to it."""
-        return self.chosen or any(self._has_any(lay.requires) for lay in self.model.photometry)
+        return self.chosen or any(map(self._sign, self.model.photometry))
 
-    def _has_any(self, names: Sequence[str]) -> bool:
-        return any(name.casefold() in self._columns for name in names)
+    def _sign(self, layout: Layout) -> str | None:
+        """The first that is there of the columns that the `layout` requires."""
+        return next(filter(None, map(self._columns.find, layout.requires)), None)
 
-    def _read(self, layout: Layout, errors: Mapping[str, str]) -> Iterator[DraftBand]:
-        if layout.requires and not (self.chosen or self._has_any(layout.requires)):
-            return
+    def _read_joined(self, layout: Layout, errors: Mapping[str, str]) -> list[DraftBand]:
+        """The layout's bands, from the likeliest of the joined tables that have their names."""
+        sign = self._sign(layout)
+        if layout.requires and not (self.chosen or sign):
+            return []
+        is_id = not (sign in self._sample.cells and self._sample.looks_like_magnitudes(sign))
+        read = (list(self._read(layout, m, errors)) for m in self._columns.marks(sign, is_id))
+        whole = [bands for bands in read if not layout.complete or len(bands) == len(layout.bands)]
+        best = min(whole, key=_lack, default=[])
+        rivals = {(b.name, b.column) for bands in whole for b in bands if layout.requires}
+        for band in best:
+            if any(name == band.name and column != band.column for name, column in rivals):
+                band.doubts.append(
+                    "two of the joined tables have columns of these names; check that those "
+                    f"taken are {self.model.name}'s"
+                )
+        return best
+
+    def _read(self, layout: Layout, mark: str, errors: Mapping[str, str]) -> Iterator[DraftBand]:
         sample, kind = self._sample, "mag" if "mag" in layout.settings else "flux"
         is_vector = "{band}" not in layout.settings[kind]
         for place, (name, label) in enumerate(zip(layout.bands, layout.labels, strict=True)):
-            settings = self._spell(layout, label, len(layout.bands) if is_vector else None)
+            settings = self._spell(layout, label, mark, len(layout.bands) if is_vector else None)
             if (value := settings.get(kind)) is None:
                 continue
             if not {"err", "ivar"} & set(settings):
@@ -107,12 +118,12 @@ class MatchedPreset:
             _settle_scale(band, sample.unit(value))
             yield band
 
-    def _spell(self, layout: Layout, label: str, width: int | None) -> dict[str, Any]:
+    def _spell(self, layout: Layout, label: str, mark: str, width: int | None) -> dict[str, Any]:
         """The layout's settings for one band, less those whose columns are not there."""
         settings, vectors = {}, self._sample.vectors
         for key, value in layout.settings.items():
             if key in COLUMN_KEYS and isinstance(value, str):
-                value = self._columns.get(value.replace("{band}", label).casefold())
+                value = self._columns.find(value.replace("{band}", label), mark)
                 if (
                     value is None
                     or (vectors[value].shape[1] if value in vectors else None) != width
@@ -138,6 +149,10 @@ class MatchedPreset:
                     f"by column {cut.column!r}, {share:.0%} of the rows are from {camera.title}, "
                     "whose filters differ; run the two parts as two fields"
                 )
+
+
+def _lack(bands: Sequence[DraftBand]) -> tuple[int, int]:
+    return -sum(band.has_errors for band in bands), -len(bands)
 
 
 def _settle_scale(band: DraftBand, stated: str) -> None:
