@@ -12,6 +12,7 @@ nav:
       - tutorial.md
       - switching.md
       - merging.md
+      - luminosity-function.md
       - scale.md
       - glossary.md
   - Reference:
