@@ -24,6 +24,7 @@ from photzplug.inputs.partitions import find_partitions
 from photzplug.model import other_columns, saving
 from photzplug.model.grid_choice import members_and_grid, reach_of_members
 from photzplug.model.model import Model, rows_per_chunk
+from photzplug.output.hats import Hats
 from photzplug.output.manifest import describe_run, model_digest
 from photzplug.output.scores import score_names, write_scores
 from photzplug.output.streaming import Execution, Stream
@@ -31,7 +32,7 @@ from photzplug.output.table import Counts, Layout
 from photzplug.parallel import Progress
 from photzplug.plugin_host import options
 from photzplug.storage import staging
-from photzplug.storage.names import MODEL, PARTS, PROVENANCE, table_names
+from photzplug.storage.names import HATS, MODEL, PARTS, PROVENANCE, table_names
 from photzplug.storage.publishing import require_apart
 from photzplug.zero_points.corrections import parse_corrections
 
@@ -188,7 +189,6 @@ class Job:
             suffixes,
             chunk_rows,
             _attributes_of(model, recognised),
-            model.extra_columns,
         )
 
     def _output(self, settings: Mapping[str, Any]) -> Output:
@@ -207,6 +207,7 @@ class Job:
     ) -> AbstractContextManager[staging.Stage]:
         suffixes = [*(f"_{name}" for name in output.also), ""]
         tables = [PARTS] if partitions[0].key else table_names(output.pz, output.summary, suffixes)
+        tables += [HATS] if Hats.of(partitions) else []
         manifest = manifest | describe_run(output, partitions, self.chunk_rows)
         names = [*tables, *names, PROVENANCE]
         inputs = [*paths_in(settings), *(path for p in partitions for path in p.paths)]

@@ -11,6 +11,7 @@ from photzplug.errors import CompanionError, InputError, PhotzplugError
 from photzplug.plugin_host.detect import as_input_error, identify, is_pz, open_as
 from photzplug.storage.hdf5 import is_model
 from photzplug.storage.listing import files_below
+from photzplug.storage.names import HATS, output_folder
 
 _SUFFIXES = re.compile(
     r"(\.(data|zout|snappy|zstd|gz|fits?|e?csv|txt))*\.(h5|hdf5|bz2|[a-z_]+)$", re.IGNORECASE
@@ -45,6 +46,8 @@ def list_files(source: Path) -> list[tuple[str, Path]]:
     """
     root, names = files_below(source)
     files = [name for name in names if not any(map(_RECORD.fullmatch, name.parts))]
+    if output_folder(root):
+        files = [name for name in files if name.parts[0] != HATS]
     # A HATS catalogue keeps maps and lists beside its pixels, and a collection has margins too.
     if pixels := [name for name in files if "Norder=" in str(name)]:
         files = pixels

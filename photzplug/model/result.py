@@ -15,6 +15,7 @@ from photzplug.contracts import OutputColumn
 from photzplug.data.grid import Grid
 from photzplug.data.pdfs import SUMMARY_COLUMNS, PDFs, Rows
 from photzplug.data.sources import Sources, concatenate_column
+from photzplug.model.descriptions import describe
 from photzplug.model.flags import Flag
 
 if TYPE_CHECKING:
@@ -33,7 +34,7 @@ class Result:
         notes: What was assumed or doubted.
         tally: How the catalogue's cells were read.
         member_counts: For how many sources each member had a P(z).
-        described: The units and meanings of the columns that plugins added.
+        described: The units and meanings of the columns.
     """
 
     pdfs: PDFs
@@ -55,7 +56,8 @@ class Result:
 
         table = Table(self.columns, copy=False)
         for name, column in self.described.items():
-            table[name].unit, table[name].description = column.unit or None, column.description
+            if name in table.colnames:
+                table[name].unit, table[name].description = column.unit or None, column.description
         return table
 
     def __len__(self) -> int:
@@ -109,7 +111,10 @@ class Result:
                 if name.casefold() not in ("id", "z_spec")
             },
         }
-        return cls(PDFs(grid, values, present, grid.z_range), columns, described=extra)
+        units = {name: sources.units.get(name, "") for name in kept}
+        described = describe(sources.populations, units, extra)
+        described = {name: described[name] for name in columns if name in described}
+        return cls(PDFs(grid, values, present, grid.z_range), columns, described=described)
 
     def fill(self, rows: Rows, pdfs: PDFs, columns: Mapping[str, np.ndarray]) -> None:
         self.pdfs.values[rows], self.pdfs.present[rows] = pdfs.values, pdfs.present

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from photzplug.inputs.join import require_matches
 from photzplug.inputs.joined_catalog import JoinedCatalog, Partition, ReadSettings
 from photzplug.output.cluster import map_on_cluster
+from photzplug.output.hats import Hats
 from photzplug.output.table import Counts, Layout, Producer, TableOutput
 from photzplug.parallel import Progress, map_on_threads
 from photzplug.storage.names import PARTS
@@ -35,9 +36,17 @@ class Stream:
     layout: Layout
     stage: Stage
     check: Callable[[JoinedCatalog], JoinedCatalog] | None = None
+    hats: Hats | None = None
 
     def write(self, partitions: Sequence[Partition], execution: Execution) -> Counts:
         """Write what is not yet written."""
+        hats = Hats.of(partitions)
+        counts = replace(self, hats=hats)._write(partitions, execution)
+        if hats:
+            hats.finish(partitions, self.stage.folder)
+        return counts
+
+    def _write(self, partitions: Sequence[Partition], execution: Execution) -> Counts:
         earlier = [TableOutput.finished(self._scratch(n)) for n in range(len(partitions))]
         counts = sum(filter(None, earlier), Counts())
         left = [(n, partition) for n, partition in enumerate(partitions) if earlier[n] is None]
@@ -111,7 +120,8 @@ class Stream:
     def _table(self, number: int, partition: Partition) -> TableOutput:
         opened, folder = partition.open(self.reading), self._folder(partition)
         opened = self.check(opened) if self.check else opened
-        return TableOutput(self.producer, opened, self.layout, folder, self._scratch(number))
+        pixel = self.hats.pixel(partition, self.stage.folder) if self.hats else None
+        return TableOutput(self.producer, opened, self.layout, folder, self._scratch(number), pixel)
 
     def _folder(self, partition: Partition) -> Path:
         return self.stage.folder / PARTS / partition.key if partition.key else self.stage.folder

@@ -12,6 +12,7 @@ import numpy as np
 from photzplug.contracts import OutputColumn
 from photzplug.data.ids import to_utf8
 from photzplug.errors import ConfigError
+from photzplug.output import metadata
 from photzplug.storage.names import OUTPUT_FORMAT_VERSION
 
 Columns = dict[str, np.ndarray]
@@ -31,12 +32,7 @@ def write_fits(
     header = fits.BinTableHDU(np.empty(0, record), name="PHOTOZ").header
     header["NAXIS2"] = n_rows
     header["PZFORMAT"] = OUTPUT_FORMAT_VERSION, "photzplug output format"
-    for place, name in enumerate(next(parts()), 1):
-        if column := described.get(name):
-            cards = {f"TUNIT{place}": column.unit, f"TCOMM{place}": column.description}
-            header.update(
-                {k: text.encode("unicode_escape").decode() for k, text in cards.items() if text}
-            )
+    metadata.add_to_header(header, list(next(parts())), described)
     for place in nulls:
         header[f"TNULL{place + 1}"] = np.iinfo(record[place].base).min
     with path.open("wb") as file:
@@ -57,9 +53,7 @@ def write_parquet(
 
     tables = (pa.table({name: _for_arrow(v) for name, v in part.items()}) for part in parts())
     group = _next_group(tables)
-    schema = pa.schema(_described(field, described) for field in group[0].schema).with_metadata(
-        {"photzplug_format_version": str(OUTPUT_FORMAT_VERSION)}
-    )
+    schema = metadata.described_schema(group[0].schema, described)
     with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
         while group:
             writer.write_table(pa.concat_tables([table.cast(schema) for table in group]))
@@ -67,13 +61,6 @@ def write_parquet(
 
 
 WRITERS = {"fits": write_fits, "parquet": write_parquet}
-
-
-def _described(field: Any, described: Mapping[str, OutputColumn]) -> Any:
-    if (column := described.get(field.name)) is None:
-        return field
-    facts = {"unit": column.unit, "description": column.description}
-    return field.with_metadata({key: text for key, text in facts.items() if text})
 
 
 def _next_group(tables: Iterable[Any]) -> list[Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -21,6 +21,7 @@ from photzplug.errors import InputError, OutputError
 from photzplug.inputs.joined_catalog import JoinedCatalog
 from photzplug.model.result import Result
 from photzplug.output import summary_file
+from photzplug.output.hats import Pixel
 from photzplug.output.pz_file import PzFile
 from photzplug.storage.names import PROVENANCE, pz_name, summary_name, table_names
 from photzplug.storage.staging import read_json, record_files, replacing, write_json
@@ -46,7 +47,6 @@ class Layout:
     suffixes: dict[str, str]
     chunk_rows: int
     attributes: dict[str, Any]
-    described: Mapping[str, OutputColumn] = field(default_factory=dict)
 
     def pz_name(self, consensus: str) -> str:
         return pz_name(self.suffixes[consensus])
@@ -114,6 +114,7 @@ class TableOutput:
     layout: Layout
     folder: Path
     scratch: Path
+    pixel: Pixel | None = None
     pz_files: dict[str, PzFile] = field(default_factory=dict)
 
     @property
@@ -173,15 +174,25 @@ class TableOutput:
                 rows[key] = values
                 if np.ma.is_masked(values):
                     arrays[f"{name}.{key}"] = np.ma.getmaskarray(values)
-        facts = {"counts": counts.to_dict(), "checksums": checksums, "columns": list(first.columns)}
+        facts: dict[str, Any] = {
+            "counts": counts.to_dict(),
+            "checksums": checksums,
+            "columns": list(first.columns),
+        }
+        if start == 0:
+            facts["described"] = [asdict(column) for column in first.described.values()]
         with replacing(self._part(start)) as temporary:
             np.savez(temporary, facts=json.dumps(facts), **arrays)
 
     def finish(self) -> Counts:
+        described = {entry["name"]: OutputColumn(**entry) for entry in self._facts(0)["described"]}
+        if self.pixel:
+            main = partial(self._columns, next(iter(self.layout.suffixes)))
+            self.pixel.write(main, described)
         for name in self.layout.suffixes:
             with replacing(self.folder / self.layout.summary_name(name)) as path:
                 write = summary_file.WRITERS[self.layout.summary]
-                write(path, partial(self._columns, name), len(self.opened), self.layout.described)
+                write(path, partial(self._columns, name), len(self.opened), described)
         joins = self.opened.joined.items()
         counts = Counts(
             matched={name: join.n_matched for name, join in joins},

@@ -13,6 +13,7 @@ METRICS = "metrics.json"
 REPORT = ("report.html", "figures")
 PROVENANCE = "provenance.json"
 PARTS = "parts"  # has a folder for each partition of the input
+HATS = "hats"  # the summary once more, as a HATS catalogue, if the input was one
 
 
 def pz_name(suffix: str = "") -> str:
