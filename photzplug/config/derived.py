@@ -50,7 +50,7 @@ class Derived:
                 distance_table(given.cosmology)
         if len(given.rest_frame) > MAX_FILTERS:
             raise ConfigError(f"derived.rest_frame: the limit is {MAX_FILTERS} filters")
-        filters = {}
+        filters: dict[str, Any] = {}
         for name, entry in given.rest_frame.items():
             where = f"derived.rest_frame.{name}"
             if not re.fullmatch(r"\w{1,40}", name, re.ASCII):
@@ -68,7 +68,9 @@ class Derived:
     def derivers(self, method: MethodSpec, radio: Radio | None) -> dict[str, PluginSpec[Deriver]]:
         """The derivers that propose themselves and have no entry in `method`, then the entries."""
         estimators = {name: entry.choice.plugin.name for name, entry in method.estimators.items()}
-        wanted = Wanted(estimators, self.rest_frame, self.cosmology, radio and options.dump(radio))
+        wanted = Wanted(
+            estimators, self.rest_frame, self.cosmology, options.dump(radio) if radio else None
+        )
         listed = {choice.plugin for choice in method.derivers.values()}
         proposed = {}
         for offer in registry.offers(Deriver) if self.write else ():
