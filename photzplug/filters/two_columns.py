@@ -27,11 +27,12 @@ _COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?]).*")  # Spreadsheets mark errors as
 
 
 class TwoColumns(NamedTuple):
-    """A file's numbers in the order of its rows, and the unit that its header gives, if any."""
+    """A file's numbers in the order of its rows, the unit that it gives, and its header."""
 
     wavelength: np.ndarray
     values: np.ndarray
     unit: str | None
+    header: str = ""
 
 
 def wavelength_unit(typed: str) -> str:
@@ -86,7 +87,7 @@ def read_two_columns(path: Path) -> TwoColumns:
         for unit, spellings in _UNIT_SPELLINGS.items()
         if re.search(_TITLE.format(spellings), header, re.IGNORECASE)
     ]
-    return TwoColumns(wavelength, values, units[0] if len(units) == 1 else None)
+    return TwoColumns(wavelength, values, units[0] if len(units) == 1 else None, header)
 
 
 def parse_two_columns(lines: list[tuple[int, str]]) -> tuple[np.ndarray, np.ndarray]:

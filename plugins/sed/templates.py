@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -19,6 +20,12 @@ MAX_TEMPLATES = 100
 NORMAL_WAVELENGTH = 5500.0
 MUST_COVER = (4000.0, 6000.0)
 COMPARED = (1300.0, 50_000.0)
+# Models start at 91 Angstrom or 9.1 nm, and reach far enough to cover the optical in either unit.
+SHORTEST = 85.0
+FLUX_TITLES = {
+    "f_nu": r"\b[fls]_?(nu|\u03bd)\b|jy\b|/ ?hz\b|\bhz\^?-1",
+    "f_lambda": r"\b[fl]_?(lam(bda)?|\u03bb)\b|/ ?(a|aa|\u00e5|angstrom|nm|um|micron)\b",
+}
 FAINTEST = 1e-5  # of f_nu at 5500 Angstrom
 SMOOTHING = 8  # pixels, before SEDs are compared or joined
 PER_COMPONENT = (
@@ -73,6 +80,12 @@ def _on_pixels(
             f"the template {path} must cover {MUST_COVER[0]:g} to {MUST_COVER[1]:g} Angstrom at "
             'rest. If its wavelengths are not in Angstrom, set template_unit = "nm" or "um"'
         )
+    if wavelength[0] < SHORTEST and not (unit or points.unit):
+        raise InputError(
+            f"the template {path} starts at {wavelength[0]:g}, which may be in nm or microns. "
+            'Set template_unit = "Angstrom", "nm" or "um"'
+        )
+    _check_flux_title(path, points.header, "f_lambda" if per_wavelength else "f_nu")
     f_nu = points.values[order].clip(0) * (wavelength**2 if per_wavelength else 1)
     centres = population.ln_wavelength
     edges = np.append(centres, centres[-1] + population.pixel) - population.pixel / 2
@@ -84,6 +97,16 @@ def _on_pixels(
     if not 0 < normal < np.inf:
         raise InputError(f"the template {path} has no flux at {NORMAL_WAVELENGTH:g} Angstrom")
     return np.asarray(np.log(np.maximum(pixels / normal, FAINTEST)))
+
+
+def _check_flux_title(path: Path, header: str, taken_as: str) -> None:
+    header = re.sub(r"(?i)(wave\w*|\blambda) ?/ ?\w+", "", header)  # a unit of wavelength
+    said = [kind for kind, title in FLUX_TITLES.items() if re.search(title, header, re.IGNORECASE)]
+    if said and taken_as not in said:
+        raise InputError(
+            f"the header of the template {path} says {said[0]}, but it would be read as "
+            f'{taken_as}. Set template_flux = "{said[0]}", or correct the header'
+        )
 
 
 def _complete(ln_sed: np.ndarray, population: Population) -> tuple[int, np.ndarray]:
