@@ -19,6 +19,7 @@ _SPELLINGS = {
     "SPIRE": r"spire\d*",
     "GALEX": r"galex",
     "UVOT": r"uvot",
+    "UVIT": r"uvit|astrosat",
     "Euclid/VIS": r"euclid vis",
     "Euclid/NISP": r"nisp|euclid [yjh]",
     "Roman": r"roman",

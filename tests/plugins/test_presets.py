@@ -396,3 +396,24 @@ def test_vistas_y_is_on_the_system_of_its_other_bands(tmp_path):
 )
 def test_what_may_be_wrong_or_left_out_is_said(tmp_path, columns, said):
     assert said in read_back(tmp_path, columns)[0].text
+
+
+def test_fluxes_that_cannot_share_a_unit_are_not_given_one(tmp_path):
+    columns = fluxes("{}", "{}_IVAR", ["FUV", "NUV"], 22.5)
+    columns |= fluxes("{}_flux", "{}_flux_err", "gri", 23.9)
+    columns |= fluxes("{}FLUX", "{}FLUX_ERR", "JK", -48.6)
+    errors = read_back(tmp_path, columns)[2]
+    assert list(errors.values()) == pytest.approx([0] * 7, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("columns", "filters"),
+    [
+        (vizier(["J", "H", "Ks"]) | {"AllWISE": IDS}, {None}),
+        (mags("uvit_{}_mag", "uvit_{}_magerr", ["fuv", "nuv"]), {None}),
+        (fluxes("LS10_flux_{}", "LS10_flux_ivar_{}", "gr", 22.5), {"decam_g", "decam_r"}),
+        (fluxes("{}_psfflux_flux", "{}_psfflux_fluxerr", "gr", 31.4), {"hsc_g", "hsc_r"}),
+    ],
+)
+def test_a_band_gets_its_own_surveys_filter_or_none(tmp_path, columns, filters):
+    assert {band.get("filter") for band in read_back(tmp_path, columns)[1].values()} == filters

@@ -27,7 +27,7 @@ class JoinedColumns:
 
     def __init__(self, names: Sequence[str], own: Sequence[str]) -> None:
         self._places = {name: place for place, name in enumerate(names)}
-        self._columns = defaultdict(list)
+        self._columns: dict[str, list[_Column]] = defaultdict(list)
         words = "|".join(map(re.escape, own))
         affix = re.compile(rf"^(?:{words})[_.]|_(?:{words}|({_JOIN_MARK}))$", re.IGNORECASE)
         for name in names:

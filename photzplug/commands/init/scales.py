@@ -46,8 +46,9 @@ def settle_units(bands: Sequence[DraftBand], sample: Sample) -> None:
             band.scaled_by = magnitude_twin(sample, band.column) or ""
         elif not _is_possible(size, band, sample):
             unknown.append(band)
-    if unknown:
-        _guess_unit(unknown, sample)
+    for has_ivar in (True, False):
+        if group := [band for band in unknown if ("ivar" in band.settings) == has_ivar]:
+            _guess_unit(group, sample)
 
 
 def settle_systems(bands: Sequence[DraftBand], sample: Sample) -> None:
@@ -133,14 +134,21 @@ def _zero_point(sample: Sample, band: DraftBand) -> float | None:
 
 
 def _guess_unit(bands: list[DraftBand], sample: Sample) -> None:
-    """One unit for them all: the commonest that makes the sources as bright as most surveys'."""
+    """One unit for all that can share one: the commonest that gives usual magnitudes."""
     typical = _typical(sample, bands)
     scales: list[dict[str, Any]] = [{"unit": unit} for unit in _COMMON_UNITS]
     is_eazy = all(band.column.lower().startswith("f") for band in bands)
     is_eazy &= all(str(band.settings.get("err")).lower().startswith("e") for band in bands)
     scales.insert(0 if is_eazy else len(scales), {"zero_point": _EAZY_ZERO_POINT})
+    if "ivar" in bands[0].settings:  # the habit of SDSS and its heirs
+        scales.sort(key=lambda scale: scale != {"unit": "nanomaggy"})
     likely = [scale for scale in scales if _lies_within(_USUAL_MEDIANS, typical * _size(scale))]
     guess, *others = likely or scales[:1]
+    apart = [band for band in bands if not _is_possible(_size(guess), band, sample)]
+    if 0 < len(apart) < len(bands):
+        _guess_unit(apart, sample)
+        _guess_unit([band for band in bands if band not in apart], sample)
+        return
     median = AB_ZERO_POINT - 2.5 * np.log10(typical * _size(guess))
     doubt = (
         f"the file states no flux unit. {_spelt(guess)} is only a guess, which makes the "
