@@ -324,7 +324,8 @@ def vizier(bands, mark="", shifts=0):
 
 def test_capitals_of_other_surveys_are_not_taken_for_sdss(tmp_path):
     columns = {"SDSS12": IDS} | vizier("GRIZ", shifts=-1) | vizier("ugriz")
-    _, bands, _ = read_back(tmp_path, columns)
+    page, bands, _ = read_back(tmp_path, columns)
+    assert tomllib.loads(page.text)["id"] == "SDSS12"
     assert [bands[band]["mag"] for band in "ugriz"] == [f"{band}mag" for band in "ugriz"]
 
 
