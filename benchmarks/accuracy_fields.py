@@ -45,6 +45,20 @@ class Field:
         return cls(name, settings, Table.read(FIELDS / name / settings.pop("catalog")))
 
     @classmethod
+    def with_filters(cls, name: str, population_file: Path) -> Field:
+        """The field with its filter curves, that population for `sed`, and no P(z) files."""
+        folder = FIELDS / name
+        settings = tomllib.loads((folder / "filters.toml").read_text())
+        for band in settings["bands"].values():
+            if isinstance(curve := band.get("filter"), dict):
+                curve["file"] = folder / curve["file"]
+            elif curve and (folder / curve).exists():
+                band["filter"] = str(folder / curve)
+        settings["estimators"] = {"sed": {"plugin": "sed", "population_file": population_file}}
+        table = Table.read(folder / settings.pop("catalog"))
+        return cls(name, settings | {"external": {}}, table)
+
+    @classmethod
     def _dc2(cls) -> Field:
         training, validation = dc2.load("training"), dc2.load("validation")
         _, magnitudes, errors, z = map(np.concatenate, zip(training, validation, strict=True))
