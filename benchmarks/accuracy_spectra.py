@@ -21,7 +21,7 @@ from spectra_runs import ALL, BOTH, BRIGHT, FILES, NEARBY, NEITHER, ROOT, SED, R
 from photzplug.metrics import figures as metrics
 
 COUNTS = (0, 10, 30, 100, 300)
-LEAST_FOR_MIXTURE = 38
+LEAST_SPECTRA = {FILES: 1, NEITHER: 38}  # for a fit with no filters
 Spectra = int | str
 
 
@@ -107,7 +107,11 @@ HEADER = ["Rows", "Scatter", "Outliers", "CRPS"]
 def all_spectra(study: Study) -> None:
     samples = [*CURVES, Sample("ZFOURGE X-ray sources", "zfourge", "xray")]
     rows = [[sample.label, *study.cells(sample, SED, ALL)] for sample in samples]
-    print_table("With all spectra, and filters.", ["Sample", *HEADER], rows)
+    rows += [
+        [f"{s.label}, faint", *study.cells(s, SED, BRIGHT)]
+        for s in (QUASARS, GALAXIES, JWST, ZFOURGE)
+    ]
+    print_table("With all spectra or the bright ones, and filters.", ["Sample", *HEADER], rows)
     rows = [[s.label, *study.cells(s, FILES, ALL)] for s in CURVES if s.has_files]
     rows += [[f"{s.label}, faint", *study.cells(s, FILES, BRIGHT)] for s in (QUASARS, GALAXIES)]
     rows += [["DC2", *study.cells(Sample("DC2", "dc2"), NEITHER, ALL)]]
@@ -121,17 +125,19 @@ def few_spectra(study: Study) -> None:
     print_table("With few spectra, and filters.", ["Sample", "Spectra", *HEADER], rows)
 
 
-def faint(study: Study) -> None:
+def calibration(study: Study) -> None:
+    faint = [(s, m) for s in (QUASARS, GALAXIES) for m in (SED, FILES)]
+    cases = [(sample, SED, spectra) for spectra in (0, ALL) for sample in CURVES]
+    cases += [(*case, BRIGHT) for case in (*faint, (JWST, SED), (ZFOURGE, SED))]
     rows = []
-    for sample in (QUASARS, GALAXIES, JWST, ZFOURGE):
-        for members in (SED, FILES) if sample.has_files else (SED,):
-            levels = [study.values(sample, members, BRIGHT, key) for key in ("level", "pit")]
-            distances = [metrics.ks_distance(values[np.isfinite(values)]) for values in levels]
-            limit = max(0.08, 1.63 / np.sqrt(np.isfinite(levels[0]).sum()))
-            figures = (f"{value:.3f}" for value in (*distances, limit))
-            rows.append([sample.label, members, *study.cells(sample, members, BRIGHT), *figures])
-    header = ["Sample", "Members", *HEADER, "KS, HPD", "KS, PIT", "Limit"]
-    print_table("Trained on the bright spectra, and scored on the rest.", header, rows)
+    for case in cases:
+        levels = [study.values(*case, key) for key in ("level", "pit")]
+        distances = [metrics.ks_distance(values[np.isfinite(values)]) for values in levels]
+        chance = 1.63 / np.sqrt(np.isfinite(levels[0]).sum())
+        rows.append(
+            [case[0].label, *map(str, case[1:]), *(f"{x:.3f}" for x in (*distances, chance))]
+        )
+    print_table("KS distances.", ["Sample", "Members", "Spectra", "HPD", "PIT", "Chance"], rows)
 
 
 def distant(study: Study) -> None:
@@ -146,7 +152,7 @@ def distant(study: Study) -> None:
 
 
 def points(sample: Sample, members: str) -> list[Spectra]:
-    least = LEAST_FOR_MIXTURE if members == NEITHER else 0
+    least = LEAST_SPECTRA.get(members, 0)
     return [*(count for count in sample.counts if count >= least), ALL]
 
 
@@ -226,7 +232,7 @@ def draw(study: Study, path: Path, samples: Sequence[Sample] = CURVES) -> None:
     figure.savefig(path, dpi=90)
 
 
-PARTS = {part.__name__: part for part in (all_spectra, few_spectra, faint, distant, rules)}
+PARTS = {part.__name__: part for part in (all_spectra, few_spectra, calibration, distant, rules)}
 
 
 def main() -> None:
