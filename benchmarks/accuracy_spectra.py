@@ -238,7 +238,7 @@ PARTS = {part.__name__: part for part in (all_spectra, few_spectra, calibration,
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=", ".join(PARTS))
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=2)
     parser.add_argument("--keep", type=Path, default=ROOT / "build" / "runs")
     parser.add_argument("--figure", type=Path, help="where to draw the learning curves")
     arguments = parser.parse_args()
