@@ -9,6 +9,8 @@ and holds for each band 2 + rank vectors: the mean ln flux, the variance and the
 
 #define LANES 16
 #define STRIDE 8 /* fine cells to a coarse one */
+#define BATCH 8 /* blocks that are scored together */
+#define BANDS_AT_ONCE 12
 #define LOW_RANK 5
 #define HIGH_RANK 8
 #define N_CLASSES 3
@@ -34,7 +36,8 @@ typedef struct {
 
 /* ln prior of each cell at one magnitude, less `ln_peak`. */
 typedef struct {
-    float *fine, *coarse, *coarse_top;
+    float *fine, *coarse;
+    int *tried, n_tried; /* the coarse blocks that pass the cut */
     float ln_peak;
 } Prior;
 
@@ -92,91 +95,198 @@ INLINE void read_source(const Tables *t, const float *flux, const float *error, 
     s->anchor = anchor;
 }
 
-/* The sums of Woodbury's identity: the lower triangle of A, g, and the plain chi^2. */
-#define ADD_BAND(y, weight)                                                       \
-    if (kept) kept->y[j * LANES + i] = y, kept->weight[j * LANES + i] = weight;   \
-    chi2[i] += weight * y * y;                                                    \
-    UNROLLED for (int p = 0; p < rank; p++) {                                     \
-        float weighted = weight * band[(2 + p) * LANES + i];                      \
-        g[p][i] += weighted * y;                                                  \
-        UNROLLED for (int q = 0; q <= p; q++)                                     \
-            a[p][q][i] += weighted * band[(2 + q) * LANES + i];                   \
-    }
+/* Scoring is a long chain of dependent steps. Each step is therefore taken for a batch of blocks
+before the next, which lets the processor overlap them. */
+typedef struct {
+    float a[HIGH_RANK * (HIGH_RANK + 1) / 2][LANES]; /* the lower triangle of Woodbury's A - I */
+    float g[HIGH_RANK][LANES], chi2[LANES];
+    float precision[LANES]; /* 1 / det C is this times 2^exponent */
+    int32_t exponent[LANES];
+} Sums;
 
-/* Moves the exponent of a running product into a sum, so that the product cannot overflow. */
-INLINE float carry_exponent(float product, int32_t *exponent) {
-    uint32_t bits = bits_of_float(product);
-    *exponent += (int32_t)(bits >> 23) - 127;
-    return float_of_bits((bits & 0x007fffffu) | 0x3f800000u);
+typedef struct {
+    float weight[LANES], pull[LANES]; /* 1 / variance, and the residual times that */
+} Weighed;
+
+#define AT(p, q) ((p) * ((p) + 1) / 2 + (q))
+#define EACH_BLOCK for (int c = 0; c < n; c++)
+
+/* Moves the product's exponent into a sum, so that it cannot overflow. */
+INLINE void scale_precision(Sums *restrict sums, int i, float factor) {
+    uint32_t bits = bits_of_float(sums->precision[i] * factor);
+    sums->exponent[i] += (int32_t)(bits >> 23) - 127;
+    sums->precision[i] = float_of_bits((bits & 0x007fffffu) | 0x3f800000u);
 }
 
-INLINE void score_at_rank(const int rank, const float *restrict block, const Source *s,
-                          float freedom, const float *restrict ln_prior,
-                          float *restrict ln_posterior, float *restrict misfit, Terms *kept) {
-    float a[HIGH_RANK][HIGH_RANK][LANES], g[HIGH_RANK][LANES], chi2[LANES], det[LANES];
-    int32_t exponent[LANES];
-    const int width = (2 + rank) * LANES;
-    const float *anchor = block + s->anchor * width;
-    EACH_LANE {
-        chi2[i] = 0, det[i] = 1, exponent[i] = 0;
-        UNROLLED for (int p = 0; p < rank; p++) {
-            g[p][i] = 0;
-            UNROLLED for (int q = 0; q <= p; q++) a[p][q][i] = p == q;
-        }
-    }
-    for (int j = 0; j < s->n_strong; j++) {
-        const float *band = block + s->band[j] * width;
-        const float ln_flux = s->ln_scale[j], noise = s->ratio[j];
+/* For |x| < 80, with a relative error under 4e-6: half the work of `fast_exp`. */
+INLINE float rough_exp(float x) {
+    const float rounder = 12582912.0f, power = x * 1.44269504f, shifted = power + rounder;
+    const float r = power - (shifted - rounder);
+    float series = 1 + r * (0.693124193f + r * (0.240240986f + r * (0.0559064247f
+                   + r * 0.00958285303f)));
+    return float_of_bits(bits_of_float(series) + (bits_of_float(shifted) << 23));
+}
+
+/* `band` and `anchor` are places within a block. */
+INLINE void weigh_strong(const int n, const float *const *blocks, int band, int anchor,
+                         float ln_flux, float noise, Weighed *restrict out, Sums *restrict sums) {
+    EACH_BLOCK {
+        const float *restrict own = blocks[c] + band, *restrict base = blocks[c] + anchor;
         EACH_LANE {
-            float y = ln_flux - band[i] + anchor[i], variance = band[LANES + i] + noise;
-            float weight = 1 / variance;
-            det[i] = carry_exponent(det[i] * variance, &exponent[i]);
-            ADD_BAND(y, weight)
+            float y = ln_flux - own[i] + base[i], weight = 1 / (own[LANES + i] + noise);
+            out[c].weight[i] = weight, out[c].pull[i] = weight * y;
+            sums[c].chi2[i] += weight * y * y;
+            scale_precision(sums + c, i, weight);
         }
     }
-    for (int j = s->n_strong; j < s->n_observed; j++) {
-        const float *band = block + s->band[j] * width;
-        const float ln_error = s->ln_scale[j], flux = s->ratio[j];
-        const float ln_flux = fast_log(larger(flux, 1e-6f));
-        EACH_LANE { /* in units of the error */
-            float ln_model = smaller(larger(band[i] - anchor[i] - ln_error, -9.0f), 20.0f);
-            float model = fast_exp(ln_model);
-            float gap = ln_model - larger(ln_flux, smaller(ln_model, 0.0f));
-            float rise = model - larger(flux, smaller(model, 1.0f));
-            int near = fabsf(gap) < 0.01f;
-            float slope = (near ? model : rise) / (near ? 1 + gap / 2 : gap);
-            float variance = band[LANES + i] * slope * slope + 1;
-            float inverse = 1 / (variance * slope);
-            float y = (flux - model) * variance * inverse, weight = slope * slope * slope * inverse;
-            det[i] = carry_exponent(det[i] * variance, &exponent[i]);
-            ADD_BAND(y, weight)
+}
+
+/* Fluxes are in units of the error. The chord's slope is rise / gap. */
+INLINE void weigh_weak(const int n, const float *const *blocks, int band, int anchor,
+                       float ln_error, float flux, Weighed *restrict out, Sums *restrict sums) {
+    const float ln_flux = fast_log(larger(flux, 1e-6f));
+    /* Bounds that the compiler cannot foresee become plain minima and maxima. */
+    const volatile float bounds[] = {-9, 20, larger(ln_flux, 0), larger(flux, 1)};
+    const float darkest = bounds[0], brightest = bounds[1], ln_cap = bounds[2], cap = bounds[3];
+    float models[BATCH][LANES], gaps[BATCH][LANES];
+    EACH_BLOCK {
+        const float *restrict own = blocks[c] + band, *restrict base = blocks[c] + anchor;
+        EACH_LANE {
+            float ln_model = smaller(larger(own[i] - base[i] - ln_error, darkest), brightest);
+            models[c][i] = rough_exp(ln_model);
+            gaps[c][i] = ln_model - smaller(larger(ln_model, ln_flux), ln_cap);
         }
     }
-    const float tail = freedom + s->n_observed - 1, per_freedom = 1 / freedom;
+    EACH_BLOCK {
+        const float *restrict variance = blocks[c] + band + LANES;
+        EACH_LANE {
+            float model = models[c][i], gap = gaps[c][i];
+            float rise = model - smaller(larger(model, flux), cap), limit = 1 + gap / 2;
+            int near = fabsf(gap) < 0.02f;
+            rise = near ? model : rise, gap = near ? limit : gap;
+            float inverse = 1 / (variance[i] * (rise * rise) + gap * gap);
+            float miss = (flux - model) * gap;
+            out[c].weight[i] = rise * rise * inverse, out[c].pull[i] = miss * rise * inverse;
+            sums[c].chi2[i] += miss * miss * inverse;
+            scale_precision(sums + c, i, gap * gap * inverse);
+        }
+    }
+}
+
+/* Adds some bands to rows `low` to `high` of A and g: as many as the registers hold. */
+INLINE void add_bands(const int low, const int high, const int fresh, const float *restrict block,
+                      const int *places, int n_bands, const Weighed *restrict weighed,
+                      Sums *restrict sums) {
+    float a[HIGH_RANK][HIGH_RANK][LANES], g[HIGH_RANK][LANES];
+    EACH_LANE UNROLLED for (int p = low; p < high; p++) {
+        g[p][i] = fresh ? 0 : sums->g[p][i];
+        UNROLLED for (int q = 0; q <= p; q++) a[p][q][i] = fresh ? 0 : sums->a[AT(p, q)][i];
+    }
+    int j = 0;
+    do {
+        const float *restrict loadings = block + places[j] + 2 * LANES;
+        const Weighed *band = weighed + j * BATCH;
+        EACH_LANE UNROLLED for (int p = low; p < high; p++) {
+            float weighted = band->weight[i] * loadings[p * LANES + i];
+            g[p][i] += band->pull[i] * loadings[p * LANES + i];
+            UNROLLED for (int q = 0; q <= p; q++) a[p][q][i] += weighted * loadings[q * LANES + i];
+        }
+    } while (++j < n_bands);
+    EACH_LANE UNROLLED for (int p = low; p < high; p++) {
+        sums->g[p][i] = g[p][i];
+        UNROLLED for (int q = 0; q <= p; q++) sums->a[AT(p, q)][i] = a[p][q][i];
+    }
+}
+
+/* One step of Gaussian elimination. Only rounding can make a diagonal of A - I negative. */
+INLINE void eliminate(const int rank, const int p, Sums *restrict sums) {
     EACH_LANE {
-        UNROLLED for (int p = 0; p < rank; p++) {
-            float pivot = larger(a[p][p][i], 1.0f), inverse = 1 / pivot;
-            det[i] = carry_exponent(det[i] * pivot, &exponent[i]);
-            chi2[i] -= g[p][i] * g[p][i] * inverse;
-            UNROLLED for (int q = p + 1; q < rank; q++) {
-                float factor = a[q][p][i] * inverse;
-                g[q][i] -= factor * g[p][i];
-                UNROLLED for (int r = p + 1; r <= q; r++) a[q][r][i] -= factor * a[r][p][i];
+        float inverse = 1 / (1 + fabsf(sums->a[AT(p, p)][i])), g = sums->g[p][i];
+        scale_precision(sums, i, inverse);
+        sums->chi2[i] -= g * g * inverse;
+        UNROLLED for (int q = p + 1; q < rank; q++) {
+            float factor = sums->a[AT(q, p)][i] * inverse;
+            sums->g[q][i] -= factor * g;
+            UNROLLED for (int r = p + 1; r <= q; r++)
+                sums->a[AT(q, r)][i] -= factor * sums->a[AT(r, p)][i];
+        }
+    }
+}
+
+/* The ln likelihood and chi^2 of up to BATCH blocks. `kept` is for the first of them. */
+INLINE void score_batch(const int rank, const int n, const float *const *blocks, const Source *s,
+                        float freedom, float *restrict ln_likelihood, float *restrict misfit,
+                        Terms *kept) {
+    const int width = (2 + rank) * LANES, anchor = s->anchor * width;
+    Sums sums[BATCH];
+    Weighed weighed[BANDS_AT_ONCE][BATCH];
+    EACH_BLOCK EACH_LANE sums[c].chi2[i] = 0, sums[c].precision[i] = 1, sums[c].exponent[i] = 0;
+    if (!s->n_observed) EACH_BLOCK memset(sums + c, 0, offsetof(Sums, chi2));
+    for (int first = 0; first < s->n_observed; first += BANDS_AT_ONCE) {
+        int places[BANDS_AT_ONCE], m = 0;
+        for (int j = first; m < BANDS_AT_ONCE && j < s->n_observed; j++, m++) {
+            const int band = places[m] = s->band[j] * width;
+            const float scale = s->ln_scale[j], ratio = s->ratio[j];
+            if (j < s->n_strong)
+                weigh_strong(n, blocks, band, anchor, scale, ratio, weighed[m], sums);
+            else
+                weigh_weak(n, blocks, band, anchor, scale, ratio, weighed[m], sums);
+            if (kept) EACH_LANE {
+                kept->weight[j * LANES + i] = weighed[m]->weight[i];
+                kept->y[j * LANES + i] = weighed[m]->pull[i] / weighed[m]->weight[i];
             }
         }
-        misfit[i] = smaller(larger(chi2[i], 0.0f), 1e30f);
-        float ln_det = fast_log(det[i]) + 0.693147181f * (float)exponent[i];
-        ln_posterior[i] = ln_prior[i] - (ln_det + tail * fast_log(1 + misfit[i] * per_freedom)) / 2;
+        EACH_BLOCK {
+            if (first) add_bands(0, LOW_RANK, 0, blocks[c], places, m, *weighed + c, sums + c);
+            else add_bands(0, LOW_RANK, 1, blocks[c], places, m, *weighed + c, sums + c);
+            if (rank == LOW_RANK) continue;
+            if (first) add_bands(LOW_RANK, rank, 0, blocks[c], places, m, *weighed + c, sums + c);
+            else add_bands(LOW_RANK, rank, 1, blocks[c], places, m, *weighed + c, sums + c);
+        }
     }
-    if (kept) memcpy(kept->a, a, rank * sizeof a[0]), memcpy(kept->g, g, rank * sizeof g[0]);
+    UNROLLED for (int p = 0; p < rank; p++) EACH_BLOCK eliminate(rank, p, sums + c);
+    const float tail = freedom + s->n_observed - 1, per_freedom = 1 / freedom;
+    EACH_BLOCK EACH_LANE misfit[c * LANES + i] = smaller(larger(sums[c].chi2[i], 0.0f), 1e30f);
+    EACH_BLOCK EACH_LANE {
+        float ln_precision = fast_log(sums[c].precision[i]) + 0.693147181f * sums[c].exponent[i];
+        float ln_misfit = fast_log(1 + misfit[c * LANES + i] * per_freedom);
+        ln_likelihood[c * LANES + i] = (ln_precision - tail * ln_misfit) / 2;
+    }
+    if (kept) for (int p = 0; p < rank; p++) EACH_LANE {
+        kept->g[p][i] = sums->g[p][i];
+        for (int q = 0; q < p; q++) kept->a[p][q][i] = sums->a[AT(p, q)][i];
+        kept->a[p][p][i] = 1 + fabsf(sums->a[AT(p, p)][i]);
+    }
 }
 
-CLONES static void score_block(const Tables *t, const float *block, const Source *s,
-                               const float *ln_prior, float *ln_posterior, float *misfit) {
-    if (t->rank == LOW_RANK)
-        score_at_rank(LOW_RANK, block, s, t->freedom, ln_prior, ln_posterior, misfit, NULL);
-    else
-        score_at_rank(HIGH_RANK, block, s, t->freedom, ln_prior, ln_posterior, misfit, NULL);
+INLINE void score_at_rank(const int rank, const float *block, const Source *s, float freedom,
+                          const float *restrict ln_prior, float *restrict ln_posterior,
+                          float *restrict misfit, Terms *kept) {
+    score_batch(rank, 1, &block, s, freedom, ln_posterior, misfit, kept);
+    EACH_LANE ln_posterior[i] += ln_prior[i];
+}
+
+/* Scores the `chosen` blocks of a table and its prior, side by side. Returns the best score. */
+CLONES static float score_blocks(const Tables *t, const float *table, const float *ln_prior,
+                                 const int *chosen, int n_chosen, const Source *s,
+                                 float *restrict ln_posterior, float *restrict misfit) {
+    float top[LANES];
+    EACH_LANE top[i] = NOTHING;
+    for (int first = 0; first < n_chosen; first += BATCH) {
+        const int n = n_chosen - first < BATCH ? n_chosen - first : BATCH;
+        const float *blocks[BATCH];
+        float *scores = ln_posterior + first * LANES, *chi2 = misfit + first * LANES;
+        EACH_BLOCK blocks[c] = table + chosen[first + c] * block_size(t);
+        if (t->rank == LOW_RANK)
+            score_batch(LOW_RANK, n, blocks, s, t->freedom, scores, chi2, NULL);
+        else
+            score_batch(HIGH_RANK, n, blocks, s, t->freedom, scores, chi2, NULL);
+        EACH_BLOCK {
+            const float *own = ln_prior + chosen[first + c] * LANES;
+            EACH_LANE top[i] = larger(top[i], scores[c * LANES + i] += own[i]);
+        }
+    }
+    return largest(top);
 }
 
 /* One lane's ln counts at a `place` among the magnitudes. Past either end of the table, counts fall
@@ -210,10 +320,21 @@ CLONES static void set_prior(const Tables *t, int anchor, float ln_flux, Prior *
     const float peak = prior->ln_peak = largest(top), floor = t->prior_floor;
     for (int i = 0; i < (n_blocks + t->n_star_blocks) * LANES; i++)
         fine[i] = floored(fine[i] - peak, floor);
+    prior->n_tried = 0;
     for (int c = 0; c < n_blocks / STRIDE; c++) {
         for (int i = c * LANES; i < (c + 1) * LANES; i++)
             prior->coarse[i] = largest_of(STRIDE, fine + i * STRIDE);
-        prior->coarse_top[c] = largest(prior->coarse + c * LANES);
+        if (largest(prior->coarse + c * LANES) >= -t->prior_cut)
+            prior->tried[prior->n_tried++] = c;
+    }
+}
+
+/* Turns `n` blocks of scores into probabilities, relative to a `peak` that none exceeds. */
+INLINE void exponentiate(float *scores, int n, float peak) {
+    const float least = peak - 60;
+    EACH_BLOCK {
+        float *block = scores + c * LANES;
+        EACH_LANE block[i] = rough_exp(larger(block[i], least) - peak);
     }
 }
 
@@ -221,59 +342,46 @@ CLONES static void set_prior(const Tables *t, int anchor, float ln_flux, Prior *
 (classes), which leave out the stars, and returns the ln evidence that they are relative to. */
 CLONES static float score_source(const Tables *t, const Source *s, const Prior *prior, Scratch *w,
                                  float *restrict density, float *restrict shares) {
-    const int per_component = t->n_nodes / (LANES * STRIDE);
-    const int n_coarse = t->n_components * per_component;
-    float top[LANES], sums[N_CLASSES][LANES] = {{0}};
-    EACH_LANE top[i] = NOTHING;
-    for (int c = 0; c < n_coarse; c++) {
-        if (prior->coarse_top[c] < -t->prior_cut) continue;
-        float *scores = w->coarse + c * LANES;
-        score_block(t, t->coarse + c * block_size(t), s, prior->coarse + c * LANES, scores,
-                    w->misfit);
-        EACH_LANE top[i] = larger(top[i], scores[i]);
-    }
-    const float threshold = largest(top) - t->margin;
+    const int per_component = t->n_nodes / LANES, pair = LANES / STRIDE;
+    const float threshold = score_blocks(t, t->coarse, prior->coarse, prior->tried, prior->n_tried,
+                                         s, w->coarse, w->misfit) - t->margin;
     int n = 0;
-    for (int c = 0; c < n_coarse; c++) {
-        if (prior->coarse_top[c] < -t->prior_cut || largest(w->coarse + c * LANES) < threshold)
-            continue;
-        for (int block = c * STRIDE; block < (c + 1) * STRIDE; block++) {
-            float *cells = w->coarse + block * (LANES / STRIDE);
-            if (largest_of(LANES / STRIDE, cells) < threshold) continue;
-            for (int i = 0; i < LANES / STRIDE; i++) cells[i] = NOTHING;
-            w->blocks[n++] = block;
+    for (int j = 0; j < prior->n_tried; j++) {
+        float *cells = w->coarse + j * LANES;
+        int near = 0;
+        _Pragma("omp simd reduction(| : near)")
+        for (int i = 0; i < LANES; i++) near |= cells[i] >= threshold;
+        if (!near) continue;
+        for (int part = 0; part < STRIDE; part++, cells += pair) {
+            const int refined = largest_of(pair, cells) >= threshold;
+            for (int i = 0; i < pair; i++) cells[i] += refined * NOTHING;
+            w->blocks[n] = prior->tried[j] * STRIDE + part;
+            n += refined;
         }
     }
     w->n_blocks = n;
-    EACH_LANE top[i] = threshold;
-    for (int j = 0; j < n; j++) {
-        const int block = w->blocks[j];
-        score_block(t, t->fine + block * block_size(t), s, prior->fine + block * LANES,
-                    w->fine + j * LANES, w->misfit + j * LANES);
-        EACH_LANE top[i] = larger(top[i], w->fine[j * LANES + i]);
-    }
-    const float peak = largest(top);
+    const float peak = larger(
+        threshold, score_blocks(t, t->fine, prior->fine, w->blocks, n, s, w->fine, w->misfit));
 
+    float sums[N_CLASSES][LANES] = {{0}};
+    exponentiate(w->coarse, prior->n_tried, peak);
+    exponentiate(w->fine, n, peak);
     memset(w->coarse_sum, 0, t->n_nodes / STRIDE * sizeof(float));
-    for (int k = 0, c = 0; k < t->n_components; k++)
-        for (int part = 0; part < per_component; part++, c++) {
-            if (prior->coarse_top[c] < -t->prior_cut) continue;
-            EACH_LANE {
-                float p = fast_exp(larger(w->coarse[c * LANES + i] - peak, -60.0f));
-                w->coarse_sum[part * LANES + i] += p;
-                sums[t->classes[k]][i] += STRIDE * p;
-            }
-        }
+    for (int j = 0, k = 0; j < prior->n_tried; j++) {
+        const int block = prior->tried[j] * STRIDE;
+        while (block >= (k + 1) * per_component) k++;
+        float *sum = w->coarse_sum + (block - k * per_component) * pair;
+        float *share = sums[t->classes[k]];
+        const float *p = w->coarse + j * LANES;
+        EACH_LANE sum[i] += p[i], share[i] += STRIDE * p[i];
+    }
     for (int i = 0; i < t->n_nodes / STRIDE; i++)
         for (int j = 0; j < STRIDE; j++) density[i * STRIDE + j] = w->coarse_sum[i];
     for (int j = 0; j < n; j++) {
-        const int k = w->blocks[j] * LANES / t->n_nodes, node = w->blocks[j] * LANES % t->n_nodes;
-        EACH_LANE {
-            float p = fast_exp(larger(w->fine[j * LANES + i] - peak, -60.0f));
-            w->fine[j * LANES + i] = p;
-            density[node + i] += p;
-            sums[t->classes[k]][i] += p;
-        }
+        const int k = w->blocks[j] / per_component;
+        float *sum = density + w->blocks[j] % per_component * LANES, *share = sums[t->classes[k]];
+        const float *p = w->fine + j * LANES;
+        EACH_LANE sum[i] += p[i], share[i] += p[i];
     }
     for (int c = 0; c < N_CLASSES; c++) shares[c] = total(sums[c]);
     return peak + prior->ln_peak;
@@ -282,15 +390,11 @@ CLONES static float score_source(const Tables *t, const Source *s, const Prior *
 /* Appends the stars' blocks to those that `score_source` left, on their own scale. Returns the
 stars' ln evidence. */
 CLONES static float score_stars(const Tables *t, const Source *s, const Prior *prior, Scratch *w) {
-    float *scores = w->fine + w->n_blocks * LANES, top[LANES], sum[LANES];
-    EACH_LANE top[i] = NOTHING, sum[i] = 0;
-    for (int j = 0; j < t->n_star_blocks; j++) {
-        const int block = w->blocks[w->n_blocks + j] = blocks_of_components(t) + j;
-        score_block(t, t->fine + block * block_size(t), s, prior->fine + block * LANES,
-                    scores + j * LANES, w->misfit + (w->n_blocks + j) * LANES);
-        EACH_LANE top[i] = larger(top[i], scores[j * LANES + i]);
-    }
-    const float peak = largest(top);
+    float *scores = w->fine + w->n_blocks * LANES, sum[LANES] = {0};
+    int *blocks = w->blocks + w->n_blocks;
+    for (int j = 0; j < t->n_star_blocks; j++) blocks[j] = blocks_of_components(t) + j;
+    const float peak = score_blocks(t, t->fine, prior->fine, blocks, t->n_star_blocks, s, scores,
+                                    w->misfit + w->n_blocks * LANES);
     for (int j = 0; j < t->n_star_blocks; j++)
         EACH_LANE sum[i] += scores[j * LANES + i] = fast_exp(scores[j * LANES + i] - peak);
     return peak + fast_log(total(sum)) + prior->ln_peak;

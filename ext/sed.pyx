@@ -29,7 +29,7 @@ cdef extern from "sed.h" nogil:
     ctypedef struct Prior:
         float *fine
         float *coarse
-        float *coarse_top
+        int *tried
 
     ctypedef struct Scratch:
         float *coarse
@@ -39,10 +39,12 @@ cdef extern from "sed.h" nogil:
         int *blocks
         int n_blocks
 
-    size_t block_size(const Tables *)
     void read_source(const Tables *, const float *, const float *, int, float, Source *)
     void set_prior(const Tables *, int, float, Prior *)
-    void score_block(const Tables *, const float *, const Source *, const float *, float *, float *)
+    float score_blocks(
+        const Tables *, const float *, const float *, const int *, int, const Source *, float *,
+        float *,
+    )
     float score_source(const Tables *, const Source *, const Prior *, Scratch *, float *, float *)
     float score_stars(const Tables *, const Source *, const Prior *, Scratch *)
     int likeliest(const float *, int)
@@ -50,6 +52,14 @@ cdef extern from "sed.h" nogil:
 
 
 LANES, STRIDE, RANKS = C_LANES, C_STRIDE, (LOW_RANK, HIGH_RANK)
+
+
+def aligned(shape):
+    """An empty float32 array that starts a cache line, so that no block's vector straddles two."""
+    size = np.prod(shape)
+    room = np.empty(size + C_LANES, np.float32)
+    start = -room.ctypes.data // room.itemsize % C_LANES
+    return room[start : start + size].reshape(shape)
 
 
 cdef class Mixture:
@@ -156,19 +166,20 @@ cdef class Mixture:
             raise ValueError("there must be one node of the grid for each row")
         results = np.empty((2, n, t.n_components), np.float32)
         cdef float[:, :, ::1] out = results
-        cdef int k, cell, block
+        cdef Scratch *scratch = &work.scratch
+        cdef int k
         with nogil:
             for i in range(n):
                 row = work.advance(t, i)
                 for k in range(t.n_components):
-                    cell = k * t.n_nodes + nodes[row]
-                    block = cell // C_LANES
-                    score_block(
-                        t, t.fine + block * block_size(t), &work.source,
-                        work.prior.fine + block * C_LANES, work.scratch.fine, work.scratch.misfit,
-                    )
-                    out[0, row, k] = work.prior.fine[cell]
-                    out[1, row, k] = work.scratch.fine[cell % C_LANES]
+                    scratch.blocks[k] = (k * t.n_nodes + nodes[row]) // C_LANES
+                score_blocks(
+                    t, t.fine, work.prior.fine, scratch.blocks, t.n_components, &work.source,
+                    scratch.fine, scratch.misfit,
+                )
+                for k in range(t.n_components):
+                    out[0, row, k] = work.prior.fine[k * t.n_nodes + nodes[row]]
+                    out[1, row, k] = scratch.fine[k * C_LANES + nodes[row] % C_LANES]
         return results
 
     def ln_prior(self, rows):
@@ -209,15 +220,15 @@ cdef class _Pass:
         ):
             raise ValueError("the photometry does not fit the SED tables")
         self.order = np.lexsort((self.ln_rounded, self.anchor))
-        self.floats = np.empty((7, n_blocks * C_LANES), np.float32)
+        self.floats = aligned((6, n_blocks * C_LANES))
         self.band_floats = np.empty((2, n_bands), np.float32)
-        self.ints = np.zeros(n_bands + n_blocks, np.intc)
+        self.ints = np.zeros(n_bands + 2 * n_blocks, np.intc)
         self.source.band, self.scratch.blocks = &self.ints[0], &self.ints[n_bands]
         self.source.ln_scale, self.source.ratio = &self.band_floats[0, 0], &self.band_floats[1, 0]
         self.prior.fine, self.prior.coarse = &self.floats[0, 0], &self.floats[1, 0]
-        self.prior.coarse_top, self.scratch.coarse = &self.floats[2, 0], &self.floats[3, 0]
+        self.scratch.misfit, self.scratch.coarse = &self.floats[2, 0], &self.floats[3, 0]
         self.scratch.coarse_sum, self.scratch.fine = &self.floats[4, 0], &self.floats[5, 0]
-        self.scratch.misfit = &self.floats[6, 0]
+        self.prior.tried = &self.ints[n_bands + n_blocks]
 
     cdef Py_ssize_t advance(self, const Tables *t, Py_ssize_t i) noexcept nogil:
         cdef Py_ssize_t row = self.order[i], last = self.order[i - 1 if i else 0]

@@ -6,6 +6,8 @@ LANES: int
 STRIDE: int
 RANKS: tuple[int, int]
 
+def aligned(shape: tuple[int, ...]) -> ndarray: ...
+
 class Mixture:
     def __init__(
         self,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from photzplug._ext.sed import LANES, RANKS, STRIDE, Mixture
+from photzplug._ext.sed import LANES, RANKS, STRIDE, Mixture, aligned
 from photzplug.plugins.sed.parameters import Parameters, diagonal
 from photzplug.plugins.sed.population import STAR
 from photzplug.plugins.sed.projection import Projection, in_blocks
@@ -47,7 +47,7 @@ class Tables:
         covariance += parameters.band_covariance(projection, STAR, settings)
         factors = factorise(covariance + settings.amplitude_variance, rank)
         fine.append(_pack(projection.star_ln_flux, *factors))
-        return cls(np.concatenate(fine), np.concatenate(coarse))
+        return cls(_joined(fine), _joined(coarse))
 
     def mixture(
         self, projection: Projection, parameters: Parameters, settings: Settings
@@ -114,3 +114,7 @@ def _improve(
 
 def _pack(mean: np.ndarray, variance: np.ndarray, loadings: np.ndarray) -> np.ndarray:
     return in_blocks(np.concatenate([mean[..., None], variance[..., None], loadings], -1), axis=-3)
+
+
+def _joined(tables: list[np.ndarray]) -> np.ndarray:
+    return np.concatenate(tables, out=aligned((sum(map(len, tables)), *tables[0].shape[1:])))
