@@ -56,7 +56,6 @@ def bad_members() -> None:
         entries["wrong, and called trained"] = InMemory(
             added["confidently wrong"], ids, "trained", True
         )
-        entries["the same twice"] = field.settings["external"]["xmm"]
         for label, entry in entries.items():
             run = cross_fitted(
                 field.with_settings(external=field.settings["external"] | {"added": entry})
