@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from photzplug.astro.cosmology import luminosity_distance
+from photzplug.astro.cosmology import radio_luminosity
 from photzplug.config.sections import Radio
 from photzplug.data.markers import is_marker
 from photzplug.data.sources import ALL
@@ -15,8 +15,6 @@ from photzplug.report.section import MissingData, Section
 from photzplug.report.statistics import binomial_interval, split
 from photzplug.report.trends import binned_scores, filled_bins, medians
 
-MEGAPARSEC = 3.085_677_581e22  # m
-MILLIJANSKY = 1e-29  # W / m^2 / Hz
 N_BINS = 7
 _BARS = (
     "Bars are 68% intervals: from the bootstrap for the scatter, and binomial for outliers. "
@@ -31,21 +29,6 @@ def radio_flux(study: ReportData) -> np.ndarray:
         raise MissingData("It needs a [radio] table in the field configuration.")
     flux = study.sources.numbers(radio.flux)
     return np.where((flux > 0) & ~is_marker(flux), flux * radio.mjy, np.nan)
-
-
-def luminosity(flux_mjy: np.ndarray, z: np.ndarray, spectral_index: float) -> np.ndarray:
-    """4 pi D_L^2 S (1 + z)^-(1 + index), for a flat universe.
-
-    Args:
-        flux_mjy: The flux densities S.
-        z: The redshifts.
-        spectral_index: The index in S ~ frequency^index.
-
-    Returns:
-        Luminosities in W/Hz, at the observed frequency in the rest frame.
-    """
-    distance = MEGAPARSEC * luminosity_distance(z)
-    return 4 * np.pi * distance**2 * MILLIJANSKY * flux_mjy * (1 + z) ** -(1 + spectral_index)
 
 
 def subsamples(study: ReportData) -> Section:
@@ -88,7 +71,7 @@ def against_luminosity(study: ReportData) -> Section:
     """Scatter and outliers of the radio sources in `study`, in bins of luminosity."""
     flux, radio = _detections(study)
     rows, power = thin(np.flatnonzero(np.isfinite(flux))), np.full(len(flux), np.nan)
-    power[rows] = np.log10(luminosity(flux[rows], study.z[rows], radio.spectral_index))
+    power[rows] = np.log10(radio_luminosity(flux[rows], study.z[rows], radio.spectral_index))
     label = rf"$\log_{{10}}(L_\mathrm{{{radio.frequency_mhz:g}\,MHz}}$ / W Hz$^{{-1}})$"
     caption = (
         "Scatter and outliers against radio luminosity at the true redshift, for a spectral index "

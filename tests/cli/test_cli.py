@@ -75,7 +75,8 @@ def test_a_run_writes_the_files_and_columns_that_it_promises(ran, field):
     kept = [name for name in ("ra", "dec", "radio_flux") if name in catalog.colnames]
     populations = ["optical_agn", "ir_agn", "galaxy"]
     own = ["id", *PHOTO_Z, "n_members", "flags", *populations, "z_spec", "z_best", "p_outlier"]
-    assert table.colnames == [*own, *kept]
+    derived = [f"log_radio_luminosity{end}" for end in ("", "_l68", "_u68")]
+    assert table.colnames == [*own, *derived, *kept]
     for name in ("id", *kept):
         assert_array_equal(table[name], catalog[name])
     assert_array_equal(table["galaxy"], ~(table["optical_agn"] | table["ir_agn"]))

@@ -12,6 +12,7 @@ CORE = Path(photzplug.__file__).parent
 # Names that are also plain words, or the names of standards and packages that the core writes for.
 PLAIN = {"array", "column", "default", "flat", "magnitude", "none", "switch", "table", "text"}
 PLAIN |= {"volume", "xray", "ecsv", "fits", "hdf5", "parquet", "qp", "photzplug", "mixture"}
+PLAIN |= {"rest_frame", "radio_luminosity"}  # also a configuration key, and a formula
 LOOKUPS = {"create", "find", "read_pz", "open_as", "open_table"}
 
 

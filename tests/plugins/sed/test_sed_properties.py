@@ -143,7 +143,7 @@ def test_stars_and_empty_rows_get_nothing(derive, galaxies):
         derive(unknown, flags=Flag.STAR),
         derive(replace(unknown, z_star=np.full(len(unknown), 1e-4))),
         derive(replace(galaxies, flux=galaxies.flux * np.nan)),
-        derive(at(galaxies, 9)),  # beyond the model's grid
+        derive(at(galaxies, 25)),  # beyond the model's grid
     ]
     assert all(np.isnan(list(found.values())).all() for found in nothing)
     assert np.isfinite(derive(galaxies, flags=Flag.STAR)["abs_mag_V"]).all()
