@@ -18,12 +18,21 @@ from astropy.table import Table
 from timing import cost_of, row
 
 import photzplug
-from photzplug import Sources
+from photzplug import FilterCurve, Sources
 from photzplug.inputs.joined_catalog import Partition
+from photzplug.plugins.sed.model import SedModel
+from photzplug.plugins.sed.parameters import Parameters
+from photzplug.plugins.sed.passbands import Passbands
+from photzplug.plugins.sed.photometry import Noise
+from photzplug.plugins.sed.population import SHIPPED, Population
+from photzplug.plugins.sed.projection import Projection
+from photzplug.plugins.sed.settings import Settings
 
 WITH_PEER = ("hdfn", "stripe82", "atlas")
 TIMED_CELLS = 300_000
 PEER_ROWS = 1000
+BAND_COUNTS = (5, 10, 20, 40, 100)
+MOCK_ROWS = 4000
 
 
 def sed_alone(field: str) -> tuple[dict, Table]:
@@ -87,6 +96,31 @@ def time_field(field: str) -> list[dict]:
     ]
 
 
+def time_bands(n_bands: int) -> dict:
+    """The posterior of the model's own sources, in broad bands, which all have the same nodes.
+
+    The bands span 0.35 to 4.5 um. The sources have z < 3 and 10 sigma in the middle band.
+    """
+    population, settings, rng = Population.load(SHIPPED), Settings(), np.random.default_rng(0)
+    filters = {
+        str(pivot): FilterCurve(str(pivot), pivot * np.linspace(0.9, 1.1, 3), np.ones(3))
+        for pivot in np.geomspace(3500, 45_000, n_bands)
+    }
+    projection = Projection(population, Passbands.build(filters, population, settings))
+    parameters, middle = Parameters.initial(projection, settings), n_bands // 2
+    model = SedModel(projection, parameters, middle, Noise(*np.zeros((3, n_bands))), settings)
+    n_components, n_nodes, _ = projection.ln_flux.shape
+    nodes = rng.integers(np.searchsorted(model.grid.z, 3), size=MOCK_ROWS)
+    ln_flux = model.tables.cells(rng.integers(n_components, size=MOCK_ROWS) * n_nodes + nodes)[0]
+    flux = np.exp(ln_flux - ln_flux[:, [middle]]) + rng.normal(0, 0.1, ln_flux.shape)
+    rows = model.rows(flux.astype(np.float32), np.full(flux.shape, 0.1, np.float32))
+    rate = MOCK_ROWS / cost_of(lambda: model.posterior(rows), 3).cpu
+    return row(
+        "`sed`'s posterior at equal nodes", MOCK_ROWS, rate, "rows/s", note=f"{n_bands} bands"
+    )
+
+
 def run(quick: bool) -> list[dict]:
     fields = ["hdfn"] if quick else [*WITH_PEER, "jwst", "zfourge"]
-    return [found for field in fields if FIELDS.exists() for found in time_field(field)]
+    rows = [found for field in fields if FIELDS.exists() for found in time_field(field)]
+    return rows + [time_bands(n_bands) for n_bands in BAND_COUNTS[: 2 if quick else None]]

@@ -1,7 +1,8 @@
 /* The posterior of a mixture of factor analysers in ln flux. docs/sed.md has the equations.
 
 A cell is one component at one redshift, or one kind of star. A block is LANES cells side by side,
-and holds for each band 2 + rank vectors: the mean ln flux, the variance and the loadings. */
+and holds for each band 2 + rank vectors: the mean ln flux, the variance and the loadings.
+A dense block holds the bands' means, and then the lower triangle of their covariance. */
 #ifndef PHOTZPLUG_SED_H
 #define PHOTZPLUG_SED_H
 
@@ -9,18 +10,22 @@ and holds for each band 2 + rank vectors: the mean ln flux, the variance and the
 
 #define LANES 16
 #define STRIDE 8 /* fine cells to a coarse one */
-#define BATCH 8 /* blocks that are scored together */
+#define BATCH 8 /* the most blocks that are scored together */
 #define BANDS_AT_ONCE 12
 #define LOW_RANK 5
 #define HIGH_RANK 8
+#define DENSE_BANDS 9 /* up to this many, a whole covariance takes no more work than its factors */
 #define N_CLASSES 3
+#define SHORT_CHORD 0.02f /* in ln flux */
 #define NOTHING -1e30f
+#define AT(p, q) ((p) * ((p) + 1) / 2 + (q)) /* in a lower triangle */
 #define EACH_LANE _Pragma("omp simd") for (int i = 0; i < LANES; i++)
-#define UNROLLED _Pragma("GCC unroll 8")
+#define UNROLLED _Pragma("GCC unroll 9")
 
 typedef struct {
     int n_bands, rank, n_components, n_nodes, n_star_blocks, n_magnitudes;
     const float *fine, *coarse; /* the stars' blocks follow the components' in `fine` */
+    const float *dense;         /* both of those as dense blocks, or NULL */
     const float *ln_counts;     /* (blocks, magnitudes, LANES) */
     const int *classes;
     float ln_flux_step, freedom, strong, prior_floor, prior_cut, margin;
@@ -32,6 +37,7 @@ typedef struct {
     int *band;
     float *ln_scale; /* ln flux if strong, else ln error */
     float *ratio;    /* (error / flux)^2 if strong, else flux / error */
+    int entries[AT(DENSE_BANDS, 0)]; /* where a dense block has the covariances of these bands */
 } Source;
 
 /* ln prior of each cell at one magnitude, less `ln_peak`. */
@@ -54,6 +60,7 @@ typedef struct {
     float g[HIGH_RANK][LANES];
 } Terms;
 
+INLINE int fewer(int a, int b) { return a < b ? a : b; }
 INLINE int blocks_of_components(const Tables *t) { return t->n_components * t->n_nodes / LANES; }
 INLINE size_t block_size(const Tables *t) { return (size_t)t->n_bands * (2 + t->rank) * LANES; }
 
@@ -93,6 +100,11 @@ INLINE void read_source(const Tables *t, const float *flux, const float *error, 
     }
     s->n_observed = n;
     s->anchor = anchor;
+    for (int p = 0, *entry = s->entries; p < n && t->n_bands <= DENSE_BANDS; p++)
+        for (int q = 0; q <= p; q++) {
+            unsigned first = fewer(s->band[p], s->band[q]), last = s->band[p] + s->band[q] - first;
+            *entry++ = (t->n_bands + AT(last, first)) * LANES;
+        }
 }
 
 /* Scoring is a long chain of dependent steps. Each step is therefore taken for a batch of blocks
@@ -108,7 +120,6 @@ typedef struct {
     float weight[LANES], pull[LANES]; /* 1 / variance, and the residual times that */
 } Weighed;
 
-#define AT(p, q) ((p) * ((p) + 1) / 2 + (q))
 #define EACH_BLOCK for (int c = 0; c < n; c++)
 
 /* Moves the product's exponent into a sum, so that it cannot overflow. */
@@ -141,31 +152,48 @@ INLINE void weigh_strong(const int n, const float *const *blocks, int band, int 
     }
 }
 
-/* Fluxes are in units of the error. The chord's slope is rise / gap. */
-INLINE void weigh_weak(const int n, const float *const *blocks, int band, int anchor,
-                       float ln_error, float flux, Weighed *restrict out, Sums *restrict sums) {
+/* The chord from a weak band's data to the model. Fluxes are in units of the error, and the slope
+against ln flux is rise / gap. */
+typedef struct {
+    float model[BATCH][LANES], gap[BATCH][LANES], flux, cap;
+} Chords;
+
+INLINE void draw_chords(const int n, const float *const *blocks, int band, int anchor,
+                        float ln_error, float flux, Chords *restrict chords) {
     const float ln_flux = fast_log(larger(flux, 1e-6f));
-    /* Bounds that the compiler cannot foresee become plain minima and maxima. */
-    const volatile float bounds[] = {-9, 20, larger(ln_flux, 0), larger(flux, 1)};
-    const float darkest = bounds[0], brightest = bounds[1], ln_cap = bounds[2], cap = bounds[3];
-    float models[BATCH][LANES], gaps[BATCH][LANES];
+    const float darkest = ln_error - 9, brightest = ln_error + 20, ln_cap = larger(ln_flux, 0);
+    chords->flux = flux, chords->cap = larger(flux, 1);
     EACH_BLOCK {
         const float *restrict own = blocks[c] + band, *restrict base = blocks[c] + anchor;
         EACH_LANE {
-            float ln_model = smaller(larger(own[i] - base[i] - ln_error, darkest), brightest);
-            models[c][i] = rough_exp(ln_model);
-            gaps[c][i] = ln_model - smaller(larger(ln_model, ln_flux), ln_cap);
+            float ln_model = smaller(larger(own[i] - base[i], darkest), brightest) - ln_error;
+            chords->model[c][i] = rough_exp(ln_model);
+            chords->gap[c][i] = ln_model - smaller(larger(ln_model, ln_flux), ln_cap);
         }
     }
+}
+
+/* A short chord gives way to the tangent at its middle. */
+INLINE float rise_of(const Chords *chords, int c, int i) {
+    float model = chords->model[c][i], foot = smaller(larger(model, chords->flux), chords->cap);
+    return fabsf(chords->gap[c][i]) < SHORT_CHORD ? model : model - foot;
+}
+
+INLINE float gap_of(const Chords *chords, int c, int i) {
+    float gap = chords->gap[c][i];
+    return fabsf(gap) < SHORT_CHORD ? 1 + gap / 2 : gap;
+}
+
+INLINE void weigh_weak(const int n, const float *const *blocks, int band, int anchor,
+                       float ln_error, float flux, Weighed *restrict out, Sums *restrict sums) {
+    Chords chords;
+    draw_chords(n, blocks, band, anchor, ln_error, flux, &chords);
     EACH_BLOCK {
         const float *restrict variance = blocks[c] + band + LANES;
         EACH_LANE {
-            float model = models[c][i], gap = gaps[c][i];
-            float rise = model - smaller(larger(model, flux), cap), limit = 1 + gap / 2;
-            int near = fabsf(gap) < 0.02f;
-            rise = near ? model : rise, gap = near ? limit : gap;
+            float rise = rise_of(&chords, c, i), gap = gap_of(&chords, c, i);
             float inverse = 1 / (variance[i] * (rise * rise) + gap * gap);
-            float miss = (flux - model) * gap;
+            float miss = (flux - chords.model[c][i]) * gap;
             out[c].weight[i] = rise * rise * inverse, out[c].pull[i] = miss * rise * inverse;
             sums[c].chi2[i] += miss * miss * inverse;
             scale_precision(sums + c, i, gap * gap * inverse);
@@ -213,6 +241,22 @@ INLINE void eliminate(const int rank, const int p, Sums *restrict sums) {
     }
 }
 
+INLINE void begin(const int n, Sums *sums) {
+    EACH_BLOCK EACH_LANE sums[c].chi2[i] = 0, sums[c].precision[i] = 1, sums[c].exponent[i] = 0;
+}
+
+/* Student's t, from chi^2 and the determinant. */
+INLINE void finish(const int n, const Sums *restrict sums, const Source *s, float freedom,
+                   float *restrict ln_likelihood, float *restrict misfit) {
+    const float tail = freedom + s->n_observed - 1, per_freedom = 1 / freedom;
+    EACH_BLOCK EACH_LANE misfit[c * LANES + i] = smaller(larger(sums[c].chi2[i], 0.0f), 1e30f);
+    EACH_BLOCK EACH_LANE {
+        float ln_precision = fast_log(sums[c].precision[i]) + 0.693147181f * sums[c].exponent[i];
+        float ln_misfit = fast_log(1 + misfit[c * LANES + i] * per_freedom);
+        ln_likelihood[c * LANES + i] = (ln_precision - tail * ln_misfit) / 2;
+    }
+}
+
 /* The ln likelihood and chi^2 of up to BATCH blocks. `kept` is for the first of them. */
 INLINE void score_batch(const int rank, const int n, const float *const *blocks, const Source *s,
                         float freedom, float *restrict ln_likelihood, float *restrict misfit,
@@ -220,7 +264,7 @@ INLINE void score_batch(const int rank, const int n, const float *const *blocks,
     const int width = (2 + rank) * LANES, anchor = s->anchor * width;
     Sums sums[BATCH];
     Weighed weighed[BANDS_AT_ONCE][BATCH];
-    EACH_BLOCK EACH_LANE sums[c].chi2[i] = 0, sums[c].precision[i] = 1, sums[c].exponent[i] = 0;
+    begin(n, sums);
     if (!s->n_observed) EACH_BLOCK memset(sums + c, 0, offsetof(Sums, chi2));
     for (int first = 0; first < s->n_observed; first += BANDS_AT_ONCE) {
         int places[BANDS_AT_ONCE], m = 0;
@@ -245,13 +289,7 @@ INLINE void score_batch(const int rank, const int n, const float *const *blocks,
         }
     }
     UNROLLED for (int p = 0; p < rank; p++) EACH_BLOCK eliminate(rank, p, sums + c);
-    const float tail = freedom + s->n_observed - 1, per_freedom = 1 / freedom;
-    EACH_BLOCK EACH_LANE misfit[c * LANES + i] = smaller(larger(sums[c].chi2[i], 0.0f), 1e30f);
-    EACH_BLOCK EACH_LANE {
-        float ln_precision = fast_log(sums[c].precision[i]) + 0.693147181f * sums[c].exponent[i];
-        float ln_misfit = fast_log(1 + misfit[c * LANES + i] * per_freedom);
-        ln_likelihood[c * LANES + i] = (ln_precision - tail * ln_misfit) / 2;
-    }
+    finish(n, sums, s, freedom, ln_likelihood, misfit);
     if (kept) for (int p = 0; p < rank; p++) EACH_LANE {
         kept->g[p][i] = sums->g[p][i];
         for (int q = 0; q < p; q++) kept->a[p][q][i] = sums->a[AT(p, q)][i];
@@ -266,18 +304,97 @@ INLINE void score_at_rank(const int rank, const float *block, const Source *s, f
     EACH_LANE ln_posterior[i] += ln_prior[i];
 }
 
-/* Scores the `chosen` blocks of a table and its prior, side by side. Returns the best score. */
-CLONES static float score_blocks(const Tables *t, const float *table, const float *ln_prior,
+INLINE size_t dense_size(const Tables *t) { return (t->n_bands + AT(t->n_bands, 0)) * LANES; }
+
+/* Writes `n` blocks of factors as dense ones. */
+CLONES static void expand(const Tables *t, const float *factors, int n, float *restrict dense) {
+    const int width = (2 + t->rank) * LANES;
+    EACH_BLOCK for (int p = 0; p < t->n_bands; p++) {
+        const float *block = factors + c * block_size(t), *band = block + p * width;
+        float *out = dense + c * dense_size(t);
+        EACH_LANE out[p * LANES + i] = band[i];
+        for (int q = 0; q <= p; q++) {
+            float *entry = out + (t->n_bands + AT(p, q)) * LANES;
+            EACH_LANE entry[i] = p == q ? band[LANES + i] : 0;
+            for (int r = 2 * LANES; r < width; r += LANES)
+                EACH_LANE entry[i] += band[r + i] * block[q * width + r + i];
+        }
+    }
+}
+
+/* C = L D L', with 1 / D on the diagonal of `l`, and the residuals solved by L. */
+typedef struct {
+    float l[AT(DENSE_BANDS, 0)][LANES], y[DENSE_BANDS][LANES];
+} Cholesky;
+
+/* Adds row p, whose noise and residual are waiting in it. `entries` are the row's places. */
+INLINE void add_row(const int p, const float *restrict block, const int *entries,
+                    Cholesky *restrict f, Sums *restrict sums) {
+    float row[DENSE_BANDS][LANES];
+    EACH_LANE {
+        float pivot = block[entries[p] + i] + f->l[AT(p, p)][i], y = f->y[p][i];
+        UNROLLED for (int q = 0; q < p; q++) {
+            float entry = block[entries[q] + i];
+            UNROLLED for (int k = 0; k < q; k++) entry -= row[k][i] * f->l[AT(q, k)][i];
+            float factor = f->l[AT(p, q)][i] = entry * f->l[AT(q, q)][i];
+            row[q][i] = entry, pivot -= entry * factor, y -= factor * f->y[q][i];
+        }
+        float inverse = 1 / (fabsf(pivot) + 1e-9f); /* in case of rounding */
+        f->l[AT(p, p)][i] = inverse, f->y[p][i] = y;
+        sums->chi2[i] += y * y * inverse;
+        scale_precision(sums, i, inverse);
+    }
+}
+
+/* As `score_batch`, for dense blocks. */
+INLINE void score_dense(const int n, const float *const *blocks, const Source *s,
+                        float freedom, float *restrict ln_likelihood, float *restrict misfit) {
+    const int anchor = s->anchor * LANES;
+    Sums sums[BATCH];
+    Cholesky f[BATCH];
+    begin(n, sums);
+    for (int j = 0; j < s->n_strong; j++) {
+        const float ln_flux = s->ln_scale[j], noise = s->ratio[j];
+        EACH_BLOCK {
+            const float *restrict own = blocks[c] + s->band[j] * LANES;
+            const float *restrict base = blocks[c] + anchor;
+            EACH_LANE f[c].y[j][i] = ln_flux - own[i] + base[i], f[c].l[AT(j, j)][i] = noise;
+        }
+    }
+    for (int j = s->n_strong; j < s->n_observed; j++) {
+        Chords chords;
+        draw_chords(n, blocks, s->band[j] * LANES, anchor, s->ln_scale[j], s->ratio[j], &chords);
+        EACH_BLOCK EACH_LANE {
+            float error = gap_of(&chords, c, i) / rise_of(&chords, c, i);
+            f[c].y[j][i] = (chords.flux - chords.model[c][i]) * error;
+            scale_precision(sums + c, i, f[c].l[AT(j, j)][i] = error * error);
+        }
+    }
+    UNROLLED for (int p = 0; p < DENSE_BANDS; p++)
+        if (p < s->n_observed)
+            EACH_BLOCK add_row(p, blocks[c], s->entries + AT(p, 0), f + c, sums + c);
+    finish(n, sums, s, freedom, ln_likelihood, misfit);
+}
+
+/* Scores the `chosen` fine or coarse blocks, side by side. Returns the best score. */
+CLONES static float score_blocks(const Tables *t, int coarse, const Prior *prior,
                                  const int *chosen, int n_chosen, const Source *s,
                                  float *restrict ln_posterior, float *restrict misfit) {
+    const size_t size = t->dense ? dense_size(t) : block_size(t);
+    const float *table = coarse ? t->coarse : t->fine;
+    if (t->dense) table = t->dense + coarse * size * (blocks_of_components(t) + t->n_star_blocks);
+    const int batch = t->dense ? BATCH : BATCH / 2; /* more would not stay in the cache */
+    const float *ln_prior = coarse ? prior->coarse : prior->fine;
     float top[LANES];
     EACH_LANE top[i] = NOTHING;
-    for (int first = 0; first < n_chosen; first += BATCH) {
-        const int n = n_chosen - first < BATCH ? n_chosen - first : BATCH;
+    for (int first = 0; first < n_chosen; first += batch) {
+        const int n = fewer(batch, n_chosen - first);
         const float *blocks[BATCH];
         float *scores = ln_posterior + first * LANES, *chi2 = misfit + first * LANES;
-        EACH_BLOCK blocks[c] = table + chosen[first + c] * block_size(t);
-        if (t->rank == LOW_RANK)
+        EACH_BLOCK blocks[c] = table + chosen[first + c] * size;
+        if (t->dense)
+            score_dense(n, blocks, s, t->freedom, scores, chi2);
+        else if (t->rank == LOW_RANK)
             score_batch(LOW_RANK, n, blocks, s, t->freedom, scores, chi2, NULL);
         else
             score_batch(HIGH_RANK, n, blocks, s, t->freedom, scores, chi2, NULL);
@@ -343,8 +460,8 @@ INLINE void exponentiate(float *scores, int n, float peak) {
 CLONES static float score_source(const Tables *t, const Source *s, const Prior *prior, Scratch *w,
                                  float *restrict density, float *restrict shares) {
     const int per_component = t->n_nodes / LANES, pair = LANES / STRIDE;
-    const float threshold = score_blocks(t, t->coarse, prior->coarse, prior->tried, prior->n_tried,
-                                         s, w->coarse, w->misfit) - t->margin;
+    const float threshold = score_blocks(t, 1, prior, prior->tried, prior->n_tried, s, w->coarse,
+                                         w->misfit) - t->margin;
     int n = 0;
     for (int j = 0; j < prior->n_tried; j++) {
         float *cells = w->coarse + j * LANES;
@@ -361,7 +478,7 @@ CLONES static float score_source(const Tables *t, const Source *s, const Prior *
     }
     w->n_blocks = n;
     const float peak = larger(
-        threshold, score_blocks(t, t->fine, prior->fine, w->blocks, n, s, w->fine, w->misfit));
+        threshold, score_blocks(t, 0, prior, w->blocks, n, s, w->fine, w->misfit));
 
     float sums[N_CLASSES][LANES] = {{0}};
     exponentiate(w->coarse, prior->n_tried, peak);
@@ -393,7 +510,7 @@ CLONES static float score_stars(const Tables *t, const Source *s, const Prior *p
     float *scores = w->fine + w->n_blocks * LANES, sum[LANES] = {0};
     int *blocks = w->blocks + w->n_blocks;
     for (int j = 0; j < t->n_star_blocks; j++) blocks[j] = blocks_of_components(t) + j;
-    const float peak = score_blocks(t, t->fine, prior->fine, blocks, t->n_star_blocks, s, scores,
+    const float peak = score_blocks(t, 0, prior, blocks, t->n_star_blocks, s, scores,
                                     w->misfit + w->n_blocks * LANES);
     for (int j = 0; j < t->n_star_blocks; j++)
         EACH_LANE sum[i] += scores[j * LANES + i] = fast_exp(scores[j * LANES + i] - peak);

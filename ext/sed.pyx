@@ -9,6 +9,7 @@ cdef extern from "sed.h" nogil:
     enum:
         C_LANES "LANES"
         C_STRIDE "STRIDE"
+        DENSE_BANDS
         LOW_RANK
         HIGH_RANK
         N_CLASSES
@@ -17,6 +18,7 @@ cdef extern from "sed.h" nogil:
         int n_bands, rank, n_components, n_nodes, n_star_blocks, n_magnitudes
         const float *fine
         const float *coarse
+        const float *dense
         const float *ln_counts
         const int *classes
         float ln_flux_step, freedom, strong, prior_floor, prior_cut, margin
@@ -42,9 +44,10 @@ cdef extern from "sed.h" nogil:
     void read_source(const Tables *, const float *, const float *, int, float, Source *)
     void set_prior(const Tables *, int, float, Prior *)
     float score_blocks(
-        const Tables *, const float *, const float *, const int *, int, const Source *, float *,
-        float *,
+        const Tables *, bint, const Prior *, const int *, int, const Source *, float *, float *
     )
+    size_t dense_size(const Tables *)
+    void expand(const Tables *, const float *, int, float *)
     float score_source(const Tables *, const Source *, const Prior *, Scratch *, float *, float *)
     float score_stars(const Tables *, const Source *, const Prior *, Scratch *)
     int likeliest(const float *, int)
@@ -81,6 +84,7 @@ cdef class Mixture:
         float prior_floor,
         float prior_cut,
         float margin,
+        bint may_expand=True,
     ):
         cdef int n_components = classes.shape[0], rank = fine.shape[2] - 2
         cdef int n_star_blocks = fine.shape[0] - coarse.shape[0] * C_STRIDE
@@ -100,9 +104,19 @@ cdef class Mixture:
         self.tables = Tables(
             fine.shape[1], rank, n_components,
             coarse.shape[0] // n_components * C_LANES * C_STRIDE, n_star_blocks, ln_counts.shape[1],
-            &fine[0, 0, 0, 0], &coarse[0, 0, 0, 0], &ln_counts[0, 0, 0], &classes[0],
+            &fine[0, 0, 0, 0], &coarse[0, 0, 0, 0], NULL, &ln_counts[0, 0, 0], &classes[0],
             ln_flux_step, freedom, strong, prior_floor, prior_cut, margin,
         )
+        if may_expand and fine.shape[1] <= DENSE_BANDS:
+            self.expand(fine.shape[0], coarse.shape[0])
+
+    cdef expand(self, int n_fine, int n_coarse):
+        cdef Tables *t = &self.tables
+        cdef float[:, ::1] dense = aligned((n_fine + n_coarse, dense_size(t)))
+        expand(t, t.fine, n_fine, &dense[0, 0])
+        expand(t, t.coarse, n_coarse, &dense[n_fine, 0])
+        self.arrays += (dense,)
+        t.dense = &dense[0, 0]
 
     def posterior(self, rows, const float[::1] quantiles=None):
         """Each row's probability by node, ln evidence by class (stars last), cell and its chi^2.
@@ -174,7 +188,7 @@ cdef class Mixture:
                 for k in range(t.n_components):
                     scratch.blocks[k] = (k * t.n_nodes + nodes[row]) // C_LANES
                 score_blocks(
-                    t, t.fine, work.prior.fine, scratch.blocks, t.n_components, &work.source,
+                    t, False, &work.prior, scratch.blocks, t.n_components, &work.source,
                     scratch.fine, scratch.misfit,
                 )
                 for k in range(t.n_components):

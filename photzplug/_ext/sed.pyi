@@ -22,6 +22,7 @@ class Mixture:
         prior_floor: float,
         prior_cut: float,
         margin: float,
+        may_expand: bool = True,
     ) -> None: ...
     def posterior(
         self, rows: Any, quantiles: ndarray | None = None

@@ -1,6 +1,7 @@
 """The kernel against a dense likelihood in float64, and on any input."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,8 +12,9 @@ from scipy.special import softmax
 from scipy.stats import multivariate_t
 
 from photzplug import Cell, Sources
+from photzplug._ext.sed import Mixture
 from photzplug.plugins.sed.parameters import diagonal
-from photzplug.plugins.sed.tables import factorise
+from photzplug.plugins.sed.tables import Tables, factorise
 
 
 def with_settings(model, **changes):
@@ -47,7 +49,12 @@ def rows(sed_model, sed_sources):
 
 
 @pytest.mark.parametrize("few_bands", [12, 3], ids=["low rank", "high rank"])
-def test_the_kernel_agrees_with_a_dense_likelihood(sed_model, rows, few_bands):
+@pytest.mark.parametrize("may_expand", [True, False], ids=["Cholesky", "Woodbury"])
+def test_the_kernel_agrees_with_a_dense_likelihood(
+    sed_model, rows, few_bands, may_expand, monkeypatch
+):
+    kernel = partial(Mixture, may_expand=may_expand)
+    monkeypatch.setattr("photzplug.plugins.sed.tables.Mixture", kernel)
     model = with_settings(sed_model, few_bands=few_bands)
     n_components, n_nodes, _ = model.projection.ln_flux.shape
     for node in (3, 60, 170):
@@ -56,6 +63,21 @@ def test_the_kernel_agrees_with_a_dense_likelihood(sed_model, rows, few_bands):
         for row in range(len(rows)):
             expected = dense_ln_likelihood(rows, row, mean, covariance, model.settings)
             np.testing.assert_allclose((posterior - prior)[row], expected, atol=0.01)
+
+
+@pytest.mark.parametrize("few_bands", [12, 3], ids=["low rank", "high rank"])
+def test_many_bands_agree_with_a_dense_likelihood(sed_model, rows, few_bands):
+    """Each band three times over, which is more than the kernel takes at once."""
+    model = with_settings(sed_model, few_bands=few_bands)
+    tables = Tables(*(np.tile(table, (1, 3, 1, 1)) for table in vars(model.tables).values()))
+    rows = replace(rows, flux=np.tile(rows.flux, 3), error=np.tile(rows.error, 3))
+    mixture = tables.mixture(model.projection, model.parameters, model.settings)
+    prior, posterior = mixture.at_nodes(rows, np.full(len(rows), 60, np.intc))
+    n_components, n_nodes, _ = model.projection.ln_flux.shape
+    mean, covariance = expanded(tables, np.arange(n_components) * n_nodes + 60)
+    for row in range(len(rows)):
+        expected = dense_ln_likelihood(rows, row, mean, covariance, model.settings)
+        np.testing.assert_allclose((posterior - prior)[row], expected, atol=0.01)
 
 
 def test_the_dense_likelihood_is_students_t_in_the_colours(sed_model, rows):
