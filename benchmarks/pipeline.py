@@ -16,13 +16,14 @@ from timing import Cost, cost_of, cost_of_command, has_flexzboost, row
 
 import photzplug
 from photzplug import Grid, Job, Model
+from photzplug.inputs.joined_catalog import Partition
 
 PEER_ROWS = 5000
 
 
 def flexzboost_rate(model: Model, survey: Survey) -> float:
     """Its prediction alone, from arrays to densities, once trained on the same spectra."""
-    sources = model.reading().open(survey.catalog).read(0, PEER_ROWS)
+    sources, _ = Partition("", survey.catalog).open(model.reading()).read(0, PEER_ROWS)
     known = np.isfinite(sources.z_spec)
     peer = FlexZBoost(sources.bands.index(sources.reference_band))
     peer.fit(sources.magnitudes[known], sources.z_spec[known])
@@ -77,6 +78,17 @@ def file_to_file(model: Model, survey: Survey, n_rows: int, peer: float | None) 
         yield row(f"`Job.predict`, pz = {pz}", n_rows, rate, "rows/s", peer, notes["predict"])
 
 
+def with_sed(survey: Survey, n_rows: int, peer: float | None) -> Iterator[dict]:
+    """The hybrid of `sed` and `mixture` from a bare catalogue, with and without derived columns."""
+    field, out = small_field()[0].with_name("filters.toml"), survey.catalog.with_name("out")
+    for derived in (False, True) if field.exists() else ():
+        model = photzplug.fit(field, derived={"write": derived})
+        work = partial(Job(out, workers=1).predict, model, survey.catalog)
+        rate = n_rows / cost_of(work, 2, partial(shutil.rmtree, out)).cpu
+        note = f"{'with' if derived else 'no'} mass and radio luminosity; peer: FlexZBoost"
+        yield row("`Job.predict` with `sed`", n_rows, rate, "rows/s", peer, note)
+
+
 def in_memory(model: Model, survey: Survey) -> Iterator[dict]:
     table = pq.read_table(survey.catalog)
     columns = {name: table[name].to_numpy() for name in table.column_names}
@@ -99,7 +111,8 @@ def run(quick: bool) -> list[dict]:
             if n_rows > PEER_ROWS:
                 peer = flexzboost_rate(model, survey) if has_flexzboost() and not quick else None
             rows += file_to_file(model, survey, n_rows, peer)
-            rows += in_memory(model, survey) if n_rows > PEER_ROWS else ()
+            if n_rows > PEER_ROWS:
+                rows += [*with_sed(survey, n_rows, peer), *in_memory(model, survey)]
     return rows
 
 
