@@ -120,7 +120,11 @@ typedef struct {
     float weight[LANES], pull[LANES]; /* 1 / variance, and the residual times that */
 } Weighed;
 
+#ifdef __clang__ /* which would rather gather from many blocks than run along one */
+#define EACH_BLOCK _Pragma("clang loop vectorize(disable)") for (int c = 0; c < n; c++)
+#else
 #define EACH_BLOCK for (int c = 0; c < n; c++)
+#endif
 
 /* Moves the product's exponent into a sum, so that it cannot overflow. */
 INLINE void scale_precision(Sums *restrict sums, int i, float factor) {
@@ -358,7 +362,10 @@ INLINE void score_dense(const int n, const float *const *blocks, const Source *s
         EACH_BLOCK {
             const float *restrict own = blocks[c] + s->band[j] * LANES;
             const float *restrict base = blocks[c] + anchor;
-            EACH_LANE f[c].y[j][i] = ln_flux - own[i] + base[i], f[c].l[AT(j, j)][i] = noise;
+            float y[LANES]; /* plainly apart from the block */
+            EACH_LANE y[i] = ln_flux - own[i] + base[i];
+            EACH_LANE f[c].y[j][i] = y[i];
+            EACH_LANE f[c].l[AT(j, j)][i] = noise;
         }
     }
     for (int j = s->n_strong; j < s->n_observed; j++) {
