@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-from scipy.special import expit, logit
+import scipy
 
 from photzplug import Classifier, ClassTraining, Sources, TooFewRowsError
 from photzplug.plugins.classifier.colours import Colours, Located
@@ -114,8 +114,11 @@ class NetworkClassifier(Classifier):
         if contrast:
             ln_odds = Contrast(**contrast).ln_odds(rows, Settings(**self.settings_))
         elif ln_odds is None:
-            ln_odds = np.full(len(rows.magnitude), logit(self.shares_[QUASAR])) + rows.by_shape
-        return np.asarray(expit(ln_odds, dtype=np.float64))
+            ln_odds = (
+                np.full(len(rows.magnitude), scipy.special.logit(self.shares_[QUASAR]))
+                + rows.by_shape
+            )
+        return np.asarray(scipy.special.expit(ln_odds, dtype=np.float64))
 
 
 def _sides(one: np.ndarray, other: np.ndarray) -> np.ndarray:

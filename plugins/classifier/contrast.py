@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit
+import scipy
 
 from photzplug.plugins.classifier.colours import Located
 from photzplug.plugins.classifier.networks import Networks
@@ -134,8 +133,10 @@ def _fit_line(
     def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
         prior = line @ unknowns
         misfit = np.logaddexp(0, prior) - np.logaddexp(0, prior + evidence) + evidence.clip(0)
-        slope = (counts * (expit(prior) - expit(prior + evidence))) @ line
+        slope = (
+            counts * (scipy.special.expit(prior) - scipy.special.expit(prior + evidence))
+        ) @ line
         pull = unknowns / spreads**2
         return counts @ misfit + unknowns @ pull / 2, slope + pull
 
-    return np.asarray(minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B").x)
+    return np.asarray(scipy.optimize.minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B").x)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 # Angstrom. A hat function peaks at each.
 KNOTS = (
@@ -35,4 +35,4 @@ def covariance() -> np.ndarray:
     knots = np.log(KNOTS)
     scatter = np.interp(knots, np.log(list(SCATTER)), list(SCATTER.values()))
     hats = np.outer(scatter, scatter) * np.exp(-abs(knots[:, None] - knots) / CORRELATION_LENGTH)
-    return np.asarray(block_diag(hats, LINE_SCATTER**2 * np.eye(len(LINES))))
+    return np.asarray(scipy.linalg.block_diag(hats, LINE_SCATTER**2 * np.eye(len(LINES))))

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass, replace
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 from photzplug import Sources
 from photzplug.plugins.sed import bands, prior
@@ -172,9 +172,11 @@ def _solve(
     first = starts[0]
     settings, population = first.settings, first.projection.population
     n_rest, n_unknowns = first.parameters.shift.shape[1], gradient.shape[1]
-    shapes = block_diag(np.zeros([population.axes.shape[1]] * 2), population.shape_covariance)
+    shapes = scipy.linalg.block_diag(
+        np.zeros([population.axes.shape[1]] * 2), population.shape_covariance
+    )
     offsets = [settings.offset_refit**2 * bands.offset_covariance(start) for start in starts]
-    common_prior = block_diag(*[settings.shared_shift**2 * shapes] * 4, *offsets)
+    common_prior = scipy.linalg.block_diag(*[settings.shared_shift**2 * shapes] * 4, *offsets)
 
     n_common = len(common_prior)
     common_curvature, common_gradient = np.zeros((n_common, n_common)), np.zeros(n_common)
@@ -182,7 +184,7 @@ def _solve(
     for k, kind in enumerate(population.classes):
         spread = first.parameters.covariance[k]
         scatters = [s.parameters.band_covariance(s.projection, kind, settings) for s in starts]
-        own_prior = block_diag(
+        own_prior = scipy.linalg.block_diag(
             settings.own_shift**2 * spread,
             settings.own_evolution**2 * spread,
             *(settings.own_shift**2 * scatter for scatter in scatters),

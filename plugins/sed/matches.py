@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from photzplug.plugins.sed.model import SedModel
 from photzplug.plugins.sed.parameters import diagonal
@@ -43,13 +43,15 @@ class Matches:
         """
         nodes = np.rint(u / model.projection.passbands.u[1]).astype(np.intc)
         ln_posterior = model.mixture.at_nodes(rows, nodes)[1].astype(float)
-        shares = softmax(ln_posterior, axis=1)
+        shares = scipy.special.softmax(ln_posterior, axis=1)
         if groups is not None and groups.any():
             classes = model.projection.population.classes
             in_group, in_class = np.eye(groups.max() + 1)[groups], classes[:, None] == classes
             for _ in range(5):
                 counts = in_group.T @ shares @ in_class + in_group.mean(axis=0)[:, None] + 1e-9
-                shares = softmax(ln_posterior + np.log(counts / counts.sum(axis=0))[groups], axis=1)
+                shares = scipy.special.softmax(
+                    ln_posterior + np.log(counts / counts.sum(axis=0))[groups], axis=1
+                )
         shares[shares < np.minimum(MIN_SHARE, shares.max(axis=1, keepdims=True))] = 0
         row, component = np.nonzero(shares)
         return cls(row, component, u[row], shares[row, component] / shares.sum(axis=1)[row])

@@ -8,7 +8,7 @@ from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
-from scipy.linalg import block_diag
+import scipy
 
 from photzplug import InputError
 from photzplug.plugins.sed import corrections
@@ -98,7 +98,9 @@ def _widen(array: np.ndarray) -> Any:
 
 def _unrefined(mock: dict[str, Any]) -> dict[str, Any]:
     n_components, n_axes, _ = mock["axes"].shape
-    covariance = block_diag(np.eye(n_axes), corrections.covariance()).astype(np.float32)
+    covariance = scipy.linalg.block_diag(np.eye(n_axes), corrections.covariance()).astype(
+        np.float32
+    )
     zeros = np.zeros((n_components, len(covariance)), np.float32)
     u = np.maximum(mock["u"], 1e-3)
     apparent = mock["absolute_magnitudes"] + distance_modulus(u)[:, None]

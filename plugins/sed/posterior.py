@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import gammaln
+import scipy
 
 from photzplug._ext.sed import Mixture
 from photzplug.plugins.sed.photometry import Rows
@@ -93,5 +93,7 @@ def surprises(rows: Rows, tables: Tables, cells: np.ndarray, settings: Settings)
 def _ln_odds_of_bad(n_colours: np.ndarray, settings: Settings) -> np.ndarray:
     """A bad cell's rate and density, and the change in the normalisation of Student's t."""
     freedom = settings.freedom
-    change = gammaln((freedom + n_colours - 1) / 2) - gammaln((freedom + n_colours) / 2)
+    change = scipy.special.gammaln((freedom + n_colours - 1) / 2) - scipy.special.gammaln(
+        (freedom + n_colours) / 2
+    )
     return np.asarray(np.log(settings.bad_cell_rate * np.sqrt(np.pi * freedom)) + change)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from photzplug.plugins.sed.matches import Matches
 from photzplug.plugins.sed.model import SedModel
@@ -103,7 +103,7 @@ def _prior(model: SedModel, rows: Rows) -> tuple[np.ndarray, list[np.ndarray]]:
     ln_prior[:, :n_cells] += np.log(EVERY)
     cells = np.r_[EVERY // 2 : n_cells : EVERY, n_cells : ln_prior.shape[1]]
     bins = _bins(projection, rows, np.arange(len(rows))[:, None], *projection.locate(cells))
-    return softmax(ln_prior[:, cells], axis=1), bins
+    return scipy.special.softmax(ln_prior[:, cells], axis=1), bins
 
 
 def _typical(rows: Rows, matches: Matches) -> Rows:

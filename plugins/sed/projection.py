@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.interpolate import make_interp_spline
+import scipy
 
 from photzplug._ext.sed import LANES
 from photzplug.plugins.sed.passbands import Passbands
@@ -103,7 +103,7 @@ def in_blocks(table: np.ndarray, axis: int = -2) -> np.ndarray:
 
 
 def _interpolate(x: np.ndarray, nodes: np.ndarray, table: np.ndarray) -> np.ndarray:
-    line = make_interp_spline(nodes, table, k=1, axis=1)
+    line = scipy.interpolate.make_interp_spline(nodes, table, k=1, axis=1)
     return np.asarray(line(x.clip(nodes[0], nodes[-1])))
 
 

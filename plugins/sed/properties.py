@@ -8,7 +8,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from photzplug._ext import sed_properties
 from photzplug._ext.sed import LANES
@@ -54,7 +54,7 @@ class Properties:
         counts = weighted_counts(model.projection, model.parameters)[0]
         counts = counts.swapaxes(2, 3).reshape(n_components, n_nodes, -1)
         visual = model.projection.population.ln_wavelength - np.log(VISUAL)
-        filters = np.vstack([filters, softmax(-((visual / VISUAL_WIDTH) ** 2) / 2)])
+        filters = np.vstack([filters, scipy.special.softmax(-((visual / VISUAL_WIDTH) ** 2) / 2)])
         nearby = _nearby_bands(model, filters, settings)
         slopes = np.array(
             [_slopes(model, k, filters, cells[k], nearby) for k in range(n_components)]
@@ -141,7 +141,7 @@ def _nearby_bands(model: SedModel, filters: np.ndarray, settings: PropertySettin
     observed = passbands.u[:, None] + filters @ model.projection.population.ln_wavelength
     distance = (observed[..., None] - np.log(passbands.pivots)) / settings.offset_width
     ln_weights = np.where(model.parameters.error_scale > 0, -(distance**2) / 2, -np.inf)
-    return np.asarray(softmax(ln_weights, axis=2))
+    return np.asarray(scipy.special.softmax(ln_weights, axis=2))
 
 
 def _believed_offsets(model: SedModel) -> np.ndarray:

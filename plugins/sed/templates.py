@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.integrate import cumulative_trapezoid
-from scipy.ndimage import gaussian_filter1d
+import scipy
 
 from photzplug import InputError
 from photzplug.plugins.sed.population import Population
@@ -91,7 +90,9 @@ def _on_pixels(
     edges = np.append(centres, centres[-1] + population.pixel) - population.pixel / 2
     x = np.union1d(np.log(wavelength), edges)
     inside = (edges >= np.log(wavelength[0])) & (edges <= np.log(wavelength[-1]))
-    sums = cumulative_trapezoid(np.interp(x, np.log(wavelength), f_nu), x, initial=0)
+    sums = scipy.integrate.cumulative_trapezoid(
+        np.interp(x, np.log(wavelength), f_nu), x, initial=0
+    )
     pixels = np.diff(np.where(inside, np.interp(edges, x, sums), np.nan))
     normal = np.nanmean(pixels[abs(centres - np.log(NORMAL_WAVELENGTH)) < 0.05])
     if not 0 < normal < np.inf:
@@ -112,7 +113,9 @@ def _check_flux_title(path: Path, header: str, taken_as: str) -> None:
 def _complete(ln_sed: np.ndarray, population: Population) -> tuple[int, np.ndarray]:
     """The most similar component, and the SED continued by that component's."""
     covered = np.flatnonzero(np.isfinite(ln_sed))
-    differences = gaussian_filter1d((ln_sed - population.ln_sed)[:, covered], SMOOTHING)
+    differences = scipy.ndimage.gaussian_filter1d(
+        (ln_sed - population.ln_sed)[:, covered], SMOOTHING
+    )
     wavelength = np.exp(population.ln_wavelength[covered])
     compared = (wavelength > COMPARED[0]) & (wavelength < COMPARED[1])
     nearest = int(differences[:, compared].var(axis=1).argmin())
