@@ -157,7 +157,7 @@ class Estimator(Plugin, ABC):
         pretrained: If true it learns nothing here: it is fitted once, on no rows, and is treated
             like a file from a trained code.
         self_calibrated: If true, its P(z) is a posterior that can be taken at its word, even with
-            no spectra. It then anchors the pool, and other members must earn their weight.
+            no spectra. It then anchors the pool, and others gain weight only from spectra.
         bands_: The bands that it uses, which are shown to the user.
         notes_: Sentences for the user on what it decided.
     """

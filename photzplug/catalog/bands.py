@@ -1,4 +1,4 @@
-"""One band of one table: its columns, and its scale once the file's units have been heard."""
+"""One band of one table: its columns, and its scale once the file's units are known."""
 
 from __future__ import annotations
 

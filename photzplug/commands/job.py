@@ -250,10 +250,10 @@ def _attributes_of(model: Model, recognised: bool) -> dict[str, Any]:
     """What pz.hdf5 says of its rows. `recognised`: no training source can have been missed."""
     learned = bool(model.fold_chains) or any(m.kind == "trained" for m in model.members)
     # Another catalogue's spectra are in no fold, and may be of sources that have none here.
-    vouched = all(not m.may_have_seen_any and m.seen_ids is None for m in model.members)
+    unseen = all(not m.may_have_seen_any and m.seen_ids is None for m in model.members)
     return {
         "z_range": model.grid.z_range,
         "likelihood": False,
         "kind": "trained" if learned else "template",
-        "out_of_fold": recognised and vouched and not model.settings["extra_training"],
+        "out_of_fold": recognised and unseen and not model.settings["extra_training"],
     }

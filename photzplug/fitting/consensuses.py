@@ -95,10 +95,10 @@ def _held_out_panel(fit: Fit, rows: np.ndarray) -> Panel | None:
 
 def _anchored(members: Sequence[MemberInfo]) -> list[str]:
     """A self-calibrated member needs no spectra to be weighed, nor do template fits beside it."""
-    vouched = [member for member in members if not member.may_have_seen_any]
-    if not any(member.self_calibrated for member in vouched):
+    held_out = [member for member in members if not member.may_have_seen_any]
+    if not any(member.self_calibrated for member in held_out):
         return []
-    return [m.name for m in vouched if m.self_calibrated or m.kind == "template"]
+    return [m.name for m in held_out if m.self_calibrated or m.kind == "template"]
 
 
 def _fitted_members(fit: Fit, panel: Panel | None) -> list[str]:

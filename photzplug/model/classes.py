@@ -50,7 +50,7 @@ class Classes:
         return self.by_fold(sources, self.estimated(estimates, len(sources)), folds)
 
     def estimated(self, estimates: Mapping[str, RawPz | None], n_rows: int) -> np.ndarray | None:
-        """The mean over the `members` that speak for each row; None if there are no members."""
+        """The mean over the `members` that classify each row; None if there are no members."""
         if not self.members:
             return None
         total = np.zeros((n_rows, len(CLASSES)), np.float32)

@@ -36,7 +36,7 @@ class Eazy(FileFormat):
         if _is_companion(path):
             return not heads_text_run(path)
         start = first_bytes(path, 8)
-        # There is no magic number, so only its name can vouch for a damaged file.
+        # There is no magic number, so only its name can identify a damaged file.
         if path.suffix == ".pz" and (0 in start or len(start) < 8):
             return True
         n_nodes, n_rows = struct.unpack("<2i", start)

@@ -131,7 +131,7 @@ def test_files_on_the_command_line_keep_their_entries_in_the_field(cli, folder, 
     assert summary(folder / "listed")["id"].tolist() == IDS.tolist()
 
 
-def test_a_trained_format_is_not_vouched_for_by_passing_through_photzplug(cli, folder):
+def test_a_trained_format_is_not_made_out_of_fold_by_passing_through_photzplug(cli, folder):
     cli("convert", folder / "rail.hdf5", "-o", folder / "converted")
     cli("merge", folder / "rail.hdf5", folder / "fits.hdf5", "-o", folder / "merged")
     listed = {"path": folder / "rail.hdf5", "trained_on": folder / "seen.csv"}

@@ -18,7 +18,7 @@ def test_for_agn_the_hybrid_has_fewer_outliers_than_the_templates(shared, name):
 
 
 @pytest.mark.parametrize(("origin", "n_scored"), [({}, 0), ({"out_of_fold": True}, 100)])
-def test_a_gpzpp_model_is_a_member_that_must_be_vouched_for(shared, origin, n_scored):
+def test_a_gpzpp_model_is_a_member_whose_training_set_must_be_stated(shared, origin, n_scored):
     folder, bands = shared / "gpz-vectors", ["f125w", "f160w", "f606w", "f814w"]
     catalog = Table.read(folder / "vc_features_input.txt", format="ascii")[:100]
     features = [f"column:f_{kind}_{band}" for kind in ("lnerr", "mag") for band in bands]

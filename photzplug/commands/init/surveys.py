@@ -69,7 +69,7 @@ class MatchedPreset:
         self._choose_camera(found)
         return list(found.values())
 
-    def is_vouched_for(self) -> bool:
+    def is_confirmed(self) -> bool:
         """Whether the user, or a column that the preset requires, points to it."""
         return self.chosen or any(map(self._sign, self.model.photometry))
 
@@ -212,7 +212,7 @@ def preset_bands(surveys: Sequence[MatchedPreset], errors: Mapping[str, str]) ->
         errors: Each column's errors, by the general rule.
     """
     found = [(survey, survey.bands(errors)) for survey in surveys]
-    found.sort(key=lambda item: (not item[0].is_vouched_for(), -len(item[1])))
+    found.sort(key=lambda item: (not item[0].is_confirmed(), -len(item[1])))
     bands: list[DraftBand] = []
     for _, own in found:
         columns = {band.column for band in bands}
