@@ -39,6 +39,7 @@ class FlagRules:
     least_bands: int = 4
     most_off_grid: float = 0.2
     most_p_star: float = 0.5
+    most_past_spectra: float | None = 0.1  # as a share of 1 + z
 
     def apply(
         self,
@@ -57,9 +58,13 @@ class FlagRules:
         )
         like_prior = panelops.overlap(consensus.values, panel.prior.values, weights)
         n_measured = (sources.state == Cell.MEASURED).sum(axis=1)
+        outside = panel.novelty > 1
+        ends = [member.pdfs.z_range[1] for member in panel.members if member.kind == "trained"]
+        if ends and self.most_past_spectra is not None:
+            outside |= 1 + summary["z1_median"] > (1 + max(ends)) * (1 + self.most_past_spectra)
         raised = {
             Flag.NO_PZ: ~consensus.present,
-            Flag.OUTSIDE_TRAINING: panel.novelty > 1,
+            Flag.OUTSIDE_TRAINING: outside,
             Flag.MEMBERS_DISAGREE: disagree,
             Flag.SEVERAL_PEAKS: summary["z2_area"] > self.least_second_peak,
             Flag.PRIOR_DOMINATED: like_prior > self.most_prior_overlap,

@@ -40,6 +40,7 @@ _CONSTANTS_OF_FORMAT_1: dict[str, Node] = {
                 "most_prior_overlap": 0.8,
                 "least_bands": 4,
                 "most_off_grid": 0.2,
+                "most_past_spectra": None,
             },
         },
     },

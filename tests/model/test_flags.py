@@ -62,3 +62,11 @@ def test_each_bit_is_raised_for_its_own_reason_alone():
         *(0, Flag.OUTSIDE_TRAINING, Flag.MEMBERS_DISAGREE, Flag.SEVERAL_PEAKS),
         *(Flag.PRIOR_DOMINATED, Flag.FEW_BANDS, Flag.EXCLUDED, Flag.NO_PZ),
     ]
+
+
+def test_a_redshift_past_every_spectrum_is_outside_the_training_data():
+    fits = Gaussians(np.array([1.0, 2.1, 3.5]), np.full(3, 0.05)).on(GRID)
+    trained = PDFs.from_density(GRID, fits.values[[0, 0, 0]], z_range=(0, 2))
+    panel = World(3, 0).panel(("trained", trained), ("template", fits))
+    flags = FlagRules().apply(panel, fits, fits.summarise(), np.zeros(3))
+    assert (flags & Flag.OUTSIDE_TRAINING > 0).tolist() == [False, False, True]

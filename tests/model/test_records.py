@@ -27,7 +27,8 @@ FORMAT = {
     "known_sources": ("ids prints softening brightness sky rounding radius_arcsec apart_arcsec"),
     "field_files": ("home paths n_rows bands members"),
     "flag_rules": (
-        "least_agreement least_second_peak most_prior_overlap least_bands most_off_grid most_p_star"
+        "least_agreement least_second_peak most_prior_overlap least_bands most_off_grid "
+        "most_p_star most_past_spectra"
     ),
     "column_scale": ("bounds filled magnitude median"),
     "filter_curve": ("name wavelength response instrument"),
