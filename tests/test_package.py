@@ -20,7 +20,7 @@ def test_the_version_is_the_projects():
     assert not hasattr(photzplug, "__versions__")
 
 
-@pytest.mark.parametrize(("named", "outcome"), [("", "2 skipped"), ("gone", "1 skipped, 1 error")])
+@pytest.mark.parametrize(("named", "outcome"), [("", "2 skipped"), ("gone", "1 error")])
 def test_real_data_that_is_expected_may_not_be_skipped(tmp_path, named, outcome):
     (tests := tmp_path / "checkout/tests").mkdir(parents=True)
     shutil.copy(ROOT / "tests/conftest.py", tests)
