@@ -13,6 +13,7 @@ import numpy as np
 from photzplug import ConfigError, Deriver, Flag, Outcome, OutputColumn, Survey, Wanted
 from photzplug.plugins.sed.estimator import SedEstimator
 from photzplug.plugins.sed.model import SedModel
+from photzplug.plugins.sed.passbands import pixel_weights
 from photzplug.plugins.sed.population import Population
 from photzplug.plugins.sed.properties import Properties, PropertySettings
 from photzplug.toolkit import (
@@ -117,9 +118,8 @@ class RestFrame(Deriver):
         return Properties(model, settings, *built[key])
 
     def _weights(self, population: Population) -> np.ndarray:
-        centres, pixel = population.ln_wavelength, population.pixel
-        edges = np.append(centres, centres[-1] + pixel) - pixel / 2
-        weights = np.reshape([curve.weights(edges) for curve in self.curves_], (-1, len(centres)))
+        centres = population.ln_wavelength
+        weights = pixel_weights(self.curves_, centres, population.pixel)
         for name, covered in zip(self.filters, weights.sum(axis=1), strict=True):
             if covered < LEAST_COVERED:
                 raise ConfigError(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -21,6 +21,12 @@ IGM_REACH = 1500.0  # Angstrom; not even the damping wing absorbs beyond it
 LONGEST = 1e7  # Angstrom, observed
 LEAK = 1e-3  # of a curve's peak: lower responses are mostly the noise of its measurement
 SQUARE_DEGREE = (np.pi / 180) ** 2
+
+
+def pixel_weights(curves: Iterable[FilterCurve], centres: np.ndarray, pixel: float) -> np.ndarray:
+    """Each curve's share (curves, pixels) in pixels of this width in ln wavelength."""
+    edges = np.append(centres, centres[-1] + pixel) - pixel / 2
+    return np.reshape([curve.weights(edges) for curve in curves], (-1, len(centres)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,8 +57,7 @@ class Passbands:
     ) -> Passbands:
         pixel, start = population.pixel, population.ln_wavelength[0]
         centres = np.arange(start, np.log(LONGEST), pixel)
-        edges = np.append(centres, centres[-1] + pixel) - pixel / 2
-        weights = np.array([curve.weights(edges) for curve in filters.values()])
+        weights = pixel_weights(filters.values(), centres, pixel)
         weights[weights < LEAK * weights.max(axis=1, keepdims=True)] = 0
         weights /= weights.sum(axis=1, keepdims=True)
         widths = np.sqrt(weights @ centres**2 - (weights @ centres) ** 2 + pixel**2 / 12)
