@@ -12,13 +12,12 @@ import numpy as np
 from photzplug.contracts import OutputColumn
 from photzplug.data.ids import to_utf8
 from photzplug.errors import ConfigError
-from photzplug.output import metadata
+from photzplug.output import fits_header, metadata
 from photzplug.storage.names import OUTPUT_FORMAT_VERSION
 
 Columns = dict[str, np.ndarray]
 Parts = Callable[[], Iterator[Columns]]
 
-_FITS_BLOCK = 2880
 _FITS_NAME_LENGTH = 68
 _PARTS_PER_ROW_GROUP = 16
 
@@ -26,23 +25,20 @@ _PARTS_PER_ROW_GROUP = 16
 def write_fits(
     path: Path, parts: Parts, n_rows: int, described: Mapping[str, OutputColumn]
 ) -> None:
-    from astropy.io import fits
-
     record, nulls = _fits_layout(parts)
-    header = fits.BinTableHDU(np.empty(0, record), name="PHOTOZ").header
-    header["NAXIS2"] = n_rows
+    header = fits_header.table_header("PHOTOZ", record, n_rows)
     header["PZFORMAT"] = OUTPUT_FORMAT_VERSION, "photzplug output format"
     metadata.add_to_header(header, list(next(parts())), described)
     for place in nulls:
         header[f"TNULL{place + 1}"] = np.iinfo(record[place].base).min
     with path.open("wb") as file:
-        file.write(fits.PrimaryHDU().header.tostring().encode() + header.tostring().encode())
+        file.write(fits_header.to_bytes(fits_header.PRIMARY) + fits_header.to_bytes(header))
         for part in parts():
             rows = np.empty(len(part["id"]), record.newbyteorder(">"))
             for name, values in zip(record.names or (), part.values(), strict=True):
                 _store(rows[name], values)
             file.write(rows.view(np.uint8).data)
-        file.write(bytes(-file.tell() % _FITS_BLOCK))
+        file.write(bytes(-file.tell() % fits_header.BLOCK))
 
 
 def write_parquet(
