@@ -13,6 +13,9 @@ from photzplug.errors import InputError
 
 IN_MEMORY = "the table in memory"
 
+_ARROW_NUMBERS = {"bool": "bool", "halffloat": "float16", "float": "float32", "double": "float64"}
+_ARROW_NUMBERS |= {f"{u}int{n}": f"{u}int{n}" for u in ("", "u") for n in (8, 16, 32, 64)}
+
 
 class MemoryTable(TableReader):
     """An astropy Table, a DataFrame, an Arrow table, a structured array or a dict of arrays."""
@@ -123,16 +126,36 @@ def _from_arrow(column: Any) -> tuple[np.ndarray, np.ndarray | None]:
 
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
-    empty = np.asarray(column.is_null()) if column.null_count else None
     if pa.types.is_null(column.type) or pa.types.is_decimal(column.type):
         column = column.cast("int64" if getattr(column.type, "scale", 1) == 0 else "float64")
-    if empty is not None and (pa.types.is_integer(column.type) or column.type == pa.bool_()):
-        column = column.fill_null(pa.scalar(0).cast(column.type))
+    if str(column.type) in _ARROW_NUMBERS:
+        return _from_buffers(column, np.dtype(_ARROW_NUMBERS[str(column.type)]))
+    empty = np.asarray(column.is_null()) if column.null_count else None
     values = column.to_numpy(zero_copy_only=False)
     if values.dtype.kind == "O" and column.type in (pa.string(), pa.large_string()):
         values = values if empty is None else np.where(empty, "", values)
         values = values.astype(f"U{_width(values.tolist())}")
     return values, empty
+
+
+def _from_buffers(column: Any, dtype: np.dtype) -> tuple[np.ndarray, np.ndarray | None]:
+    """Arrow's own conversion imports pandas, and sends integers that have gaps through floats."""
+    if not len(column):
+        return np.empty(0, dtype), None
+    if hasattr(column, "chunks"):
+        column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    (given, cells), rows = column.buffers(), slice(column.offset, column.offset + len(column))
+
+    def bits(buffer: Any) -> np.ndarray:
+        packed = np.frombuffer(buffer, np.uint8, -(-rows.stop // 8))[rows.start // 8 :]
+        return np.unpackbits(packed, bitorder="little")[rows.start % 8 :][: len(column)].view(bool)
+
+    values = bits(cells) if dtype.kind == "b" else np.frombuffer(cells, dtype, rows.stop)[rows]
+    values.flags.writeable = False
+    if not column.null_count:
+        return values, None
+    empty = ~bits(given)
+    return np.where(empty, dtype.type(np.nan if dtype.kind == "f" else 0), values), empty
 
 
 def _from_objects(values: np.ndarray, empty: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:

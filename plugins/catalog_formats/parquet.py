@@ -43,7 +43,8 @@ class ParquetTable(BlockTable):
         with pq.ParquetFile(path) as file:
             self._metadata, self._schema = file.metadata, file.schema_arrow
         self.n_rows = self._metadata.num_rows
-        self.units = dict(open_table(self._schema.empty_table()).units)
+        self._no_rows = open_table(pa.Table.from_batches([], self._schema))
+        self.units = dict(self._no_rows.units)
         metadata = self._schema.metadata or {}
         if described := metadata.get(b"table_meta_yaml"):
             self.units |= stated_units(described.splitlines())
@@ -79,7 +80,7 @@ class ParquetTable(BlockTable):
 
     def decode(self, number: int, columns: tuple[str, ...]) -> Block:
         if not self._blocks:
-            return open_table(self._schema.empty_table()).read(columns, 0, 0)
+            return self._no_rows.read(columns, 0, 0)
         group, place, _ = self._blocks[number]
         at, batches = self._cursors.pop(columns, (-1, None))
         if not number - place < at <= number:

@@ -14,6 +14,7 @@ from photzplug.plugins._io.content import Content, first_bytes, reading
 
 from .described import open_described
 from .text_layout import Layout, find_layout, head_lines
+from .text_table import TextTable
 
 _NOT_TABLES = (b"<", b"{", b"%PDF")
 _UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
@@ -47,7 +48,9 @@ class Text(CatalogFormat):
             if not (self.delimiter or self.names) and (table := open_described(path)):
                 return table
             content = Content(path)
-            return _table(content, find_layout(content, self.delimiter, self.decimal, self.names))
+            return TextTable(
+                content, find_layout(content, self.delimiter, self.decimal, self.names)
+            )
 
 
 @dataclass
@@ -75,13 +78,7 @@ class Ecsv(CatalogFormat):
                     layout.words = [*layout.words, column.name]
                 if all(column.shape or [0]) and re.match("bool|u?int|float", column.subtype or ""):
                     layout.vectors[column.name] = column.subtype, column.shape
-            return _table(content, layout)
-
-
-def _table(content: Content, layout: Layout) -> TableReader:
-    from .text_table import TextTable  # Arrow is slow to import.
-
-    return TextTable(content, layout)
+            return TextTable(content, layout)
 
 
 def _head(path: Path) -> bytes:

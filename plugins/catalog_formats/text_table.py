@@ -8,13 +8,11 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from photzplug import InputError, open_table
 from photzplug.plugins._io.content import Content, last_line_end, reading
 
 from .blocks import Block, BlockTable
-from .text_cells import convert, split_rows, type_of
 from .text_layout import Layout
 
 _BLOCK_BYTES = 1 << 20
@@ -28,7 +26,7 @@ class _Index(NamedTuple):
 
 
 class TextTable(BlockTable):
-    """Rows are not touched until they are needed."""
+    """Rows are not touched, and Arrow is not imported, until they are needed."""
 
     def __init__(self, content: Content, layout: Layout) -> None:
         super().__init__(content.path)
@@ -43,6 +41,10 @@ class TextTable(BlockTable):
         return self._index.starts
 
     def decode(self, number: int, columns: tuple[str, ...]) -> Block:
+        from pyarrow import ArrowInvalid
+
+        from .text_cells import convert, split_rows
+
         (spans, starts, types), layout = self._index, self._layout
         places = [layout.names.index(name) for name in columns]
         rows = split_rows(self._content.read(*spans[number]), layout, places, starts[number])
@@ -52,7 +54,7 @@ class TextTable(BlockTable):
         for name, place, cells in zip(columns, places, rows.columns, strict=True):
             try:
                 cells.validate(full=True)
-            except pa.ArrowInvalid:
+            except ArrowInvalid:
                 raise InputError(f"column {name!r} is not in UTF-8; save it as that") from None
             block[name] = convert(cells, types[place], layout.decimal)
             if name in layout.vectors:
@@ -61,6 +63,8 @@ class TextTable(BlockTable):
 
     @cached_property
     def _index(self) -> _Index:
+        from .text_cells import split_rows, type_of
+
         layout, spans, starts = self._layout, [], [0]
         types = ["string" if name in layout.words else None for name in layout.names]
         step = max(_BLOCK_BYTES, _BLOCK_BYTES_A_COLUMN * len(types))
