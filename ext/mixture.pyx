@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from cpython.pycapsule cimport PyCapsule_GetName, PyCapsule_GetPointer
 from libc.stdint cimport int32_t, uint64_t
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
-from blas cimport gemm
 from rows cimport row_add, row_dot, row_multiply
 
 
@@ -42,14 +42,30 @@ cdef struct Layer:
     int start  # in the parameters
 
 
+ctypedef void (*Sgemm)(
+    char*, char*, int*, int*, int*, float*, const float*, int*, const float*, int*,
+    float*, float*, int*) noexcept nogil
+cdef Sgemm sgemm
+
+
+cdef load_blas():
+    """Call this before `product`. Only training does, so predicting never imports SciPy."""
+    global sgemm
+    from scipy.linalg import cython_blas
+
+    capsule = cython_blas.__pyx_capi__["sgemm"]
+    sgemm = <Sgemm> PyCapsule_GetPointer(capsule, PyCapsule_GetName(capsule))
+
+
 cdef inline void product(
     bint transpose_a, bint transpose_b, int rows, int columns, int inner,
     const float* a, const float* b, float keep, float* c,
 ) noexcept nogil:
     """c = op(a) op(b) + keep c, for matrices with no gaps between rows."""
-    gemm(transpose_a, transpose_b, rows, columns, inner, <float> 1,
-         <float*> a, rows if transpose_a else inner, <float*> b, inner if transpose_b else columns,
-         keep, c, columns)
+    cdef char op_a = b"T" if transpose_a else b"N", op_b = b"T" if transpose_b else b"N"
+    cdef float one = 1
+    sgemm(&op_b, &op_a, &columns, &rows, &inner, &one, b, &inner if transpose_b else &columns,
+          a, &rows if transpose_a else &inner, &keep, c, &columns)
 
 
 include "mixture_optimiser.pxi"
@@ -151,6 +167,7 @@ cdef class Network:
         self.check(parameters.shape[0], x.shape[1])
         if not x.shape[0] == y.shape[0] == self.batch:
             raise ValueError(f"expected one batch of {self.batch} rows")
+        load_blas()
         cdef float[::1] gradient = np.empty(self.size, np.float32)
         self.y[:] = y
         for row in range(self.batch):
@@ -163,6 +180,7 @@ cdef class Network:
     ):
         """Take a step, in place, for each batch of `rows`. Features get noise of size `jitter`."""
         self.check(parameters.shape[0], x.shape[1])
+        load_blas()
         cdef Optimiser optimiser = Optimiser(self.shapes)
         cdef float[::1] gradient = np.empty(self.size, np.float32)
         cdef float[::1] noise = rng.standard_normal(NOISE_OFFSETS + self.batch, np.float32)
