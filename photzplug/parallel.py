@@ -96,8 +96,11 @@ def one_blas_thread() -> Iterator[None]:
     global _holders
     with _lock:
         if not _holders:
-            import scipy.linalg.cython_blas  # noqa: F401 (only a loaded library can be limited)
             from threadpoolctl import threadpool_limits
+
+            # Only a loaded library can be limited, unless it is bound to start with one thread.
+            if os.environ.get("OPENBLAS_NUM_THREADS") != "1":
+                import scipy.linalg.cython_blas  # noqa: F401
 
             _limits.enter_context(threadpool_limits(1, user_api="blas"))
         _holders += 1

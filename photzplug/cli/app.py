@@ -1,5 +1,7 @@
 """The Typer application, and the options that commands share."""
 
+import atexit
+import gc
 import os
 import sys
 import tomllib
@@ -36,8 +38,8 @@ app = typer.Typer(
 
 def main(args: list[str] | None = None) -> None:
     """Run the command in `args`, by default the process's own. Bad input exits with status 2."""
-    # Our own threads share out the work, and starting idle BLAS threads costs time.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if args is None:
+        _tune_process()
     try:
         app(args, prog_name="photzplug")
     except PhotzplugError as error:
@@ -46,6 +48,16 @@ def main(args: list[str] | None = None) -> None:
     except MemoryError:
         typer.echo("Error: out of memory. Try fewer --workers, or a coarser grid", err=True)
         sys.exit(1)
+
+
+def _tune_process() -> None:
+    """Settings for a process that runs one command. They are not for a library to impose."""
+    # Our own threads share out the work, and starting idle BLAS threads costs time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # it would search every package
+    # Imports make many objects and no garbage, so search them all seldom, and not at the exit.
+    gc.set_threshold(*gc.get_threshold()[:2], 100)
+    atexit.register(gc.freeze)
 
 
 def _load_plugins(paths: list[Path] | None) -> None:

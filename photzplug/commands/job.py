@@ -16,7 +16,6 @@ from photzplug.commands.merge import Members, merge_config, merge_model
 from photzplug.config.field import Config, ConfigLike, load_config
 from photzplug.config.sections import Output
 from photzplug.errors import ConfigError
-from photzplug.fitting import fit
 from photzplug.inputs.external import External
 from photzplug.inputs.field_files import paths_in
 from photzplug.inputs.joined_catalog import Partition, ReadSettings
@@ -61,6 +60,8 @@ class Job:
 
     def run(self, config: ConfigLike, **overrides: Any) -> Model:
         """Fit, apply and report. Keywords are as for `photzplug.fit`."""
+        from photzplug.fitting import fit
+
         loaded = load_config(config, **overrides)
         return self._fit_and_apply(
             loaded, lambda: fit(loaded, workers=self.workers, progress=self.progress)

@@ -8,10 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from photzplug.config.field import Config, ConfigLike, load_config
+from photzplug.config.field import Config, ConfigLike, load_without_estimators
 from photzplug.contracts import PzReader
 from photzplug.errors import ConfigError
-from photzplug.fitting import fit, unfitted_model
 from photzplug.inputs.external import External, sole_run
 from photzplug.inputs.join import require_matches
 from photzplug.inputs.joined_catalog import Partition
@@ -59,7 +58,7 @@ def merge_config(members: Members, field: ConfigLike | None, **overrides: Any) -
     Returns:
         A configuration with those members and no estimator.
     """
-    config = load_config({} if field is None else field, **overrides)
+    config = load_without_estimators({} if field is None else field, **overrides)
     if field is not None and config.catalog is None:
         raise ConfigError(f"{config.file or 'the field'}: the key 'catalog' is required")
     if isinstance(members, str | os.PathLike | PzReader):
@@ -98,9 +97,11 @@ def merge_model(config: Config, workers: int | None, progress: Progress) -> Mode
     Returns:
         The model.
     """
+    from photzplug import fitting  # here, as `predict` and `convert` need none of it
+
     if config.catalog is None:
-        return unfitted_model(config)
-    return fit(config, workers=workers, progress=progress)
+        return fitting.unfitted_model(config)
+    return fitting.fit(config, workers=workers, progress=progress)
 
 
 def _main_file(entry: External) -> Path | None:

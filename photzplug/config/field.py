@@ -142,17 +142,27 @@ def load_config(source: ConfigLike, **overrides: Any) -> Config:
     Returns:
         The settings in force, with the recipe's filled in.
     """
+    return _load(source, overrides, with_estimators=True)
+
+
+def load_without_estimators(source: ConfigLike, **overrides: Any) -> Config:
+    """As `load_config`, for a merge: estimators are neither checked nor imported."""
+    return _load(source, overrides, with_estimators=False)
+
+
+def _load(source: ConfigLike, overrides: dict[str, Any], with_estimators: bool) -> Config:
     overrides = {key: value for key, value in overrides.items() if value is not None}
     if isinstance(source, Config):
         if overrides:
             raise ConfigError("a Config is already complete: give overrides to load_config")
         return source
     if isinstance(source, Mapping):
-        return _parse(source, overrides, Path.cwd(), "photzplug")
+        return _parse(source, overrides, Path.cwd(), "photzplug", with_estimators)
     path = Path(source).expanduser().absolute()
     settings = _read_toml(path)
     with naming(str(source)):
-        return replace(_parse(settings, overrides, path.parent, path.parent.name), file=str(source))
+        config = _parse(settings, overrides, path.parent, path.parent.name, with_estimators)
+    return replace(config, file=str(source))
 
 
 def _read_toml(path: Path) -> dict[str, Any]:
@@ -172,7 +182,9 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise ConfigError(f"{path} is not valid TOML: {error}") from error
 
 
-def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str) -> Config:
+def _parse(
+    settings: Mapping[str, Any], overrides: Any, folder: Path, name: str, with_estimators: bool
+) -> Config:
     given = {k: v for k, v in options.match_keys(settings, KEYS, "").items() if v is not None}
     # Paths in the file are relative to it, and those from the caller to the caller.
     folders = dict.fromkeys(KEYS, folder)
@@ -198,6 +210,8 @@ def _parse(settings: Mapping[str, Any], overrides: Any, folder: Path, name: str)
     spec = CatalogSpec.parse(_pick(given, CatalogSpec.KEYS), folder).with_filters()
     has_a_colour = len(spec.filters) > 1
     defaults = (recipe.defaults_with_filters if has_a_colour else recipe.defaults)(labels)
+    if not with_estimators:
+        defaults, given["estimators"] = {**defaults, "estimators": {}}, {}
     method = MethodSpec.parse(defaults, _pick(given, MethodSpec.KEYS), labels, folder)
     if column := method.labels.column:
         # As a kept column it is read wherever a catalogue has it, and never required at `predict`.

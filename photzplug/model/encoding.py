@@ -121,7 +121,7 @@ def decode(node: Any, arrays: list[np.ndarray]) -> Any:
 
 def _encode_plugin(plugin: Plugin, arrays: list[np.ndarray]) -> dict[str, Any]:
     kind, learned = kind_of(type(plugin)), {}
-    packages = [offer.package for offer in registry.offers(kind) if offer.plugin is type(plugin)]
+    packages = [o.package for o in registry.named(kind, plugin.name) if o.plugin is type(plugin)]
     for key in filter(is_learned, vars(plugin)):
         try:
             learned[key] = encode(getattr(plugin, key), arrays)
@@ -144,7 +144,7 @@ def _encode_plugin(plugin: Plugin, arrays: list[np.ndarray]) -> dict[str, Any]:
 def _decode_plugin(node: dict[str, Any], arrays: list[np.ndarray]) -> Plugin:
     kind = {label: kind for kind, label in KINDS.items()}[node["kind"]]
     name, package = node["name"], node["package"]
-    if not any(offer.plugin.name == name for offer in registry.offers(kind)):
+    if not any(offer.plugin.name == name for offer in registry.named(kind, name)):
         fix = "name it with --plugin" if package.endswith(".py") else "install or register it"
         broken = "".join(
             f". It failed to load: {why}"

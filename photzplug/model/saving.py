@@ -7,6 +7,7 @@ import os
 import platform
 import zlib
 from collections.abc import Callable
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -99,6 +100,7 @@ def read(path: Path, folder: Path) -> Model:
         raise ModelError(f"{path} is damaged, or is not a photzplug model: {error}") from error
 
 
+@cache
 def package_versions() -> dict[str, str]:
     versions = {name: version(name) for name in ("photzplug", "numpy", "scipy", "h5py")}
     return versions | {"python": platform.python_version()}

@@ -67,6 +67,7 @@ class Registry:
         self._manager = pluggy.PluginManager("photzplug")
         self._manager.add_hookspecs(hookspecs)
         self._packages: dict[int, str] = {}
+        self._entry_names: dict[int, str] = {}
         self._files: dict[Path, ModuleType] = {}
         self._classes: dict[tuple[str, str], object] = {}
         self._offers: dict[type[Plugin], list[Offer]] = {}
@@ -116,7 +117,7 @@ class Registry:
             if any(offer.plugin is plugin for offer in self.offers(kind)):
                 return None
             self.remove(self._classes.pop(key, None))
-            if taken := self._named(kind, plugin.name):
+            if taken := self.named(kind, plugin.name):
                 raise _clash(kind, [*taken, Offer(plugin, ".".join(key))])
             hook = {hook_name(kind): hookspecs.hookimpl(lambda: [plugin])}
             self._classes[key] = self.add_hooks(SimpleNamespace(**hook), plugin.__module__)
@@ -159,12 +160,33 @@ class Registry:
         with self._lock:
             self._load_entry_points()
             if kind not in self._offers:
-                self._offers[kind] = self._collect(kind)
+                self._offers[kind] = self._collect(kind, self._hooks(kind))
             return self._offers[kind]
+
+    def named(self, kind: type[Plugin], name: str) -> list[Offer]:
+        """The plugins of this `kind` and `name`, in any letter case.
+
+        If a package offers one at an entry point of that very name, its other hooks are not
+        called, so that what they import is not loaded.
+        """
+        name = name.casefold()
+
+        def matching(offers: list[Offer]) -> list[Offer]:
+            return [offer for offer in offers if offer.plugin.name.casefold() == name]
+
+        with self._lock:
+            self._load_entry_points()
+            if kind not in self._offers:
+                hooks = self._hooks(kind)
+                own = [hook for hook in hooks if self._entry_names.get(id(hook.plugin)) == name]
+                if settled := {offer.package for offer in matching(self._collect(kind, own))}:
+                    rest = [h for h in hooks if self._packages[id(h.plugin)] not in settled]
+                    return matching(self._collect(kind, own + rest))
+            return matching(self.offers(kind))
 
     def find(self, kind: type[Plugin], name: str) -> Offer:
         """The one plugin of this `kind` and `name`, in any letter case, or a `PluginError`."""
-        named = self._named(kind, name)
+        named = self.named(kind, name)
         if len(named) > 1:
             raise _clash(kind, named)
         if not named:
@@ -208,9 +230,6 @@ class Registry:
                 f"a dataclass whose fields are options that TOML can hold. {cause_of(error)}"
             ) from error
 
-    def _named(self, kind: type[Plugin], name: str) -> list[Offer]:
-        return [o for o in self.offers(kind) if o.plugin.name.casefold() == name.casefold()]
-
     def _load_entry_points(self) -> None:
         # pluggy's own loader stops at the first broken plugin and skips a repeated name silently.
         if self._loaded:
@@ -219,13 +238,17 @@ class Registry:
         for entry in entry_points(group="photzplug"):
             package = entry.dist.name if entry.dist else entry.module
             try:
-                self.add_hooks(entry.load(), package)
+                self.add_hooks(hooks := entry.load(), package)
+                self._entry_names[id(hooks)] = entry.name.casefold()
             except (Exception, SystemExit) as error:
                 self._unloadable[f"{package} ({entry.value})"] = cause_of(error)
 
-    def _collect(self, kind: type[Plugin]) -> list[Offer]:
+    def _hooks(self, kind: type[Plugin]) -> list[Any]:
+        return getattr(self._manager.hook, hook_name(kind)).get_hookimpls()
+
+    def _collect(self, kind: type[Plugin], hooks: list[Any]) -> list[Offer]:
         offers: dict[type, Offer] = {}
-        for hook in getattr(self._manager.hook, hook_name(kind)).get_hookimpls():
+        for hook in hooks:
             package = self._packages[id(hook.plugin)]
             try:
                 plugins = list(hook.function())

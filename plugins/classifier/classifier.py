@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
-import scipy
 
 from photzplug import Classifier, ClassTraining, Sources, TooFewRowsError
 from photzplug.plugins.classifier.colours import Colours, Located
-from photzplug.plugins.classifier.contrast import Contrast
+from photzplug.plugins.classifier.contrast import Contrast, logistic
 from photzplug.plugins.classifier.morphology import Morphology
 from photzplug.plugins.classifier.settings import Settings
 from photzplug.toolkit import luminosity_distance
@@ -114,11 +113,9 @@ class NetworkClassifier(Classifier):
         if contrast:
             ln_odds = Contrast(**contrast).ln_odds(rows, Settings(**self.settings_))
         elif ln_odds is None:
-            ln_odds = (
-                np.full(len(rows.magnitude), scipy.special.logit(self.shares_[QUASAR]))
-                + rows.by_shape
-            )
-        return np.asarray(scipy.special.expit(ln_odds, dtype=np.float64))
+            share = self.shares_[QUASAR]
+            ln_odds = np.full(len(rows.magnitude), np.log(share / (1 - share))) + rows.by_shape
+        return logistic(ln_odds)
 
 
 def _sides(one: np.ndarray, other: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy
 
 from photzplug.plugins.classifier.colours import Located
 from photzplug.plugins.classifier.networks import Networks
@@ -124,19 +123,24 @@ class Contrast:
         return np.asarray(share * self._fading(rows, settings))
 
 
+def logistic(ln_odds: np.ndarray) -> np.ndarray:
+    """The probability that has these ln odds."""
+    return np.asarray(1 / (1 + np.exp(-ln_odds.clip(-700), dtype=np.float64)))
+
+
 def _fit_line(
     line: np.ndarray, evidence: np.ndarray, counts: np.ndarray, settings: Settings
 ) -> np.ndarray:
     """The likeliest prior ln odds, as a `line`, where `evidence` is each row's ln L1 / L0."""
+    from scipy.optimize import minimize
+
     spreads = np.array([settings.level_spread, settings.slope_spread])
 
     def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
         prior = line @ unknowns
         misfit = np.logaddexp(0, prior) - np.logaddexp(0, prior + evidence) + evidence.clip(0)
-        slope = (
-            counts * (scipy.special.expit(prior) - scipy.special.expit(prior + evidence))
-        ) @ line
+        slope = (counts * (logistic(prior) - logistic(prior + evidence))) @ line
         pull = unknowns / spreads**2
         return counts @ misfit + unknowns @ pull / 2, slope + pull
 
-    return np.asarray(scipy.optimize.minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B").x)
+    return np.asarray(minimize(loss, np.zeros(2), jac=True, method="L-BFGS-B").x)
