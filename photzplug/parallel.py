@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from typing import TypeVar
@@ -48,6 +48,13 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def count_of(workers: int | None) -> int:
+    """The number of workers, where None means every usable core. Below 1 is a `ConfigError`."""
+    if workers is not None and workers < 1:
+        raise ConfigError(f"workers must be at least 1, not {workers}")
+    return workers or usable_cores()
+
+
 def map_on_threads(work: Callable[[T], R], items: Iterable[T], workers: int | None) -> Generator[R]:
     """Apply a function on several threads, with one BLAS thread each.
 
@@ -65,10 +72,7 @@ def map_on_threads(work: Callable[[T], R], items: Iterable[T], workers: int | No
     Raises:
         ConfigError: If `workers` is below 1.
     """
-    workers = usable_cores() if workers is None else workers
-    if workers < 1:
-        raise ConfigError(f"workers must be at least 1, not {workers}")
-    if workers == 1:
+    if (workers := count_of(workers)) == 1:
         yield from map(work, items)
         return
     pool, pending = ThreadPoolExecutor(workers), deque[Future[R]]()
@@ -82,6 +86,44 @@ def map_on_threads(work: Callable[[T], R], items: Iterable[T], workers: int | No
                 yield pending.popleft().result()
         finally:
             pool.shutdown(cancel_futures=True)
+
+
+def map_by_kind(
+    work: Callable[[T], R],
+    queues: Sequence[Sequence[T]],
+    workers: int | None,
+    is_held_up: Callable[[T], bool],
+) -> Generator[tuple[T, R]]:
+    """As `map_on_threads`, but the threads are spread over several kinds of work.
+
+    One kind may hold Python's lock, and it then runs best beside another.
+
+    Args:
+        work: The function.
+        queues: The items of each kind, in the order in which they must start.
+        workers: The number of threads, or None for every usable core.
+        is_held_up: Whether an item would now wait for another. It is then put off if it can be.
+
+    Yields:
+        Each item and its result, in no fixed order.
+    """
+    left, running, lock = [deque(queue) for queue in queues], [0] * len(queues), threading.Lock()
+
+    def rank(kind: int) -> tuple[bool, int, int]:
+        return is_held_up(left[kind][0]), running[kind], len(queues[kind]) - len(left[kind])
+
+    def take_one(_: int) -> tuple[T, R]:
+        with lock:
+            kind = min((kind for kind, queue in enumerate(left) if queue), key=rank)
+            item = left[kind].popleft()
+            running[kind] += 1
+        try:
+            return item, work(item)
+        finally:
+            with lock:
+                running[kind] -= 1
+
+    return map_on_threads(take_one, range(sum(map(len, queues))), workers)
 
 
 _lock, _limits, _holders = threading.Lock(), ExitStack(), 0

@@ -10,6 +10,8 @@ import numpy as np
 
 from photzplug.config.field import Config, ConfigLike, load_config
 from photzplug.config.sections import GridSettings
+from photzplug.contracts import Estimator
+from photzplug.data.sources import Sources
 from photzplug.errors import naming
 from photzplug.fitting.classes import fit_classes
 from photzplug.fitting.compared import read_compared
@@ -90,12 +92,15 @@ def _settle_grid(fit: Fit, settings: GridSettings, probe: Probe) -> None:
     """Only now can the estimators say how far their P(z) go, and how sharp they are."""
     model = fit.model
     sample = fit.data.sample[:: len(fit.data.sample) // _REACH_ROWS + 1]
+    chunks = [sample[start : start + 2000] for start in range(0, len(sample), 2000)]
+
+    def reach_in(estimator: Estimator, chunk: Sources) -> float:
+        return reach_of_probability(calls.estimate(estimator, chunk, None, model.grid).as_given)
+
     # One that learned from these spectra reaches as far as they do, whatever it extrapolates to.
     for estimator in model.final_chain.estimators.values():
         if estimator.pretrained or estimator.kind == "template":
-            chunks = (sample[start : start + 2000] for start in range(0, len(sample), 2000))
-            found = (calls.estimate(estimator, chunk, None, model.grid) for chunk in chunks)
-            reach = max((reach_of_probability(raw.as_given) for raw in found), default=0)
+            reach = max(fit.map(partial(reach_in, estimator), chunks, "Probing"), default=0)
             model.grid = settings.extend(model.grid, reach, _DISTANT_LN_STEP)
     if settings.step is None:
         model.grid = resolved(model.grid, probe)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from threading import Lock
+
 import numpy as np
 
 from photzplug.contracts import Estimator, Training
@@ -22,8 +24,7 @@ def fit_estimators(fit: Fit) -> np.ndarray:
     # Rows of extra catalogues are given a fold that no chain leaves out.
     folds = np.r_[fit.folds, np.full(len(fit.data.extra), len(fit.chains))]
 
-    failures: dict[str, str] = {}
-    prepared = _prepare(fit, failures)
+    prepared = _Prepared(fit)
 
     def fit_one(task: tuple[int, str | None]) -> Estimator | TooFewRowsError | None:
         """Fit the named estimator for a fold or, if there is no name, the fold's priors."""
@@ -32,34 +33,35 @@ def fit_estimators(fit: Fit) -> np.ndarray:
         if name is None:
             _fit_priors(fit, fold, rows)
             return None
-        entry = entries[name]
+        entry, ready = entries[name], prepared.get(name)
+        if isinstance(ready, TooFewRowsError):
+            return None
         shares = entry.choice.plugin.prepare is not Estimator.prepare
-        estimator = (
-            plugin_checks.copy_for_a_fold(prepared[name]) if shares else entry.choice.create()
-        )
+        estimator = plugin_checks.copy_for_a_fold(ready) if shares else entry.choice.create()
         if estimator.pretrained:
             rows = np.zeros_like(rows)
         population = entry.population
         training = _training(fit, rows, population, weights.get(population), fit.rng(name, fold))
         try:
-            plugin_checks.fit_estimator(estimator, training)
+            plugin_checks.fit_estimator(estimator, training, reload=fold == UNSEEN)
         except TooFewRowsError as error:
             return error
         return estimator
 
-    # Fold by fold, so that a faulty plugin is met early.
-    once = [name for name, estimator in prepared.items() if estimator.pretrained]
-    tasks = [
-        (fold, name)
-        for fold in fit.chains
-        for name in (*prepared, None)
-        if fold == UNSEEN or name not in once
+    # The estimators take turns, so that a faulty plugin is met early.
+    once = [name for name, entry in entries.items() if entry.choice.create().pretrained]
+    queues = [
+        [(fold, name) for fold in ([UNSEEN] if name in once else fit.chains)]
+        for name in (*entries, None)
     ]
-    for (fold, name), found in zip(tasks, fit.map(fit_one, tasks, "Training"), strict=True):
+    fitted = fit.map_by_kind(fit_one, queues, lambda task: prepared.is_busy(task[1]), "Training")
+    failures = prepared.failures
+    for fold, name in (task for queue in queues for task in queue):
+        found = fitted[fold, name]
         if name and isinstance(found, Estimator):
             for chain in fit.chains.values() if name in once else [fit.chains[fold]]:
                 chain.estimators[name] = found
-        elif name:
+        elif name and found:
             within = "" if fold == UNSEEN else ", once a fold is held out"
             failures.setdefault(name, f"{found}{within}")
     _report(fit, failures)
@@ -69,21 +71,48 @@ def fit_estimators(fit: Fit) -> np.ndarray:
     return np.array(by_group)[fit.labelled.groups, np.arange(len(ones))]
 
 
-def _prepare(fit: Fit, failures: dict[str, str]) -> dict[str, Estimator]:
-    """Do once what the folds share. The estimators that cannot go on are added to `failures`."""
-    prepared = {}
-    for name, entry in fit.method.estimators.items():
+class _Prepared:
+    """What the folds share. The first to need an estimator prepares it, while others train."""
+
+    def __init__(self, fit: Fit) -> None:
+        self._fit, self._locks = fit, {name: Lock() for name in fit.method.estimators}
+        self._found: dict[str, Estimator | Exception] = {}
+        for name, choice in fit.derivers.items():
+            fit.model.derivers[name] = plugin_checks.prepared(choice.create(), fit.survey(name))
+        self._check_columns()
+
+    def get(self, name: str) -> Estimator | TooFewRowsError:
+        with self._locks[name]:
+            if name not in self._found:
+                try:
+                    self._found[name] = self._prepare(name)
+                    self._check_columns()
+                except Exception as error:
+                    self._found[name] = error
+        if isinstance(found := self._found[name], Estimator | TooFewRowsError):
+            return found
+        raise found
+
+    def is_busy(self, name: str | None) -> bool:
+        return name is not None and self._locks[name].locked()
+
+    @property
+    def failures(self) -> dict[str, str]:
+        """Why each estimator that cannot go on was left out."""
+        found = {name: self._found[name] for name in self._locks}
+        return {name: str(one) for name, one in found.items() if isinstance(one, Exception)}
+
+    def _prepare(self, name: str) -> Estimator:
+        fit, entry = self._fit, self._fit.method.estimators[name]
         estimator = entry.choice.create()
-        try:
-            if estimator.needs_spectra and not estimator.pretrained and not len(fit.labelled):
-                raise TooFewRowsError("it needs spectroscopic redshifts")
-            prepared[name] = plugin_checks.prepared(estimator, fit.survey(name, entry.population))
-        except TooFewRowsError as error:
-            failures[name] = str(error)
-    for name, choice in fit.derivers.items():
-        fit.model.derivers[name] = plugin_checks.prepared(choice.create(), fit.survey(name))
-    declared_columns(prepared, fit.model.derivers, fit.model.own_columns)
-    return prepared
+        if estimator.needs_spectra and not estimator.pretrained and not len(fit.labelled):
+            raise TooFewRowsError("it needs spectroscopic redshifts")
+        return plugin_checks.prepared(estimator, fit.survey(name, entry.population))
+
+    def _check_columns(self) -> None:
+        found = {name: self._found.get(name) for name in self._locks}
+        ready = {name: one for name, one in found.items() if isinstance(one, Estimator)}
+        declared_columns(ready, self._fit.model.derivers, self._fit.model.own_columns)
 
 
 def _fit_priors(fit: Fit, fold: int, rows: np.ndarray) -> None:

@@ -69,7 +69,8 @@ def copy_for_a_fold(estimator: Estimator) -> Estimator:
     return twin
 
 
-def fit_estimator(estimator: Estimator, training: Training) -> None:
+def fit_estimator(estimator: Estimator, training: Training, reload: bool = True) -> None:
+    """`reload` tries a saved copy too. What is lost in saving is lost in every fold alike."""
     with learning(estimator):
         estimator.fit(training)
     sources, grid = training.sources, training.grid
@@ -83,6 +84,8 @@ def fit_estimator(estimator: Estimator, training: Training) -> None:
             f"the plugin {estimator.name!r} failed to predict: it gave NaN, or nothing on the "
             "grid, for every source that it was trained on"
         )
+    if not reload:
+        return
     try:
         if not np.allclose(predict(encoding.reloaded(estimator), few, grid), expected, atol=1e-3):
             raise PluginError("the P(z) differ")

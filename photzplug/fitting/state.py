@@ -22,7 +22,7 @@ from photzplug.model.chain import Chain
 from photzplug.model.folds import UNSEEN, Folds
 from photzplug.model.model import Block, Model
 from photzplug.model.novelty import Novelty
-from photzplug.parallel import Progress, map_on_threads
+from photzplug.parallel import Progress, map_by_kind, map_on_threads
 
 T = TypeVar("T")
 
@@ -153,6 +153,16 @@ class Fit:
     def map(self, work: Callable[[Any], T], items: Sequence[Any], label: str) -> list[T]:
         done = map_on_threads(work, items, self._workers)
         return list(self._progress.track(done, len(items), label))
+
+    def map_by_kind(
+        self,
+        work: Callable[[Any], T],
+        queues: Sequence[Sequence[Any]],
+        is_held_up: Callable[[Any], bool],
+        label: str,
+    ) -> dict[Any, T]:
+        done = map_by_kind(work, queues, self._workers, is_held_up)
+        return dict(self._progress.track(done, sum(map(len, queues)), label))
 
     def note(self, text: str) -> None:
         self.model.notes.append(text)
