@@ -109,7 +109,7 @@ def pairs(items: list[str] | None, option: str) -> dict[str, Any]:
 Out = Annotated[Path, typer.Option("--out", "-o", help="The output folder.")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier output.")]
 Workers = Annotated[
-    int | None, typer.Option(min=1, metavar="N", help="Threads. [default: the usable cores]")
+    int | None, typer.Option(min=1, metavar="N", help="Cores to use. [default: all that it may]")
 ]
 Recipe = Annotated[
     str | None, typer.Option(metavar="NAME", help="Use this recipe. `plugins` lists them.")

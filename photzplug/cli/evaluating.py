@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from photzplug.cli.app import Overwrite, Plugins, app
+from photzplug.cli.app import Overwrite, Plugins, Workers, app
 from photzplug.cli.console import print_outputs, print_scores
 
 
@@ -30,15 +30,18 @@ def evaluate(
     ] = None,
     report: Annotated[bool, typer.Option(help="Write report.html.")] = True,
     overwrite: Overwrite = False,
+    workers: Workers = None,
     plugin: Plugins = None,
 ) -> None:
     """Score P(z) or photo-z against true redshifts, several files side by side."""
     from photzplug.commands import evaluate
     from photzplug.metrics.figures import tabulate
+    from photzplug.output.scores import report_processes
 
     columns = [names.split(",") for names in column or ()]
-    validation = evaluate.evaluate(files or [], truth, z_column, id_column, field, columns)
-    out = evaluate.write_evaluation(validation, out, overwrite, report)
+    with report_processes(report, workers) as others:
+        validation = evaluate.evaluate(files or [], truth, z_column, id_column, field, columns)
+        out = evaluate.write_evaluation(validation, out, overwrite, report, others)
     typer.echo("\n".join(validation.notes))
     print_scores(tabulate(validation), ("member",), "Scores against the truth")
     print_outputs(out)

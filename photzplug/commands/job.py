@@ -25,7 +25,7 @@ from photzplug.model.grid_choice import members_and_grid, reach_of_members
 from photzplug.model.model import Model, rows_per_chunk
 from photzplug.output.hats import Hats
 from photzplug.output.manifest import describe_run, model_digest
-from photzplug.output.scores import score_names, write_scores
+from photzplug.output.scores import report_processes, score_names, write_scores
 from photzplug.output.streaming import Execution, Stream
 from photzplug.output.table import Counts, Layout
 from photzplug.parallel import Progress
@@ -161,14 +161,16 @@ class Job:
             if (stage.folder / MODEL).exists():
                 model = saving.read(stage.folder / MODEL, Path(self.out).expanduser())
             else:
-                model = fit_model()
-                _require_consensuses(model, output)  # before the model is kept for a resumed run
-                if model.validation is not None:
-                    write_scores(model.validation, stage.folder, config.name, report=False)
-                if output.report and config.catalog is not None:
-                    from photzplug.commands.overview import report_on
+                report = output.report and config.catalog is not None
+                with report_processes(report, self.workers) as others:
+                    model = fit_model()
+                    _require_consensuses(model, output)  # before it is kept for a resumed run
+                    if model.validation is not None:
+                        write_scores(model.validation, stage.folder)
+                    if report:
+                        from photzplug.commands.overview import report_on
 
-                    report_on(model, config, partitions, stage.folder)
+                        report_on(model, config, partitions, stage.folder, others)
                 saving.save(model, stage.folder / MODEL, folder=Path(self.out))
             for note in model.notes:
                 self.progress.note(note)

@@ -13,17 +13,25 @@ from photzplug.inputs.joined_catalog import Partition, ReadSettings
 from photzplug.metrics.validation import subsets
 from photzplug.model.model import Block, Model
 from photzplug.plugin_host import calls
-from photzplug.report import write_report
 from photzplug.report.overview import Overview
+from photzplug.report.page import Report
+from photzplug.subprocesses import Subprocesses
 
 MOST_ROWS = 10_000
 MOST_PARTITIONS = 32
 
 
-def report_on(model: Model, config: Config, partitions: Sequence[Partition], folder: Path) -> None:
+def report_on(
+    model: Model,
+    config: Config,
+    partitions: Sequence[Partition],
+    folder: Path,
+    others: Subprocesses | None = None,
+) -> None:
     """Write in `folder` the report on a `model` fitted to `config` and its `partitions`."""
     reading = model.reading(accept_zero_points=config.accept_zero_points)
-    write_report(model.validation, folder, config.name, overview_of(model, partitions, reading))
+    report = Report(model.validation, others or Subprocesses())
+    report.write(folder, config.name, overview_of(model, partitions, reading))
 
 
 def overview_of(

@@ -1,20 +1,26 @@
-"""Writing metrics.json and the report."""
+"""Writing metrics.json, and getting ready to draw the report."""
 
 from pathlib import Path
 
 from photzplug.metrics.figures import tabulate
 from photzplug.metrics.validation import Validation
+from photzplug.parallel import count_of
 from photzplug.storage.names import METRICS, REPORT
 from photzplug.storage.staging import write_json
+from photzplug.subprocesses import Subprocesses
+
+_MOST_PROCESSES = 3  # Each takes memory, and more would have only a few figures apiece.
+_DRAWING = "photzplug.report", "matplotlib.backends.backend_svg", "matplotlib.backends.backend_pdf"
 
 
 def score_names(report: bool) -> list[str]:
     return [METRICS, *REPORT] if report else [METRICS]
 
 
-def write_scores(validation: Validation, folder: Path, title: str, report: bool) -> None:
+def write_scores(validation: Validation, folder: Path) -> None:
     write_json(folder / METRICS, tabulate(validation))
-    if report:
-        from photzplug.report import write_report
 
-        write_report(validation, folder, title)
+
+def report_processes(report: bool, workers: int | None) -> Subprocesses:
+    """Those that will help to draw a `report`. Start them early, so that they are ready for it."""
+    return Subprocesses(min(count_of(workers) - 1, _MOST_PROCESSES) if report else 0, _DRAWING)

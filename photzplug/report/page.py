@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import base64
-import io
 from collections import Counter
-from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import jinja2
 
@@ -20,7 +17,6 @@ from photzplug.report import (
     classes,
     comparison,
     cuts,
-    drawing,
     photometry,
     radio,
     reliability,
@@ -29,22 +25,11 @@ from photzplug.report import (
     trends,
     verdict,
 )
+from photzplug.report.exhibits import Entry, Exhibits
 from photzplug.report.overview import Overview
 from photzplug.report.report_data import MOST_ROWS, ReportData
-from photzplug.report.section import MissingData, Section
 from photzplug.storage.names import REPORT
-
-PIXELS_PER_INCH = 128
-
-
-class Entry(NamedTuple):
-    """`stem` names the section's files, and `paper` its counterpart in Duncan et al. (2018b)."""
-
-    stem: str
-    heading: str
-    make: Callable[[Any], Section]
-    paper: str = ""
-
+from photzplug.subprocesses import Subprocesses
 
 SCORES = Entry("scores", "Scores of every method", tables.scores, "Table 2")
 CONTENTS = {
@@ -53,7 +38,7 @@ CONTENTS = {
         Entry("against_members", "The output against each rival", tables.against_members),
         Entry("against_columns", "The output against other photo-z", tables.against_columns),
         Entry("photoz", "Photometric against true redshift", comparison.point_estimates, "Fig. 3"),
-        Entry("stacked_pz", "Stacked P(z)", comparison.stacked, "Fig. 6"),
+        Entry("stacked_pz", "Stacked P(z)", comparison.stacked, "Fig. 6", local=True),
         Entry("by_redshift", "Scores against redshift", trends.against_redshift, "Figs 7 and 13"),
         Entry("by_photoz", "Scores against photometric redshift", trends.against_photo_z),
         Entry("by_magnitude", "Scores against magnitude", trends.against_magnitude, "Fig. 8"),
@@ -72,12 +57,18 @@ CONTENTS = {
         Entry("cut_limits", "Cuts on the 68% width", cuts.on_width),
         Entry("flags", "Flags", reliability.flag_table),
         Entry("trust", "Each member's share", reliability.member_shares),
-        Entry("worst_outliers", "The worst outliers", reliability.worst_outliers),
+        Entry("worst_outliers", "The worst outliers", reliability.worst_outliers, local=True),
     ],
     "The sample": [
         Entry("overlap", "Overlap of the populations", samples.overlap, "Fig. 1"),
-        Entry("weighting", "Magnitudes before and after weighting", samples.weighting, "Fig. 2"),
-        Entry("reweighted", "Scores reweighted to the catalogue", tables.reweighted),
+        Entry(
+            "weighting",
+            "Magnitudes before and after weighting",
+            samples.weighting,
+            "Fig. 2",
+            local=True,
+        ),
+        Entry("reweighted", "Scores reweighted to the catalogue", tables.reweighted, local=True),
         Entry("colours", "Colours against redshift", samples.colours, "Fig. 5"),
     ],
     "Radio sources": [
@@ -89,7 +80,7 @@ CONTENTS = {
 # These show sources one by one, so they mislead no one however few there are.
 FEW_SPECTRA = [
     Entry("photoz", "Photometric against true redshift", comparison.few_spectra),
-    Entry("worst_outliers", "The worst outliers", reliability.worst_outliers),
+    Entry("worst_outliers", "The worst outliers", reliability.worst_outliers, local=True),
 ]
 
 # These are made from an `Overview`.
@@ -126,76 +117,67 @@ def write_report(
         title: The page's heading.
         overview: The output for a sample of the whole catalogue, which `run` and `merge` give.
     """
-    html, figures = (folder / name for name in REPORT)
-    folder.mkdir(parents=True, exist_ok=True)
-    content = {"title": title, **_content(validation, overview, figures)}
-    environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("photzplug.report", "."),
-        autoescape=True,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = environment.get_template("report.html.jinja").render(
-        content, version=version("photzplug")
-    )
-    html.write_text(page, encoding="utf-8", errors="backslashreplace")
+    Report(validation, Subprocesses()).write(folder, title, overview)
 
 
-def _content(
-    validation: Validation | None, overview: Overview | None, figures: Path
-) -> dict[str, Any]:
-    study = ReportData(validation) if validation else None
-    n_scored = study.output.method.present.sum() if study else 0
-    notes = validation.notes if validation else overview.notes if overview else ()
-    content: dict[str, Any] = {"notes": notes, "statements": {}}
-    chapters: dict[str, tuple[list[Entry], ReportData | Overview | ClassValidation]] = {}
-    scored = n_scored >= (verdict.LEAST_TO_JUDGE if overview else 1)
-    if study and scored:
-        content["statements"] = verdict.statements(study)
-        content["headline"] = tables.lay_out(verdict.headline_scores(study))
-        content["most_rows"] = MOST_ROWS if len(study.z) > MOST_ROWS else None
-        chapters = {chapter: (entries, study) for chapter, entries in CONTENTS.items()}
-        if n_scored < verdict.LEAST_TO_JUDGE:
-            chapters = {"Accuracy": ([SCORES, *FEW_SPECTRA], study)}
-    elif overview:
-        content["statements"] = verdict.unscored_statements(study, overview)
-        if study and n_scored:
-            chapters["The spectra"] = FEW_SPECTRA, study
-    if overview:
-        content["statements"] |= verdict.photometry_statements(overview)
-        content["n_sampled"] = len(overview)
-        chapters["The catalogue"] = CATALOGUE, overview
-        if overview.fits:
-            chapters["The photometry"] = PHOTOMETRY, overview
-    if (whole := overview or validation) and whole.classes:
-        chapters["Classes"] = CLASSES, whole.classes
-    if chapters:
-        figures.mkdir(exist_ok=True)
-    counts, sections = Counter[str](), {}
-    for chapter, (entries, data) in chapters.items():
-        items = [_publish(entry, data, figures, counts) for entry in entries]
-        if items := [item for item in items if scored or "lacking" not in item]:
-            sections[chapter] = items
-    return content | {"sections": sections}
+class Report:
+    """A report in the making. `others` start on the scores' figures at once."""
 
+    def __init__(self, validation: Validation | None, others: Subprocesses) -> None:
+        self._validation, self._exhibits = validation, Exhibits(others)
+        self._study = study = ReportData(validation) if validation else None
+        self._n_scored = study.output.method.present.sum() if study else 0
+        if study and self._n_scored >= verdict.LEAST_TO_JUDGE:
+            self._exhibits.start([one for entries in CONTENTS.values() for one in entries], study)
 
-def _publish(
-    entry: Entry, study: ReportData | Overview | ClassValidation, folder: Path, counts: Counter[str]
-) -> dict[str, Any]:
-    try:
-        section = entry.make(study)
-        if not len(section):
-            raise MissingData("It needs more sources with both a P(z) and a true redshift.")
-    except MissingData as lack:
-        return {"entry": entry, "lacking": str(lack)}
-    kind = "Table" if section.figure is None else "Figure"
-    counts[kind] += 1
-    shown = {"entry": entry, "label": f"{kind} {counts[kind]}", "caption": section.caption}
-    section.write(folder / f"{entry.stem}.ecsv")
-    if section.figure is None:
-        return shown | {"table": tables.lay_out(section)}
-    image = io.BytesIO()
-    drawing.save(section.figure, image, "svg")
-    drawing.save(section.figure, folder / f"{entry.stem}.pdf", "pdf")
-    width = round(PIXELS_PER_INCH * section.figure.get_figwidth())
-    return shown | {"image": base64.b64encode(image.getvalue()).decode(), "width": width}
+    def write(self, folder: Path, title: str, overview: Overview | None = None) -> None:
+        """The arguments are those of `write_report`."""
+        html, figures = (folder / name for name in REPORT)
+        folder.mkdir(parents=True, exist_ok=True)
+        content = {"title": title, **self._content(overview, figures)}
+        environment = jinja2.Environment(
+            loader=jinja2.PackageLoader("photzplug.report", "."),
+            autoescape=True,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        page = environment.get_template("report.html.jinja").render(
+            content, version=version("photzplug")
+        )
+        html.write_text(page, encoding="utf-8", errors="backslashreplace")
+
+    def _content(self, overview: Overview | None, figures: Path) -> dict[str, Any]:
+        validation, study, n_scored = self._validation, self._study, self._n_scored
+        notes = validation.notes if validation else overview.notes if overview else ()
+        content: dict[str, Any] = {"notes": notes, "statements": {}}
+        chapters: dict[str, tuple[list[Entry], ReportData | Overview | ClassValidation]] = {}
+        scored = n_scored >= (verdict.LEAST_TO_JUDGE if overview else 1)
+        if study and scored:
+            content["statements"] = verdict.statements(study)
+            content["headline"] = tables.lay_out(verdict.headline_scores(study))
+            content["most_rows"] = MOST_ROWS if len(study.z) > MOST_ROWS else None
+            chapters = {chapter: (entries, study) for chapter, entries in CONTENTS.items()}
+            if n_scored < verdict.LEAST_TO_JUDGE:
+                chapters = {"Accuracy": ([SCORES, *FEW_SPECTRA], study)}
+        elif overview:
+            content["statements"] = verdict.unscored_statements(study, overview)
+            if study and n_scored:
+                chapters["The spectra"] = FEW_SPECTRA, study
+        if overview:
+            content["statements"] |= verdict.photometry_statements(overview)
+            content["n_sampled"] = len(overview)
+            chapters["The catalogue"] = CATALOGUE, overview
+            if overview.fits:
+                chapters["The photometry"] = PHOTOMETRY, overview
+        if (whole := overview or validation) and whole.classes:
+            chapters["Classes"] = CLASSES, whole.classes
+        if chapters:
+            figures.mkdir(exist_ok=True)
+        for entries, data in chapters.values():
+            self._exhibits.start(entries, data)
+        counts, sections = Counter[str](), {}
+        for chapter, (entries, _) in chapters.items():
+            items = [self._exhibits.publish(entry, figures, counts) for entry in entries]
+            if items := [item for item in items if scored or "lacking" not in item]:
+                sections[chapter] = items
+        return content | {"sections": sections}

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -63,6 +64,10 @@ class ReportData:
         self.members = [one for one in self.series[1:] if one.method.role == "member"]
         self.combined = self.output.method.role == "consensus"
         self.subject = f"the {self.output.name} consensus" if self.combined else self.output.name
+
+    def __getstate__(self) -> dict[str, Any]:
+        """`explain` needs the model and its open files, so it stays in this process."""
+        return vars(self) | {"validation": replace(self.validation, explain=None)}
 
     @property
     def has_rivals(self) -> bool:

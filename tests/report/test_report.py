@@ -1,4 +1,7 @@
+import base64
+import re
 import shutil
+from collections import Counter
 from dataclasses import replace
 
 import matplotlib
@@ -22,9 +25,11 @@ from photzplug.report import (
     verdict,
     write_report,
 )
+from photzplug.report.exhibits import Exhibits
 from photzplug.report.page import CONTENTS
 from photzplug.report.report_data import ReportData
 from photzplug.report.section import MissingData, printable
+from photzplug.subprocesses import Subprocesses
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -209,3 +214,17 @@ def test_a_plot_that_cannot_be_made_is_refused(awkward, tmp_path):
     with pytest.raises(InputError, match="1 to 48 sources"):
         plot_sources(awkward.explain(np.arange(49)), tmp_path / "a.png")
     assert not list(tmp_path.iterdir())
+
+
+def test_another_process_draws_the_same_figure_in_the_users_style(awkward, tmp_path):
+    (entry,) = [entry for entry in ENTRIES if entry.stem == "pit"]
+    style = {"axes.facecolor": "#123456", "svg.hashsalt": "fixed"}
+    with matplotlib.rc_context(style), Subprocesses(1) as others:
+        here, there = Exhibits(Subprocesses()), Exhibits(others)
+        for exhibits in (here, there):
+            exhibits.start([entry], ReportData(awkward))
+        (task,) = there._started[entry].args
+        assert task.tried.wait(60) and task.results
+        shown = [exhibits.publish(entry, tmp_path, Counter()) for exhibits in (here, there)]
+    images = [re.sub(b"<dc:date>.*", b"", base64.b64decode(one["image"])) for one in shown]
+    assert images[0] == images[1] and b"#123456" in images[1]

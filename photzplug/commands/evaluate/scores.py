@@ -31,6 +31,7 @@ from photzplug.model.model import rows_per_chunk
 from photzplug.output.scores import score_names, write_scores
 from photzplug.storage import staging
 from photzplug.storage.names import PROVENANCE
+from photzplug.subprocesses import Subprocesses
 
 DEFAULT_FOLDER = "evaluation"
 _ROWS_FOR_LEAKS = 5000
@@ -129,7 +130,11 @@ def evaluate(
 
 
 def write_evaluation(
-    validation: Validation, out: Path | None, overwrite: bool, report: bool
+    validation: Validation,
+    out: Path | None,
+    overwrite: bool,
+    report: bool,
+    others: Subprocesses | None = None,
 ) -> Path:
     """Write metrics.json and the report.
 
@@ -138,6 +143,7 @@ def write_evaluation(
         out: The folder, or None for a new one.
         overwrite: Whether to replace an earlier evaluation there.
         report: Whether to write the report, which needs some P(z).
+        others: Processes that help to draw it.
 
     Returns:
         The folder.
@@ -153,7 +159,11 @@ def write_evaluation(
     report = report and bool(validation.methods)
     entries = [*score_names(report), PROVENANCE]
     with staging.staged_folder(out, entries, {}, overwrite) as stage:
-        write_scores(validation, stage.folder, ", ".join(scored), report)
+        write_scores(validation, stage.folder)
+        if report:
+            from photzplug.report.page import Report
+
+            Report(validation, others or Subprocesses()).write(stage.folder, ", ".join(scored))
         staging.sign(stage, evaluated=scored)
     return out
 
