@@ -15,7 +15,8 @@ from photzplug.plugins.sed.estimator import SedEstimator
 from photzplug.plugins.sed.model import SedModel
 from photzplug.plugins.sed.passbands import pixel_weights
 from photzplug.plugins.sed.population import Population
-from photzplug.plugins.sed.properties import Properties, PropertySettings
+from photzplug.plugins.sed.properties import Properties
+from photzplug.plugins.sed.property_tables import PropertySettings, PropertyTables
 from photzplug.toolkit import (
     AB_ZERO_POINT,
     MAGS_PER_LN_FLUX,
@@ -29,9 +30,10 @@ MASS = OutputColumn(
 )
 LEAST_COVERED = 0.999  # of a filter's response, by the population's wavelengths
 LIKELY = 0.5
+LN_ZERO_POINT = np.float32(AB_ZERO_POINT / MAGS_PER_LN_FLUX)
 
 # Each fold's tables are built on first use, and go when its model does.
-_tables: WeakKeyDictionary[SedModel, dict[Any, tuple[np.ndarray, ...]]] = WeakKeyDictionary()
+_tables: WeakKeyDictionary[SedModel, dict[Any, PropertyTables]] = WeakKeyDictionary()
 _building = Lock()
 
 
@@ -81,31 +83,34 @@ class RestFrame(Deriver):
         self.settings_ = dict(vars(PropertySettings()))
 
     def derive(self, outcome: Outcome) -> dict[str, np.ndarray]:
-        names = [column.name for column in self.output_columns()]
-        values = np.full((len(outcome.sources), len(names) // 3, 3), np.nan, np.float32)
+        names, n_rows = [column.name for column in self.output_columns()], len(outcome.sources)
         if isinstance(estimator := outcome.estimators.get(self.member), SedEstimator):
-            self._fill(values, estimator.model, outcome)
-        return dict(zip(names, values.reshape(-1, len(names)).T, strict=True))
+            values = self._values(estimator.model, outcome).reshape(len(names), n_rows)
+        else:
+            values = np.full((len(names), n_rows), np.nan, np.float32)
+        return dict(zip(names, values, strict=True))
 
-    def _fill(self, values: np.ndarray, model: SedModel, outcome: Outcome) -> None:
-        sources, passbands = outcome.sources, model.projection.passbands
-        z = outcome.redshifts("z_best", "z_l68", "z_median", "z_u68")
-        nodes = np.rint(np.log1p(z) / passbands.u[1])
+    def _values(self, model: SedModel, outcome: Outcome) -> np.ndarray:
+        """Of shape (quantities, 3, rows): each value, then the ends of its interval."""
+        sources = outcome.sources
+        z = np.ascontiguousarray(outcome.redshifts("z_best", "z_l68", "z_u68").T, np.float32)
         rows = model.rows(*model.read(sources))
-        usable = np.isfinite(z).all(axis=1) & (nodes[:, 0] < passbands.n_nodes)
-        usable &= (rows.flux > rows.error).any(axis=1)
-        usable &= (outcome.columns["flags"] & Flag.STAR == 0) | np.isfinite(sources.z_spec)
-        z, nodes = z[usable], nodes[usable].clip(max=passbands.n_nodes - 1).astype(int)
-        mean, variance, outshone = self._properties(model).at(rows[usable], nodes)
+        best_band = np.arange(len(rows)), rows.anchor
+        flux, error = rows.flux[best_band], rows.error[best_band]
+        usable = (flux > error) & (error > 0) & np.isfinite(z).all(axis=0)
+        usable &= (outcome.columns["flags"] & Flag.STAR.value == 0) | np.isfinite(sources.z_spec)
+        z[:, ~usable] = np.nan
+        mean, variance, outshone = self._properties(model).at(rows, np.log1p(z))
 
-        modulus = 5 * np.log10(tabulated_distance(self.distances_, z) * 1e5 / np.sqrt(1 + z))
-        mean += ((modulus - AB_ZERO_POINT) / MAGS_PER_LN_FLUX).astype(np.float32)[..., None]
-        low, high = interval(mean[:, 1:], variance[:, 1:])
-        found = np.stack([mean[:, 0], low, high], axis=2)
-        found[:, :-1] = -MAGS_PER_LN_FLUX * found[:, :-1, [0, 2, 1]]
-        found[:, -1] /= np.log(10)
-        found[outshone > LIKELY, -1] = np.nan
-        values[usable] = found
+        parsecs = (1e6 * tabulated_distance(self.distances_, z)).astype(np.float32)
+        mean += (np.log((parsecs / 10) ** 2 / (1 + z)) - LN_ZERO_POINT)[:, None]
+        # The likeliest redshift stands for the median, unless it lies outside the interval.
+        centre = np.where(z[0] < z[1], mean[1], np.where(z[0] > z[2], mean[2], mean[0]))
+        low, high = interval(centre, mean[1:], variance[1:])
+        found = np.stack([mean[0], low, high], axis=1)
+        found[:-1] = np.float32(-MAGS_PER_LN_FLUX) * found[:-1, [0, 2, 1]]
+        found[-1] *= np.where(outshone > LIKELY, np.nan, 1 / np.log(10))
+        return found
 
     def _properties(self, model: SedModel) -> Properties:
         settings = PropertySettings(**self.settings_)
@@ -113,9 +118,10 @@ class RestFrame(Deriver):
         with _building:
             built = _tables.setdefault(model, {})
             if key not in built:
-                new = Properties.build(model, self._weights(model.projection.population), settings)
-                built[key] = new.cells, new.ln_counts, new.slopes
-        return Properties(model, settings, *built[key])
+                built[key] = PropertyTables(
+                    model, self._weights(model.projection.population), settings
+                )
+        return Properties(model, settings, built[key])
 
     def _weights(self, population: Population) -> np.ndarray:
         centres = population.ln_wavelength
@@ -129,19 +135,20 @@ class RestFrame(Deriver):
         return weights
 
 
-def interval(mean: np.ndarray, variance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A quantity's 16th and 84th percentiles, from its moments at three percentiles of P(z).
+def interval(
+    centre: np.ndarray, ends: np.ndarray, variances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """A quantity's 16th and 84th percentiles, from its moments at those of P(z).
 
     On each side, the change that the redshift brings is added in quadrature to the spread at that
     redshift. This is exact if the quantity is Gaussian, or is any monotonic function of redshift.
 
     Args:
-        mean: Of shape (rows, 3, quantities): at the 16th, 50th and 84th percentiles.
-        variance: The same.
+        centre: Its mean at the median redshift.
+        ends: Its means at the 16th and 84th percentiles, along the first axis.
+        variances: Its variances there.
     """
-    first, centre, last = mean.swapaxes(0, 1)
-    rises = last > first
-    ends = np.minimum(first, last), np.maximum(first, last)
-    spreads = (np.where(side, variance[:, 0], variance[:, 2]) for side in (rises, ~rises))
-    below, above = (centre - ends[0]).clip(0), (ends[1] - centre).clip(0)
-    return centre - np.sqrt(below**2 + next(spreads)), centre + np.sqrt(above**2 + next(spreads))
+    rises = ends[1] > ends[0]
+    below = np.maximum(centre - ends.min(axis=0), 0) ** 2 + np.where(rises, *variances)
+    above = np.maximum(ends.max(axis=0) - centre, 0) ** 2 + np.where(rises, *variances[::-1])
+    return centre - np.sqrt(below), centre + np.sqrt(above)

@@ -8,151 +8,88 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from photzplug._ext import sed_properties
-from photzplug._ext.sed import LANES
 from photzplug.plugins.sed.model import SedModel
 from photzplug.plugins.sed.photometry import Rows
 from photzplug.plugins.sed.posterior import surprises
-from photzplug.plugins.sed.projection import DARKEST
-from photzplug.plugins.sed.tables import weighted_counts
-from photzplug.toolkit import AB_ZERO_POINT, MAGS_PER_LN_FLUX
-
-VISUAL, VISUAL_WIDTH = 5500.0, 0.02  # where the population's mass-to-light ratios hold
-
-
-@dataclass(frozen=True)
-class PropertySettings:
-    """A model saves them."""
-
-    outshone_scatter: float = 0.25  # dex: a component whose masses scatter more shows no host
-    offset_width: float = 0.15  # in ln wavelength, over which the bands' offsets are averaged
-    bad_sigma: float = 5.0  # a band this far from the rest, and half of chi^2, is set aside
+from photzplug.plugins.sed.property_tables import PropertySettings, PropertyTables
+from photzplug.toolkit import MAGS_PER_LN_FLUX
 
 
 @dataclass(frozen=True, eq=False)
 class Properties:
-    """One model's tables, by node and block of components.
+    """The ln flux in each rest-frame filter, then the ln mass.
 
-    The quantities are the ln flux in each rest-frame filter, then the ln mass, each as an observed
-    flux in microjansky: the distance modulus is still to be applied.
+    Each is given as an observed flux in microjansky: the distance modulus is still to be applied.
     """
 
     model: SedModel
     settings: PropertySettings
-    cells: np.ndarray
-    ln_counts: np.ndarray
-    slopes: np.ndarray
+    tables: PropertyTables
 
-    @classmethod
-    def build(cls, model: SedModel, filters: np.ndarray, settings: PropertySettings) -> Properties:
-        """`filters` are weights of shape (filters, the population's pixels)."""
-        n_components, n_nodes, n_bands = model.projection.ln_flux.shape
-        fine = model.tables.fine[: n_components * n_nodes // LANES]
-        cells = np.moveaxis(fine, -1, 1).reshape(n_components, n_nodes, n_bands, -1)
-        counts = weighted_counts(model.projection, model.parameters)[0]
-        counts = counts.swapaxes(2, 3).reshape(n_components, n_nodes, -1)
-        visual = model.projection.population.ln_wavelength - np.log(VISUAL)
-        filters = np.vstack([filters, scipy.special.softmax(-((visual / VISUAL_WIDTH) ** 2) / 2)])
-        nearby = _nearby_bands(model, filters, settings)
-        slopes = np.array(
-            [_slopes(model, k, filters, cells[k], nearby) for k in range(n_components)]
-        )
-        return cls(model, settings, _by_node(cells), _by_node(counts), _by_node(slopes))
+    def at(self, rows: Rows, u: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Condition on each row's photometry at several redshifts.
 
-    def at(self, rows: Rows, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Condition on each row at its `nodes` (rows, any), of which the first is its likeliest.
+        Args:
+            rows: The photometry.
+            u: ln(1 + z), of shape (places, rows), with the likeliest place first. NaN is skipped.
 
         Returns:
-            The means and variances, each (rows, any, quantities), and the probability that a
-            quasar outshines the host.
+            The means and variances, each (places, quantities, rows), and the probability that a
+            quasar outshines the host. They are NaN if the first place lies beyond the model.
         """
+        passbands = self.model.projection.passbands
+        step, last = np.float32(passbands.u[1]), passbands.n_nodes - 1
+        nearest = np.rint(u / step)
+        nodes = np.where((nearest >= 0) & (nearest[0] <= last), np.minimum(nearest, last), -1)
+        past, nodes = u - nodes * step, nodes.astype(np.short)
+        self.tables.extend(self.model, nodes.max(initial=0))
+
+        moments, component, chi2, outshone = self._run(rows, nodes)
+        again, fewer = self._without_bad_bands(rows, component * len(passbands.u) + nodes[0], chi2)
+        if len(again):
+            moments[..., again], _, _, outshone[again] = self._run(fewer, nodes.take(again, 1))
+        mean, variance, tilt = moments
+        if len(self.tables.ln_pivots):
+            variance[:, :-1] += (self.settings.unseen_slope * self._beyond_bands(rows, u)) ** 2
+        return mean + tilt * past[:, None], variance, outshone
+
+    def _without_bad_bands(
+        self, rows: Rows, cells: np.ndarray, chi2: np.ndarray
+    ) -> tuple[np.ndarray, Rows]:
+        """The rows whose misfit in these `cells` is mostly one band's, and their other bands."""
         model, limit = self.model, self.settings.bad_sigma**2
-        mean, variance, component, chi2, outshone = self._run(rows, nodes)
-        poor = np.flatnonzero(
-            (chi2 > limit) & (rows.n_observed >= model.settings.bands_to_spare_one)
-        )
-        if len(poor):
-            cells = component[poor] * len(self.cells) + nodes[poor, 0]
-            gain = surprises(rows[poor], model.tables, cells, model.settings) ** 2
-            spoiled = gain.max(axis=1) > np.maximum(limit, chi2[poor] / 2)
-            again = poor[spoiled]
-            error = rows.error[again]
-            error[np.arange(len(again)), gain[spoiled].argmax(axis=1)] = 0
-            fewer = Rows.anchored(rows.flux[again], error, model.reference, model.settings)
-            mean[again], variance[again], _, _, outshone[again] = self._run(fewer, nodes[again])
-        return mean, variance, outshone
+        poor = np.flatnonzero(chi2 > limit)
+        suspect = rows[poor]
+        gain = surprises(suspect, model.tables, cells[poor], model.settings) ** 2
+        spoiled = gain.max(axis=1) > np.maximum(limit, chi2[poor] / 2)
+        spoiled &= suspect.n_observed >= model.settings.bands_to_spare_one
+        flux, error = suspect.flux[spoiled], suspect.error[spoiled]
+        error[np.arange(len(error)), gain[spoiled].argmax(axis=1)] = 0
+        return poor[spoiled], Rows.anchored(flux, error, model.reference, model.settings)
+
+    def _beyond_bands(self, rows: Rows, u: np.ndarray) -> np.ndarray:
+        """How far in ln wavelength each filter lies outside a row's well-detected bands."""
+        pivots = np.log(self.model.projection.passbands.pivots, dtype=np.float32)
+        flux, error = rows.flux.T.copy(), rows.error.T.copy()
+        strong = (flux > self.model.settings.strong * error) & (error > 0)
+        seen = np.where(strong, pivots[:, None], pivots[rows.anchor])
+        observed = u[:, None] + self.tables.ln_pivots[:, None]
+        return np.asarray(np.maximum(observed - seen.max(0), seen.min(0) - observed).clip(0))
 
     def _run(self, rows: Rows, nodes: np.ndarray) -> tuple[np.ndarray, ...]:
         population, settings = self.model.projection.population, self.model.settings
+        magnitudes = population.absolute_magnitudes
         return sed_properties.at_nodes(
             rows,
-            np.ascontiguousarray(nodes, np.intc),
-            self.cells,
-            self.ln_counts,
-            self.slopes,
+            nodes,
+            self.tables.cells,
+            self.tables.ln_counts,
+            self.tables.slopes,
             (population.log_mass_scatter > self.settings.outshone_scatter).astype(np.float32),
-            ln_flux_step=np.diff(population.absolute_magnitudes)[0] / MAGS_PER_LN_FLUX,
+            ln_flux_step=(magnitudes[1] - magnitudes[0]) / MAGS_PER_LN_FLUX,
             freedom=settings.freedom,
             strong=settings.strong,
             prior_floor=settings.prior_floor,
         )
-
-
-def _slopes(
-    model: SedModel, k: int, filters: np.ndarray, cells: np.ndarray, nearby: np.ndarray
-) -> np.ndarray:
-    """One component's regression of the quantities on the noiseless ln fluxes, for the kernel."""
-    projection, parameters = model.projection, model.parameters
-    population, passbands = projection.population, projection.passbands
-    light = filters * np.exp(population.ln_sed[k], dtype=float)
-    flux = light.sum(axis=1) + DARKEST
-    level, response = np.log(flux), light @ population.basis(k).T / flux[:, None]
-    mass_to_light = np.log(10) * population.log_mass_to_light[k]
-    level[-1] += mass_to_light[0]
-    response[-1, : len(mass_to_light) - 1] += mass_to_light[1:]
-    unseen = np.zeros(len(filters))
-    unseen[-1] = (np.log(10) * population.log_mass_scatter[k]) ** 2
-
-    lever = population.lever(k, passbands.u)[:, None]
-    mean = level + (parameters.shift[k] + lever * parameters.evolution[k]) @ response.T
-    magnitudes = population.absolute_magnitudes[0] + passbands.distance_modulus
-    mean += ((AB_ZERO_POINT - magnitudes) / MAGS_PER_LN_FLUX)[:, None]
-    mean += nearby @ (_believed_offsets(model) + parameters.band_shift[k])
-
-    # What an instrument's bands share, such as an aperture or an epoch, the quantities share too.
-    bands = parameters.band_covariance(projection, population.classes[k], model.settings)
-    instruments = nearby @ (bands - np.diag(parameters.scatter**2))
-    _, covariance, of_bands = parameters.moments(projection, k, None, model.settings)
-    amplitude, spread = model.settings.amplitude_variance, response @ parameters.covariance[k]
-    shared = (of_bands @ spread.T).swapaxes(1, 2) + instruments + amplitude
-    slope = np.linalg.solve(covariance + amplitude, shared.swapaxes(1, 2)).swapaxes(1, 2)
-    scaled = slope * cells[:, None, :, 1]
-    variance = (response * spread).sum(axis=1) + amplitude
-    variance = variance + (instruments * nearby + slope * (scaled - shared)).sum(axis=2)
-    scalars = np.stack(np.broadcast_arrays(mean, variance, unseen), axis=2)
-    return np.concatenate([scalars, slope @ cells[..., 2:], scaled], axis=2, dtype=np.float32)
-
-
-def _nearby_bands(model: SedModel, filters: np.ndarray, settings: PropertySettings) -> np.ndarray:
-    """Weights (nodes, filters, bands) on the bands whose calibration each filter takes on."""
-    passbands = model.projection.passbands
-    observed = passbands.u[:, None] + filters @ model.projection.population.ln_wavelength
-    distance = (observed[..., None] - np.log(passbands.pivots)) / settings.offset_width
-    ln_weights = np.where(model.parameters.error_scale > 0, -(distance**2) / 2, -np.inf)
-    return np.asarray(scipy.special.softmax(ln_weights, axis=2))
-
-
-def _believed_offsets(model: SedModel) -> np.ndarray:
-    """The offsets also absorb the model's faults, so all but wild ones are put back."""
-    relative = model.relative_offsets
-    wild = abs(relative) > model.settings.worst_offset
-    return np.asarray(model.parameters.offsets - relative * wild)
-
-
-def _by_node(table: np.ndarray) -> np.ndarray:
-    """From (components, nodes, ...) to (nodes, blocks, ..., lanes), padded with the last."""
-    padded = table[np.minimum(np.arange(len(table) + -len(table) % LANES), len(table) - 1)]
-    blocks = padded.reshape(-1, LANES, *table.shape[1:])
-    return np.ascontiguousarray(np.moveaxis(blocks, (2, 1), (0, -1)), np.float32)
