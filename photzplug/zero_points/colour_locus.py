@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -75,31 +76,44 @@ class Likelihood:
     def __init__(
         self, means: np.ndarray, covariances: np.ndarray, magnitudes: np.ndarray, errors: np.ndarray
     ) -> None:
-        seen = np.isfinite(magnitudes)
-        self._n_colours = seen.sum(axis=1)[:, None] - 1
-        gaps = magnitudes[:, None] - means
-        self._gaps = np.nan_to_num(gaps - np.nanmean(gaps, axis=2, keepdims=True))
-        noise = np.where(seen, np.square(errors), _FREE**2)[:, None, None] * np.eye(seen.shape[1])
-        total = covariances + _FREE + noise
-        self._precisions = np.linalg.inv(total)
-        self._norms = -np.linalg.slogdet(total)[1] / 2
+        seen, (n_rows, n_bands) = np.isfinite(magnitudes), magnitudes.shape
+        n_seen = seen.sum(axis=1)
+        self._n_bands, self._powers = n_bands, _DEGREES + n_seen - 1
+        # What follows has one entry for each component and row, in that order.
+        gaps = np.where(seen, magnitudes, 0) - means[:, None] * seen
+        gaps -= (gaps @ np.ones(n_bands) / n_seen)[..., None] * seen
+        noise = np.where(seen, np.square(errors), _FREE**2)
+        roots = _inverse_roots(covariances + _FREE, noise)
+        self._norms = np.log(roots.diagonal()).sum(axis=1).reshape(-1, n_rows)
+        roots = np.ascontiguousarray(np.moveaxis(roots, 2, 0))
+        self._precisions = np.ascontiguousarray(roots.transpose(0, 2, 1)) @ roots
+        gaps = gaps.reshape(-1, n_bands)
+        self._pulls = np.einsum("iab,ib->ia", self._precisions, gaps)
+        self._distances = np.einsum("ia,ia->i", gaps, self._pulls)
+        self._known: dict[bytes, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
     def at(self, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each row's log likelihood once `shifts` are taken off, and EM's slope and curvature."""
-        gaps = self._gaps - shifts
-        pulls = (self._precisions @ gaps[..., None])[..., 0]
-        spread = _DEGREES + (gaps * pulls).sum(axis=2)
-        logs = self._norms - (_DEGREES + self._n_colours) / 2 * np.log(spread)
-        peak = logs.max(axis=1)
-        densities = np.exp(logs - peak[:, None])
-        weights = np.ones(densities.shape[1])
-        for _ in range(6):
-            weights = weights * (densities.T @ (1 / (densities @ weights))) + 0.3
-            weights /= weights.sum()
-        mixed = densities @ weights
-        say = densities * weights / mixed[:, None] * (_DEGREES + self._n_colours) / spread
-        say /= len(say)
-        return peak + np.log(mixed), np.tensordot(say, pulls), np.tensordot(say, self._precisions)
+        if (key := shifts.astype(float).tobytes()) not in self._known:
+            self._known[key] = self._at(shifts)
+        return self._known[key]
+
+    def _at(self, shifts: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        precisions, n_bands = self._precisions, self._n_bands
+        pulls = self._pulls - (precisions.reshape(-1, n_bands) @ shifts).reshape(-1, n_bands)
+        distances = self._distances - (self._pulls + pulls) @ shifts
+        spread = _DEGREES + distances.reshape(self._norms.shape)
+        logs = self._norms - self._powers / 2 * np.log(spread)
+        peak = logs.max(axis=0)
+        densities = np.exp(logs - peak)
+        weights = np.ones(len(densities))
+        for _ in range(6):  # The step does not depend on the weights' sum.
+            weights = weights * (densities @ (1 / (weights @ densities))) + 0.3
+        weights /= weights.sum()
+        mixed = weights @ densities
+        say = (densities * weights[:, None] * (self._powers / mixed / len(mixed)) / spread).ravel()
+        curvature = (say @ precisions.reshape(len(say), -1)).reshape(n_bands, n_bands)
+        return peak + np.log(mixed), say @ pulls, curvature
 
     def refine(self, groups: np.ndarray, shifts: np.ndarray) -> np.ndarray:
         """The likeliest shifts, from `shifts` on, that add one number for each row of `groups`."""
@@ -122,15 +136,14 @@ class Likelihood:
         Yields:
             A shift for each band. Colours leave a constant free, which may be added to all.
         """
-        n_bands = self._gaps.shape[2]
-        first, last = np.triu_indices(n_bands)
-        places = np.arange(n_bands)
-        runs = ((first[:, None] <= places) & (places <= last[:, None])).astype(float)
+        n_bands = self._n_bands
+        runs = _runs(n_bands)
         groups, shifts = runs[:0], np.zeros(n_bands)
         logs, slope, curvature = self.at(shifts)
         while len(groups) < min(n_bands - 1, _MOST_RUNS):
-            held = curvature @ groups.T
-            free = curvature - held @ np.linalg.pinv(groups @ held) @ held.T
+            free, held = curvature, curvature @ groups.T
+            if len(groups):
+                free = curvature - held @ np.linalg.pinv(groups @ held) @ held.T
             stiffness = (runs @ free * runs).sum(axis=1) + 0.02
             steps = runs @ slope / stiffness
             gains = np.where(np.abs(steps) > least_shift / 2, steps**2 * stiffness / 2, 0)
@@ -143,3 +156,34 @@ class Likelihood:
                 break
             shifts, logs = tried, tried_logs
             yield shifts
+
+
+@cache
+def _runs(n_bands: int) -> np.ndarray:
+    """A row for each run of neighbouring bands, with 1 for those in it."""
+    (first, last), places = np.triu_indices(n_bands), np.arange(n_bands)
+    return ((first[:, None] <= places) & (places <= last[:, None])).astype(float)
+
+
+def _inverse_roots(covariances: np.ndarray, noise: np.ndarray) -> np.ndarray:
+    """Invert the Cholesky factor of each covariance plus each row's diagonal noise.
+
+    All gain one band at a time. LAPACK, which takes them singly, is slower on such small matrices.
+
+    Args:
+        covariances: Of shape (components, bands, bands).
+        noise: Of shape (rows, bands).
+
+    Returns:
+        Lower triangles, of shape (bands, bands, components * rows).
+    """
+    n_rows, n_bands = noise.shape
+    roots = np.zeros((n_bands, n_bands, len(covariances) * n_rows))
+    for band in range(n_bands):
+        earlier = roots[:band, :band]
+        with_earlier = np.repeat(covariances[:, band, :band].T, n_rows, axis=1)
+        factor = np.einsum("abi,bi->ai", earlier, with_earlier)
+        variance = (covariances[:, band, band, None] + noise[:, band]).ravel()
+        roots[band, band] = scale = 1 / np.sqrt(variance - np.einsum("ai,ai->i", factor, factor))
+        roots[band, :band] = np.einsum("ai,abi->bi", factor * -scale, earlier)
+    return roots

@@ -57,7 +57,13 @@ def depth_shift(curve: np.ndarray, magnitudes: np.ndarray, errors: np.ndarray) -
     if not len(knots) or not usable.any():
         return np.nan
     found = np.log10(errors[usable])
-    if np.median(found) < logs[0]:
+    if median(found) < logs[0]:
         return np.nan
-    beyond = (found - found.clip(logs[0], logs[-1])) / _SKY_SLOPE
-    return float(np.median(magnitudes[usable] - np.interp(found, logs, knots) - beyond))
+    beyond = (found - np.minimum(np.maximum(found, logs[0]), logs[-1])) / _SKY_SLOPE
+    return median(magnitudes[usable] - np.interp(found, logs, knots) - beyond)
+
+
+def median(values: np.ndarray) -> float:
+    """Of some finite `values`. NumPy's takes five times as long on a few."""
+    ordered = np.sort(values)
+    return float(ordered[len(values) // 2] + ordered[(len(values) - 1) // 2]) / 2

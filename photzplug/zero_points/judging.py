@@ -14,7 +14,7 @@ import numpy as np
 
 from photzplug.data.sources import Sources
 from photzplug.zero_points.colour_locus import Likelihood
-from photzplug.zero_points.depth import depth_shift
+from photzplug.zero_points.depth import depth_shift, median
 from photzplug.zero_points.finding import Finding, Verdict
 from photzplug.zero_points.reference import ZeroPoints, log_quartiles, quartiles
 
@@ -145,7 +145,7 @@ class _Comparison:
         if len(self.magnitudes) < limits.least_rows_for_all or not enough.any():
             return self.none
         known = enough & np.isfinite(self.deeper)
-        shift = np.median(self.deeper[known] if known.any() else self.fainter[enough])
+        shift = median(self.deeper[known] if known.any() else self.fainter[enough])
         if abs(shift) < limits.gross_step:
             return self.none
 
@@ -175,8 +175,8 @@ class _Comparison:
             shifts = self._agreed(chosen)
             if self._explains(shifts, limits.least_gain):
                 # Both drift where the reference has few sources as bright or as faint.
-                drift = limits.drift * abs(np.nanmedian(self.fainter - shifts))
-                size = np.median(np.abs(shifts[shifts != 0])) - drift
+                drift = limits.drift * abs(median((self.fainter - shifts)[self.counts > 0]))
+                size = median(np.abs(shifts[shifts != 0])) - drift
                 if size > limits.tolerance:
                     return "differs" if size > limits.gross_shift else "suspect", shifts
         return "agrees", self.none
@@ -259,11 +259,7 @@ class _Comparison:
     def _gain(self, shifts: np.ndarray) -> np.ndarray:
         if not shifts.any():
             return np.zeros(len(self.rows))
-        return self._likelihood.at(shifts)[0] - self._unshifted
-
-    @cached_property
-    def _unshifted(self) -> np.ndarray:
-        return self._likelihood.at(self.none)[0]
+        return self._likelihood.at(shifts)[0] - self._likelihood.at(self.none)[0]
 
     @cached_property
     def _steps(self) -> list[np.ndarray]:
@@ -278,5 +274,5 @@ class _Comparison:
 def _level(shifts: np.ndarray, tolerance: float) -> np.ndarray:
     """Give bands one shift if theirs are alike, as those of one instrument will be."""
     moved = shifts != 0
-    common = np.median(shifts[moved])
+    common = median(shifts[moved])
     return np.where(moved & (np.abs(shifts - common) < tolerance), common, shifts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -170,7 +171,8 @@ class ZeroPoints:
         seen = np.isfinite(magnitudes)
         away = np.where(seen, magnitudes - median, 0) @ (1 / np.fmax(upper - lower, 0.5))
         away /= np.fmax(seen @ np.ones(len(median)), 1)
-        return (np.square(gaps) / variances).max(axis=1) / (1 + np.square(away))
+        worst = reduce(np.maximum, (np.square(gaps) / variances).T)  # `max` is slow on short rows
+        return worst / (1 + np.square(away))
 
 
 def firm_magnitudes(sources: Sources, most_error: float) -> tuple[np.ndarray, np.ndarray]:

@@ -35,14 +35,16 @@ def sample_of(catalog: Catalog) -> Sources:
 
     A band in a wrong unit is out of range in most rows. Here it keeps those cells, to be judged.
     """
-    spans = _blocks(catalog.n_rows)
 
     def read(screened: bool) -> Sources:
+        if catalog.n_rows <= _N_BLOCKS * _BLOCK_ROWS:
+            return catalog.read(0, catalog.n_rows, screened=screened)
+        spans = _blocks(catalog.n_rows)
         return Sources.concatenate([catalog.read(*span, screened=screened) for span in spans])
 
     sample = read(True)
     kept = sample.state == Cell.MEASURED
-    if (2 * kept.sum(axis=0) > len(sample)).all():
+    if (kept.sum(axis=0) >= (sample.state == Cell.NOT_OBSERVED).sum(axis=0)).all():
         return sample
     raw = read(False)
     lost = (raw.state == Cell.MEASURED) & ~kept

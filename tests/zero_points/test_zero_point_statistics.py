@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from in_memory import SETTINGS
+from scipy.stats import multivariate_t
 
 import photzplug
 from photzplug import InputError
@@ -23,6 +24,7 @@ from photzplug.zero_points import (
     require_plausible,
     require_possible,
 )
+from photzplug.zero_points.colour_locus import Likelihood
 
 IRAC = ("ch1", "ch2", "ch3", "ch4")
 BANDS = (*"ugriz", *IRAC)
@@ -164,3 +166,24 @@ def test_a_unit_is_doubted_by_colour_or_luminosity(shifts, words):
 def test_corrections_undo_the_shifts_and_keep_those_already_made():
     finding = Finding(99, "differs", {"g": -1.1, "r": 2.0}, corrected={"r": 1.0, "i": 0.5})
     assert finding.corrections == {"r": -1.0, "i": 0.5, "g": 1.1}
+
+
+@pytest.mark.parametrize("n_bands", [2, 9, 40])
+def test_the_likelihood_of_one_component_is_students(n_bands):
+    rng = np.random.default_rng(n_bands)
+    mixing = rng.normal(0, 0.2, (n_bands, n_bands))
+    mean, covariance = rng.normal(size=n_bands), mixing @ mixing.T + 1e-3 * np.eye(n_bands)
+    magnitudes = rng.multivariate_normal(mean, covariance, 30) + rng.uniform(15, 25, (30, 1))
+    magnitudes[:, 2:][rng.random((30, n_bands - 2)) < 0.2] = np.nan
+    errors, shifts = rng.uniform(0.01, 0.2, magnitudes.shape), rng.normal(0, 0.5, n_bands)
+
+    def expected(shifts):
+        for row, error in zip(magnitudes - shifts - mean, errors, strict=True):
+            colours = np.diff(np.eye(n_bands)[seen := np.isfinite(row)], axis=0)
+            shape = colours @ (covariance + np.diag(error**2)) @ colours.T
+            yield multivariate_t(shape=shape, df=8).logpdf(np.diff(row[seen]))
+
+    likelihood = Likelihood(mean[None], covariance[None], magnitudes, errors)
+    gain = likelihood.at(shifts)[0] - likelihood.at(0 * shifts)[0]
+    truth = np.array(list(expected(shifts))) - list(expected(0 * shifts))
+    assert gain == pytest.approx(truth, abs=1e-3)
