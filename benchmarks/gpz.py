@@ -5,6 +5,7 @@ from __future__ import annotations
 import time
 from collections.abc import Iterator
 from contextlib import redirect_stdout
+from dataclasses import replace
 from io import StringIO
 from typing import Any, NamedTuple
 
@@ -12,17 +13,22 @@ import dc2
 import numpy as np
 from rail.estimation.algos._gpz_util import GP
 from scipy.linalg.blas import sgemm
+from support import twin
 from threadpoolctl import threadpool_limits
 from timing import cost_of, row
 
+from photzplug import Sources
 from photzplug.metrics import figures as metrics
 from photzplug.plugins.gpz import GPzRegressor
+from photzplug.plugins.gpz.estimator import GPz
+from photzplug.plugins.gpz.model import GPzModel
 from photzplug.plugins.gpz.objective import Objective
 from photzplug.plugins.gpz.parameters import Layout, Parameters
 
 Row = dict[str, Any]
 
 FULL_FIT, PATIENCE = 200, 100  # RAIL's defaults
+CHUNK_ROWS = 8500  # about what `photzplug predict` gives a member at once
 GPZPP_EVALUATION_MS = 330  # GPz++ 1.0.0: VC, 25 bases, 7,669 rows, six noisy magnitudes
 
 
@@ -41,7 +47,10 @@ def run(quick: bool) -> list[Row]:
         if not quick:
             for rows_used, n_basis, n_iter in (small, 100, 20), (large, 25, 15), (large, 100, 8):
                 rows.append(train_both(rows_used, test, n_basis, n_iter)[0])
-        return [*rows, *uncertain_inputs(training, small), *arithmetic(small)]
+        for n_basis in (25,) if quick else (25, 100):
+            for errors in "features", "noise":
+                rows += missing_bands(training, test, n_basis, errors)
+        return [*rows, *many_bands(), *uncertain_inputs(training, small), *arithmetic(small)]
 
 
 def problem(sample: dc2.Sample, n_rows: int) -> Problem:
@@ -88,6 +97,67 @@ def prediction(ours: GPzRegressor, peer: GP, test: dc2.Sample) -> Row:
     return row(
         "GPz prediction with variance", size, our_rate, "rows/s", peer_rate, "against RAIL's GPz"
     )
+
+
+def missing_bands(
+    training: dc2.Sample, test: dc2.Sample, n_basis: int, errors: str
+) -> Iterator[Row]:
+    """Rows that all lack a band or more, against the same rows whole, by one trained model."""
+    noisy, rng = errors == "noise", np.random.default_rng(0)
+    member = GPz(n_basis, max_iter=30 if noisy else 100, errors=errors, missing="marginalise")
+    member.fit(twin.training_of(sources_of(training, np.arange(4000), False)))
+    bare = GPzRegressor()
+    bare.model_, bare.n_features_in_ = GPzModel(**member.model_), len(member.model_["offset"])
+    rows = np.flatnonzero(test.detected.all(axis=1))[: 1000 if noisy else CHUNK_ROWS]
+    scattered = rng.random((len(rows), len(dc2.BANDS))) < 0.2
+    scattered[np.arange(len(rows)), rng.integers(len(dc2.BANDS), size=len(rows))] = True
+
+    def seconds(lacking: np.ndarray | bool) -> np.ndarray:
+        sources = sources_of(test, rows, lacking)
+        features, sigma = member._inputs(sources)
+        calls = (
+            lambda: member.predict(replace(sources)),  # a copy, without the magnitudes worked out
+            lambda: bare.predict(features, return_std=True, errors=sigma),
+        )
+        return np.array([cost_of(call, 2 if noisy else 7).cpu for call in calls])
+
+    whole = seconds(False)
+    cases = {
+        "no u": np.array(dc2.BANDS) == "u",
+        f"{len(np.unique(scattered, axis=0))} patterns of missing bands": scattered,
+    }
+    for name, lacking in cases.items():
+        ways = "as a member", "GPzRegressor"
+        for way, cost, full in zip(ways, seconds(lacking), whole, strict=True):
+            yield row(
+                f"GPz prediction, {name}, {way}",
+                f"{len(rows):,} rows, {n_basis} bases, errors as {errors}",
+                len(rows) / cost, "rows/s", len(rows) / full,
+                f"the peer is the same rows with every band; {cost / full:.1f} times their cost",
+            )  # fmt: skip
+
+
+def sources_of(sample: dc2.Sample, rows: np.ndarray, lacking: np.ndarray | bool) -> Sources:
+    magnitudes = np.where(
+        sample.detected[rows] & ~np.array(lacking), sample.magnitudes[rows], np.nan
+    )
+    return twin.sources_of(magnitudes, sample.errors[rows], dc2.BANDS, sample.z[rows])
+
+
+def many_bands() -> Iterator[Row]:
+    """A full shape has a term for each pair of features, and a diagonal one for each feature."""
+
+    def rate(kind: str, n_bands: int) -> float:
+        features = np.random.default_rng(0).normal(size=(CHUNK_ROWS, 2 * n_bands))
+        gp = GPzRegressor(25, kind, max_iter=2).fit(features[:500], features[:500, 0] ** 2)
+        return len(features) / cost_of(lambda: gp.predict(features, return_std=True), 5).cpu
+
+    for kind in "VC", "VD":
+        many, few = rate(kind, 100), rate(kind, 10)
+        yield row(
+            f"GPz prediction, {kind}, 100 bands", f"{CHUNK_ROWS:,} rows, 25 bases", many, "rows/s",
+            few, f"the peer is 10 bands; {few / many:.0f} times their cost",
+        )  # fmt: skip
 
 
 def uncertain_inputs(sample: dc2.Sample, data: Problem) -> Iterator[Row]:

@@ -30,20 +30,15 @@ cdef object scratch_for_dots(Py_ssize_t n_left, Py_ssize_t n_right, size_t item_
     return scratch(1 + dots_bytes(n_left, n_right) // (BLOCK * item_size), item_size)
 
 
-def log_values(
-    const double[:, :, ::1] x, const double[:, :, ::1] sigma, const double[:, ::1] coefficients,
-    double[:, :, ::1] out,
-):
-    """out[block, basis, row] = ln phi, averaged over the noise unless `sigma` is None."""
+def log_values(const double[:, :, ::1] x, const double[:, ::1] coefficients, double[:, :, ::1] out):
+    """out[block, basis, row] = ln phi, for exact rows."""
     cdef int n_basis = coefficients.shape[0], n_terms = coefficients.shape[1]
     cdef double[:, ::1] terms = scratch(n_terms, sizeof(double))
-    cdef bint noisy = sigma is not None
     cdef Py_ssize_t k
     with nogil:
         for k in range(x.shape[0]):
-            block_log_values(
-                &x[k, 0, 0], &sigma[k, 0, 0] if noisy else <const double*> NULL, x.shape[1],
-                &coefficients[0, 0], n_basis, n_terms, &terms[0, 0], &out[k, 0, 0])
+            block_log_values(&x[k, 0, 0], <const double*> NULL, x.shape[1], &coefficients[0, 0],
+                             n_basis, n_terms, &terms[0, 0], &out[k, 0, 0])
 
 
 cdef vectorised weigh_rows(

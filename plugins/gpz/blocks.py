@@ -42,9 +42,9 @@ def input_blocks(
     return to_blocks(np.insert(x, 0, 1, axis=1), dtype), noise
 
 
-def log_values(x: np.ndarray, sigma: np.ndarray | None, coefficients: np.ndarray) -> np.ndarray:
-    """ln phi, of shape (rows, bases), averaged over any noise. Missing features count as zero."""
-    inputs, noise = input_blocks(x, sigma)
+def log_values(x: np.ndarray, coefficients: np.ndarray) -> np.ndarray:
+    """ln phi, of shape (bases, rows and their padding). Missing features count as zero."""
+    inputs, _ = input_blocks(x, None)
     values = new_blocks(len(inputs), len(coefficients))
-    kernels.log_values(inputs, noise, coefficients, values)
-    return values.mT.reshape(-1, len(coefficients))[: len(x)]
+    kernels.log_values(inputs, coefficients, values)
+    return np.ascontiguousarray(values.swapaxes(0, 1)).reshape(len(coefficients), -1)

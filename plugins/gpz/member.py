@@ -23,8 +23,7 @@ class GPzMember(Estimator):
 
     @classmethod
     def upgrade_state(cls, version: int, options: dict[str, Any], learned: dict[str, Any]) -> None:
-        tolerances = {"trend_step": 1e-3, "negligible_share": 1e-8, "most_ln_phi": 1.0}
-        learned["tuning_"] = tolerances | {"marker_sigmas": 10.0}
+        learned["tuning_"] = {"negligible_share": 1e-8, "marker_sigmas": 10.0}
 
     def _keep(self, model: GPzModel) -> None:
         self.model_, self.tuning_ = model.state(), asdict(model.tuning)

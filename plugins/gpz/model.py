@@ -57,22 +57,31 @@ class GPzModel:
 
     def predict(self, features: np.ndarray, errors: np.ndarray | None = None) -> Prediction:
         """Average over the features that are not finite, and over any 1-sigma `errors`."""
-        terms = np.zeros((4, len(features)))
+        features = np.ascontiguousarray(features, dtype=np.float64)
+        terms = np.full((4, len(features)), np.nan)
         if errors is None:
-            self._predict_exact(np.ascontiguousarray(features, dtype=np.float64), terms)
-            rows = np.flatnonzero(np.isnan(terms[0]))
-        else:
-            rows = np.arange(len(features))
-        if len(rows):
+            with np.errstate(all="ignore"):
+                whole = np.isfinite(features @ np.ones(features.shape[1]))
+            if whole.all():
+                terms = self._predict_exact(features)
+            else:
+                terms[:, whole] = self._predict_exact(features[whole])
+        if len(rows := np.flatnonzero(np.isnan(terms[0]))):
             terms[:, rows] = self._predict_uncertain(features[rows], errors)
         return Prediction(*terms)
 
-    def _predict_exact(self, features: np.ndarray, out: np.ndarray) -> None:
-        coefficients = forms.pack(forms.square(forms.roots_of(self.centres, self.shapes, None)))
+    def _predict_exact(self, features: np.ndarray) -> np.ndarray:
+        rotation, centres, shapes = self.rotation, self.centres, self.shapes
+        identity, out = np.eye(len(rotation)), np.zeros((4, len(features)))
+        if (shapes == shapes[0]).all():  # A shape that all share need only be applied once.
+            rotation, centres = shapes[0] @ rotation, centres @ shapes[0].T
+            shapes = np.broadcast_to(identity, shapes.shape)
+        diagonal = not (shapes * (1 - identity)).any()
+        coefficients = forms.pack(forms.square(forms.roots_of(centres, shapes, None)), diagonal)
         projection, coefficients, readout = (
             np.ascontiguousarray(array, dtype=np.float32 if self.single_precision else np.float64)
             for array in (
-                [*self.rotation, self.trend],
+                [*rotation, self.trend],
                 coefficients,
                 [*self.w_covariance, self.w, self.v],
             )
@@ -82,26 +91,13 @@ class GPzModel:
             features, offset, inverse_scale, projection, coefficients, readout,
             self.z_mean, self.b, out,
         )  # fmt: skip
+        return out
 
     def _predict_uncertain(self, features: np.ndarray, errors: np.ndarray | None) -> Prediction:
         x, sigma = standardise(features, errors, self.offset, self.scale)
-        bases = forms.square(forms.roots_of(self.centres, self.shapes, self.rotation))
-        # With a small step h, trend.x is (exp(h trend.x) - exp(-h trend.x)) / 2h: two more bases.
-        ramp = np.zeros_like(bases[0])
-        ramp[0, 1:] = ramp[1:, 0] = -self.tuning.trend_step * self.trend
-        bases = np.concatenate([bases, [ramp, -ramp]])
-        w = np.append(self.w, np.array([0.5, -0.5]) / self.tuning.trend_step * self.trend.any())
-        v, w_covariance = np.pad(self.v, (0, 2)), np.pad(self.w_covariance, (0, 2))
-        quadratic = np.array([w_covariance, np.outer(w, w), np.outer(v, v)])
-        mean, log_noise, density, mean_squared, log_noise_squared = average_over_inputs(
-            bases, self.components, self.shares, x, sigma, np.array([w, v]), quadratic, self.tuning
-        )
-        return Prediction(
-            self.z_mean + mean,
-            np.maximum(density, 0),
-            np.exp(self.b + log_noise) * (1 + np.maximum(log_noise_squared - log_noise**2, 0) / 2),
-            np.maximum(mean_squared - mean**2, 0),
-        )
+        mean = average_over_inputs(self, x, sigma)
+        noise = np.exp(mean.ln_noise) * (1 + mean.ln_noise_variance / 2)
+        return Prediction(mean.z, mean.density, noise, mean.z_variance)
 
 
 def known(features: np.ndarray, errors: np.ndarray | None) -> np.ndarray:

@@ -16,10 +16,7 @@ class GPzTuning:
         rows_per_basis: There is at most one basis function for this many training rows.
         most_components: Of the Gaussian mixture that missing features are drawn from.
         rows_per_component: It has at most one component for this many rows.
-        trend_step: The h in trend.x = (exp(h trend.x) - exp(-h trend.x)) / 2h, by which the linear
-            trend is averaged over noisy inputs as two more bases.
         negligible_share: A component with less weight for a row is skipped.
-        most_ln_phi: A basis stays below 0, and the trend near it, except for absurd inputs.
         marker_sigmas: Nearer a feature's mean, a marker such as 99 is a value that a GPz++ model
             was trained on.
     """
@@ -27,7 +24,5 @@ class GPzTuning:
     rows_per_basis: int = 10
     most_components: int = 5
     rows_per_component: int = 50
-    trend_step: float = 1e-3
     negligible_share: float = 1e-8
-    most_ln_phi: float = 1.0
     marker_sigmas: float = 10.0
