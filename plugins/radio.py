@@ -9,13 +9,7 @@ from typing import Any
 import numpy as np
 
 from photzplug import Deriver, Outcome, OutputColumn, Survey, Wanted, hookimpl
-from photzplug.toolkit import (
-    distance_table,
-    is_marker,
-    microjansky,
-    radio_luminosity,
-    tabulated_distance,
-)
+from photzplug.toolkit import distance_table, is_marker, microjansky, radio_luminosity
 
 COLUMN = "log_radio_luminosity"
 
@@ -63,10 +57,9 @@ class RadioLuminosity(Deriver):
         if self.flux in sources.columns:
             size = microjansky(sources.units.get(self.flux, "")) or self.microjansky_
             given = sources.numbers(self.flux)
-            detected = (given > 0) & np.isfinite(given) & ~is_marker(given)
+            detected = (given > 0) & ~is_marker(given)
             flux[detected] = given[detected] * size / 1e3
         # Luminosity rises with redshift, so its percentiles lie at those of P(z).
         z = outcome.redshifts("z_best", "z_l68", "z_u68").T
-        distance = tabulated_distance(self.distances_, z)
-        values = np.log10(radio_luminosity(flux, z, self.spectral_index, distance))
+        values = np.log10(radio_luminosity(flux, z, self.spectral_index, self.distances_))
         return dict(zip((column.name for column in self.output_columns()), values, strict=True))

@@ -75,11 +75,12 @@ def tabulated_distance(table: np.ndarray, z: ArrayLike) -> np.ndarray:
         z: The redshifts.
     """
     places = np.log1p(z) * ((len(table) - 1) / np.log1p(MAX_REDSHIFT))
-    return np.asarray(np.exp(np.interp(places, np.arange(len(table)), table)) * z)
+    below = np.fmin(np.fmax(places, 0), len(table) - 2).astype(np.intp)  # 0 for NaN
+    return np.asarray(np.exp(table[below] + (places - below) * np.diff(table)[below]) * z)
 
 
 def radio_luminosity(
-    flux_mjy: ArrayLike, z: ArrayLike, spectral_index: float, distance: ArrayLike | None = None
+    flux_mjy: ArrayLike, z: ArrayLike, spectral_index: float, distances: np.ndarray
 ) -> np.ndarray:
     """L = 4 pi D_L^2 S (1 + z)^-(1 + index).
 
@@ -87,16 +88,23 @@ def radio_luminosity(
         flux_mjy: The flux densities S.
         z: The redshifts.
         spectral_index: The index in S ~ frequency^index.
-        distance: D_L in Mpc, if the cosmology is not the default.
+        distances: The cosmology, from `distance_table`.
 
     Returns:
         Luminosities in W/Hz, at the observed frequency in the rest frame.
     """
-    metres = MEGAPARSEC * np.asarray(
-        luminosity_distance(z) if distance is None else distance, float
-    )
+    metres = MEGAPARSEC * tabulated_distance(distances, z)
     stretch = (1 + np.asarray(z)) ** -(1 + spectral_index)
     return np.asarray(4 * np.pi * metres**2 * MILLIJANSKY * np.asarray(flux_mjy) * stretch)
+
+
+def describe(cosmology: str | Mapping[str, Any] | None) -> str:
+    """The `cosmology`, as `distance_table` takes it, in words for a caption."""
+    if cosmology is None:
+        return "a flat universe with H₀ = 70 km/s/Mpc and Ωₘ = 0.3"
+    if isinstance(cosmology, str):
+        return f"the {cosmology} cosmology"
+    return "the cosmology " + ", ".join(f"{key} = {value}" for key, value in cosmology.items())
 
 
 def _from_astropy(cosmology: str | Mapping[str, Any]) -> Any:

@@ -77,4 +77,11 @@ class Derived:
             name = offer.plugin.name
             if offer.plugin not in listed and (entry := offer.plugin.propose(wanted)) is not None:
                 proposed[name] = PluginSpec.parse(Deriver, {"plugin": name, **entry}, name, Path())
-        return proposed | method.derivers
+        return proposed | {name: _completed(spec, wanted) for name, spec in method.derivers.items()}
+
+
+def _completed(spec: PluginSpec[Deriver], wanted: Wanted) -> PluginSpec[Deriver]:
+    """An entry's options that are None, such as its cosmology, become those that it proposes."""
+    entry = spec.plugin.propose(wanted) or {}
+    settings = {key: entry.get(key) if own is None else own for key, own in spec.settings.items()}
+    return replace(spec, settings=settings)

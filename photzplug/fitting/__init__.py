@@ -82,7 +82,11 @@ def _fit_stages(
         validation = replace(validation, compared=[points[scored] for points in compared])
         calibrate_outliers(state, validation, state.folds[scored])
         model.validation = replace(
-            validation, weights=weights[scored], radio=config.radio, classes=classes
+            validation,
+            weights=weights[scored],
+            radio=config.radio,
+            classes=classes,
+            cosmology=config.derived.cosmology,
         )
         model.metrics = tabulate(model.validation)
     return model

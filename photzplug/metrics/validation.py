@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -135,6 +135,7 @@ class Validation:
         notes: Remarks for the reader of the report.
         classes: Held-out class probabilities, if the model gives any.
         compared: Columns of other photo-z for the same sources.
+        cosmology: That of the configuration's `[derived]` table.
     """
 
     grid: Grid
@@ -151,6 +152,7 @@ class Validation:
     notes: Sequence[str] = ()
     classes: ClassValidation | None = None
     compared: Sequence[PointEstimates] = ()
+    cosmology: str | Mapping[str, Any] | None = None
 
 
 def subsets(sources: Sources) -> dict[str, np.ndarray]:

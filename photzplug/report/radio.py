@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from photzplug.astro.cosmology import radio_luminosity
+from photzplug.astro.cosmology import describe, distance_table, radio_luminosity
 from photzplug.config.sections import Radio
 from photzplug.data.markers import is_marker
 from photzplug.data.sources import ALL
@@ -71,11 +71,13 @@ def against_luminosity(study: ReportData) -> Section:
     """Scatter and outliers of the radio sources in `study`, in bins of luminosity."""
     flux, radio = _detections(study)
     rows, power = thin(np.flatnonzero(np.isfinite(flux))), np.full(len(flux), np.nan)
-    power[rows] = np.log10(radio_luminosity(flux[rows], study.z[rows], radio.spectral_index))
+    cosmology, index = study.validation.cosmology, radio.spectral_index
+    distances = distance_table(cosmology)
+    power[rows] = np.log10(radio_luminosity(flux[rows], study.z[rows], index, distances))
     label = rf"$\log_{{10}}(L_\mathrm{{{radio.frequency_mhz:g}\,MHz}}$ / W Hz$^{{-1}})$"
     caption = (
         "Scatter and outliers against radio luminosity at the true redshift, for a spectral index "
-        f"of {radio.spectral_index:g} and a flat universe with H₀ = 70 km/s/Mpc and Ωₘ = 0.3."
+        f"of {index:g} and {describe(cosmology)}."
     )
     return _binned(study, power, "log_luminosity_w_hz", label, caption)
 

@@ -59,6 +59,8 @@ def test_derivers_follow_the_configuration(demo_field, with_filters):
     assert not load_config(demo_field, derived={"write": False}).derivers
     own = {"mine": {"plugin": "radio_luminosity", "spectral_index": 0}}
     assert list(load_config(demo_field, derivers=own).derivers) == ["mine"]
+    mine = load_config(demo_field, derivers=own, derived={"cosmology": "WMAP9"}).derivers["mine"]
+    assert (mine.create().cosmology, mine.create().spectral_index) == ("WMAP9", 0)
     assert "rest_frame" in load_config(with_filters).derivers
     assert "rest_frame" not in load_config(with_filters).for_merging({}).derivers
 

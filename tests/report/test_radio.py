@@ -1,10 +1,14 @@
+import math
 import tomllib
+from dataclasses import replace
 
 import pytest
 from astropy.table import Table
 
 import photzplug
 from photzplug.commands.init import draft_config
+from photzplug.report.radio import against_luminosity
+from photzplug.report.report_data import ReportData
 
 
 def test_the_radio_flux_is_read_in_the_unit_that_the_file_states(demo_field):
@@ -34,3 +38,23 @@ def test_init_drafts_any_unit_that_the_file_states(tmp_path):
     draft = draft_config(tmp_path / "cat.ecsv", tmp_path / "field.toml")
     radio = photzplug.load_config(tomllib.loads(draft.text)).radio
     assert radio.as_stated("nJy").mjy == pytest.approx(1e-6)
+
+
+def test_luminosities_are_in_the_configured_cosmology(demo_field, tmp_path):
+    derived = {"cosmology": {"H0": 35, "Om0": 0.3}}
+    quick = {"estimators": {"mixture": False}, "fitting": {"folds": 2}, "derived": derived}
+    config = photzplug.load_config(demo_field, **quick)
+    model, truth = photzplug.fit(config), demo_field.with_name("truth.fits")
+    photzplug.Job(out := tmp_path / "out", workers=1).predict(model, config.catalog)
+    for validation in (
+        model.validation,
+        photzplug.evaluate([out], truth),
+        photzplug.evaluate([out], truth, field=config),
+    ):
+        own, usual = (
+            against_luminosity(ReportData(each))
+            for each in (validation, replace(validation, cosmology=None))
+        )
+        gain = own.columns()["log_luminosity_w_hz"] - usual.columns()["log_luminosity_w_hz"]
+        assert gain == pytest.approx(math.log10(4), abs=1e-3)
+        assert "H0 = 35" in own.caption

@@ -11,7 +11,7 @@ from astropy.table import Table
 from report_helpers import GRID, made_validation
 
 from photzplug import InputError, OutputError, PDFs, Sources
-from photzplug.astro.cosmology import radio_luminosity
+from photzplug.astro.cosmology import distance_table, radio_luminosity
 from photzplug.metrics import figures as metrics
 from photzplug.metrics.points import PointEstimates
 from photzplug.metrics.validation import Scores, Validation
@@ -178,7 +178,9 @@ def test_luminosity_agrees_with_astropy():
     z = np.array([0.003, 0.1, 1, 6])
     distance = cosmology.FlatLambdaCDM(70, 0.3).luminosity_distance(z)
     expected = (4 * np.pi * distance**2 * 2 * units.mJy / (1 + z) ** 0.3).to_value("W / Hz")
-    assert radio_luminosity(np.full(4, 2.0), z, -0.7) == pytest.approx(expected, rel=1e-3)
+    assert radio_luminosity(np.full(4, 2.0), z, -0.7, distance_table()) == pytest.approx(
+        expected, rel=1e-3
+    )
 
 
 def test_uncertainties_agree_with_theory():

@@ -38,6 +38,7 @@ class Field:
     reading: ReadSettings
     selectors: Mapping[str, Selector]
     radio: Radio | None
+    cosmology: str | Mapping[str, Any] | None
 
     @classmethod
     def configured(cls, config: Config) -> Field:
@@ -49,7 +50,7 @@ class Field:
         reading = ReadSettings(config.spec, list(dict.fromkeys(columns)))
         catalog = reading.open(config.catalog)
         radio = config.radio and config.radio.as_stated(catalog.unit_of(config.radio.flux))
-        return cls(catalog, reading, selectors, radio)
+        return cls(catalog, reading, selectors, radio, config.derived.cosmology)
 
     @classmethod
     def behind(cls, output: Candidate, notes: list[str]) -> Field | None:
@@ -78,7 +79,8 @@ class Field:
         except PhotzplugError as error:
             notes.append(f"The photometry behind {output.name} was not used: {error}")
             return None
-        return cls(catalog, reading, model.selectors, radio)
+        cosmology = model.settings.get("derived", {}).get("cosmology")
+        return cls(catalog, reading, model.selectors, radio, cosmology)
 
     def rows_of(self, truth: Truth) -> np.ndarray:
         """The catalogue's row for each row of the `truth`, or `NO_MATCH`."""

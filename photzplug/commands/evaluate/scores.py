@@ -126,6 +126,7 @@ def evaluate(
         explain=lambda some: _explain(candidates, rows[some], sources[some], grid),
         notes=notes,
         compared=compared,
+        cosmology=context.cosmology if context else None,
     )
 
 
