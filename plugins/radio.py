@@ -8,10 +8,21 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import Deriver, Outcome, OutputColumn, Survey, Wanted, hookimpl
+from photzplug import (
+    ConfigError,
+    Deriver,
+    InputError,
+    Outcome,
+    OutputColumn,
+    Sources,
+    Survey,
+    Wanted,
+    hookimpl,
+)
 from photzplug.toolkit import distance_table, is_marker, microjansky, radio_luminosity
 
 COLUMN = "log_radio_luminosity"
+OTHER_SIGN = (0.5, 1.0)  # the usual indices of those who write S ~ frequency^-index
 
 
 @hookimpl
@@ -48,18 +59,34 @@ class RadioLuminosity(Deriver):
         return OutputColumn(COLUMN, description=meaning, ucd="phys.luminosity;em.radio").with_68()
 
     def prepare(self, survey: Survey) -> None:
+        if OTHER_SIGN[0] <= self.spectral_index <= OTHER_SIGN[1]:
+            raise ConfigError(
+                f"radio.spectral_index = {self.spectral_index:g} is a flux that rises with "
+                f"frequency. For synchrotron emission, write {-self.spectral_index:g}"
+            )
         self.distances_ = distance_table(self.cosmology)
-        stated = survey.sources.units.get(self.flux, "")
-        self.microjansky_ = microjansky(stated) or microjansky(self.unit or "") or 1e3
+        self.microjansky_ = self._stated(survey.sources) or microjansky(self.unit or "") or 1e3
 
     def derive(self, outcome: Outcome) -> dict[str, np.ndarray]:
         sources, flux = outcome.sources, np.full(len(outcome.sources), np.nan)
         if self.flux in sources.columns:
-            size = microjansky(sources.units.get(self.flux, "")) or self.microjansky_
+            size = self._stated(sources) or self.microjansky_
             given = sources.numbers(self.flux)
             detected = (given > 0) & ~is_marker(given)
             flux[detected] = given[detected] * size / 1e3
-        # Luminosity rises with redshift, so its percentiles lie at those of P(z).
         z = outcome.redshifts("z_best", "z_l68", "z_u68").T
         values = np.log10(radio_luminosity(flux, z, self.spectral_index, self.distances_))
-        return dict(zip((column.name for column in self.output_columns()), values, strict=True))
+        # Luminosity is monotonic in redshift, so its percentiles lie at those of P(z).
+        found = values[0], np.minimum(*values[1:]), np.maximum(*values[1:])
+        return dict(zip((column.name for column in self.output_columns()), found, strict=True))
+
+    def _stated(self, sources: Sources) -> float | None:
+        """The size in microjansky of the unit that the catalogue states, if it does."""
+        stated = sources.units.get(self.flux, "")
+        size = microjansky(stated)
+        if size is None and self.unit is None and stated.strip("- "):
+            raise InputError(
+                f"the radio flux {self.flux!r} is in {stated}, which is no flux density. Give "
+                'another column or, if the file is wrong, set radio.unit, as in unit = "mJy"'
+            )
+        return size

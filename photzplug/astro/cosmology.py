@@ -18,7 +18,12 @@ OMEGA_MATTER = 0.3
 MEGAPARSEC = 3.085_677_581e22  # m
 MILLIJANSKY = 1e-29  # W / m^2 / Hz
 _TABLE_NODES = 512
-_HUBBLE_CONSTANTS = (10.0, 200.0)  # km/s/Mpc
+# A value outside its range is in another unit.
+_RANGES = {
+    "H0": (10, 200, "in km/s/Mpc, such as 70"),
+    "Om0": (0, 1, "a fraction, such as 0.3"),
+    "Tcmb0": (0, 10, "in kelvin, such as 2.725"),
+}
 
 
 def comoving_volume(z: ArrayLike) -> np.ndarray:
@@ -60,11 +65,14 @@ def distance_table(cosmology: str | Mapping[str, Any] | None = None) -> np.ndarr
         return np.log(luminosity_distance(z) / z)
     try:
         with np.errstate(invalid="raise", divide="raise"):
-            return np.log(_from_astropy(cosmology).luminosity_distance(z).to_value("Mpc") / z)
+            distance = _from_astropy(cosmology).luminosity_distance(z).to_value("Mpc")
     except ConfigError:
         raise
     except (TypeError, ValueError, ArithmeticError) as error:
         raise ConfigError(f"astropy finds no distances for {cosmology}: {error}") from None
+    if not (np.isrealobj(distance) and (np.diff(distance) > 0).all()):
+        raise ConfigError(f"the distances of {cosmology} do not grow with redshift")
+    return np.asarray(np.log(distance / z))
 
 
 def tabulated_distance(table: np.ndarray, z: ArrayLike) -> np.ndarray:
@@ -116,9 +124,13 @@ def _from_astropy(cosmology: str | Mapping[str, Any]) -> Any:
     usual = "LambdaCDM" if "ode0" in map(str.casefold, arguments) else "FlatLambdaCDM"
     models = [name for name in dir(library) if name.endswith("CDM")]
     model = getattr(library, _spelled(str(arguments.pop("model", usual)), models))
-    built = model(**{_spelled(key, list(model.parameters)): v for key, v in arguments.items()})
-    if not _HUBBLE_CONSTANTS[0] < built.H0.value < _HUBBLE_CONSTANTS[1]:
-        raise ConfigError(f"H0 = {built.H0.value:g} must be in km/s/Mpc, such as 70")
+    named = {_spelled(key, list(model.parameters)): value for key, value in arguments.items()}
+    if len(named) < len(arguments):
+        raise ConfigError(f"{', '.join(arguments)} name one parameter twice")
+    built = model(**named)
+    for name, (low, high, hint) in _RANGES.items():
+        if not low <= (value := float(np.asarray(getattr(built, name)))) <= high:
+            raise ConfigError(f"{name} = {value:g} must be {hint}")
     return built
 
 

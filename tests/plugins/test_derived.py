@@ -26,7 +26,7 @@ def with_filters(demo_field):
         ("WMAP9", cosmology.WMAP9),
         ({"h0": 60, "om0": 0.2, "ode0": 0.5}, cosmology.LambdaCDM(60, 0.2, 0.5)),
         (cosmology.Planck18, cosmology.Planck18),
-        (cosmology.FlatwCDM(70, 0.3, -0.8), cosmology.FlatwCDM(70, 0.3, -0.8)),
+        (cosmology.FlatwCDM(70, 0.3, w0=-0.8), cosmology.FlatwCDM(70, 0.3, w0=-0.8)),
     ],
 )
 def test_distances_are_astropys(demo_field, given, expected):
@@ -42,6 +42,11 @@ def test_distances_are_astropys(demo_field, given, expected):
         ({"cosmology": "Plank18"}, "Planck18"),
         ({"cosmology": {"H0": 0.7, "Om0": 0.3}}, "km/s/Mpc"),
         ({"cosmology": {"H0": 70}}, "Om0"),
+        ({"cosmology": {"H0": 70, "Om0": 30}}, "Om0 = 30 must be a fraction"),
+        ({"cosmology": {"H0": 70, "Om0": np.nan}}, "Om0 = nan"),
+        ({"cosmology": {"H0": 70, "Om0": 0.3, "Tcmb0": 2725}}, "kelvin"),
+        ({"cosmology": {"H0": 70, "Om0": 0.3, "h0": 50}}, "one parameter twice"),
+        ({"cosmology": {"H0": 70, "Om0": 0.3, "Ode0": 1.5}}, "do not grow"),
         ({"cosmology": {"H0": 70, "Omega_m": 0.3}}, "no 'Omega_m'"),
         ({"rest_frame": {"V": "bessel_V"}}, r"rest_frame\.V.*bessell_V"),
         ({"rest_frame": {"U": "bessell_U", "u": "sdss_u0"}}, "cannot tell it from U"),
@@ -85,6 +90,15 @@ def test_a_later_catalogue_may_have_another_unit_or_no_radio_flux(demo_model):
     assert demo_model.predict(catalog).columns[COLUMN] == pytest.approx(expected, abs=1e-4)
     del catalog["radio_flux"]
     assert np.isnan(demo_model.predict(catalog).columns[COLUMN]).all()
+
+
+def test_a_radio_setting_that_would_mislead_is_refused(demo_field):
+    with pytest.raises(ConfigError, match=r"write -0\.7"):
+        photzplug.fit(demo_field, radio={"flux": "radio_flux", "spectral_index": 0.7})
+    catalog = Table.read(demo_field.with_name("catalog.fits"))
+    catalog["radio_flux"].unit = "mag"
+    with pytest.raises(photzplug.InputError, match="in mag, which is no flux density"):
+        photzplug.fit(demo_field, catalog=catalog)
 
 
 def test_a_saved_model_needs_no_filter_file(with_filters, tmp_path):
