@@ -68,6 +68,7 @@ class Registry:
         self._manager.add_hookspecs(hookspecs)
         self._packages: dict[int, str] = {}
         self._entry_names: dict[int, str] = {}
+        self._answers: dict[Any, list[Any]] = {}
         self._files: dict[Path, ModuleType] = {}
         self._classes: dict[tuple[str, str], object] = {}
         self._offers: dict[type[Plugin], list[Offer]] = {}
@@ -251,10 +252,12 @@ class Registry:
         for hook in hooks:
             package = self._packages[id(hook.plugin)]
             try:
-                plugins = list(hook.function())
+                plugins = self._answers.get(hook) or list(hook.function())
             except Exception as error:
                 self._faulty[f"{package} ({hook_name(kind)})"] = cause_of(error)
                 continue
+            if id(hook.plugin) in self._entry_names:  # It may make new classes at each call.
+                self._answers[hook] = plugins
             for plugin in plugins:
                 if fault := fault_of(plugin, kind):
                     self._faulty[f"{package} ({getattr(plugin, '__name__', plugin)})"] = fault

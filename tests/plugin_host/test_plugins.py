@@ -266,3 +266,9 @@ def test_a_model_with_a_plugin_from_a_file_goes_to_another_process():
     done = subprocess.run([sys.executable, "-Pc", code], input=sent, capture_output=True)
     assert not done.stderr
     assert_same(pickle.loads(done.stdout), model.predict(NEW.catalog))
+
+
+def test_an_installed_plugin_stays_the_same_class_as_others_come_and_go():
+    before = registry.find(photzplug.Preset, "wise").plugin
+    register(estimator()).close()
+    assert registry.find(photzplug.Preset, "wise").plugin is before
