@@ -56,6 +56,11 @@ def split_rows(data: bytes, layout: Layout, places: Sequence[int], first_row: in
 
 def type_of(cells: Any, decimal: str, earlier: str | None) -> str | None:
     """The type that holds these cells and those of type `earlier`. None is for blanks alone."""
+    if earlier == "float64" and decimal == ".":
+        with suppress(pa.ArrowInvalid):  # Most have no blanks. Arrow is slow to fail on many.
+            cells[:64].cast(earlier)
+            cells.cast(earlier)
+            return earlier
     if earlier == "string" or not len(given := _without_blanks(cells, _BLANKS).drop_null()):
         return earlier
     wider = _NUMBERS[_NUMBERS.index(earlier) :] if earlier in _NUMBERS else ["bool"]
@@ -122,7 +127,11 @@ def _tidied(data: bytes, layout: Layout) -> bytes:
         raise InputError("a row of totals is not a source; delete it")
     if delimiter == b" ":
         return _single_spaced(data)
-    data = data.replace(delimiter + b' "', delimiter + b'"')  # Arrow sees no quote after a space.
+    if b'"' in data:  # Arrow sees no quote after a space.
+        data = data.replace(delimiter + b' "', delimiter + b'"')
+    codes = np.frombuffer(data, np.uint8)
+    if not np.isin(codes[1:][codes[:-1] == ord("\n")], list(b' \t"' + delimiter)).any():
+        return data  # No line starts as an empty row does.
     return re.sub(rb'\n(?:[ \t%s]|"")++(?=\n)' % re.escape(delimiter), b"", data)
 
 
