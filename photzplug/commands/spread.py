@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from photzplug.catalog import open_table
+from photzplug.errors import InputError
 from photzplug.inputs.partitions import find_partitions
 
 _MOST_OPENED = 10
@@ -29,3 +31,14 @@ class Spread:
         self.is_partitioned, self.n_partitions = files != [source], len(files)
         places = np.unique(np.linspace(0, len(files) - 1, _MOST_OPENED).round().astype(int))
         self.tables = {files[place]: open_table(files[place]) for place in places}
+
+
+def readable(
+    names: Sequence[str], read: Callable[[Sequence[str]], dict[str, np.ndarray]]
+) -> dict[str, np.ndarray]:
+    """What `read` gives for these columns. The list is halved until the faulty are left out."""
+    try:
+        return read(names)
+    except InputError:
+        half = len(names) // 2
+        return readable(names[:half], read) | readable(names[half:], read) if half else {}

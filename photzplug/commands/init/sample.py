@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +11,32 @@ import numpy as np
 
 from photzplug.astro.column_names import columns_named, usable_numbers
 from photzplug.catalog import Catalog, CatalogSpec, units
-from photzplug.commands.spread import Spread
+from photzplug.commands.spread import Spread, readable
+from photzplug.contracts import TableReader
 from photzplug.data.ids import require_unique
 from photzplug.data.sources import Sources, concatenate_column
 from photzplug.errors import InputError
 
 _SPANS, _SPAN_ROWS = 10, 2000
+
+
+class _Remembering(TableReader):
+    """A table that keeps the spans that it is told to, as each trial of a band reads them again."""
+
+    def __init__(self, table: TableReader) -> None:
+        self.columns, self.units, self.n_rows = table.columns, table.units, table.n_rows
+        self._table, self._kept = table, dict[tuple[int, int], dict[str, np.ndarray]]()
+
+    def keep(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
+        cells = self._table.read(columns, start, stop)
+        self._kept.setdefault((start, stop), {}).update(cells)
+        return cells
+
+    def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
+        kept = self._kept.get((start, stop), {})
+        if all(name in kept for name in columns):
+            return {name: kept[name] for name in columns}
+        return self._table.read(columns, start, stop)
 
 
 class Sample:
@@ -33,7 +53,7 @@ class Sample:
         self.path = path.expanduser()
         spread = Spread(self.path)
         self.is_partitioned = spread.is_partitioned
-        self._tables = {file: table for file, table in spread.tables.items() if table.n_rows}
+        self._tables = {file: _Remembering(t) for file, t in spread.tables.items() if t.n_rows}
         if not self._tables:
             raise InputError(f"{path} has no rows")
         self.table = next(iter(self._tables.values()))
@@ -45,11 +65,12 @@ class Sample:
         ]
         common = set.intersection(*(set(table.columns) for table in self._tables.values()))
         names = [name for name, n in Counter(self.table.columns).items() if n == 1]
-        readable = self._read([name for name in names if name in common])
-        if not readable:
+        found = readable([name for name in names if name in common], self._read)
+        if not found:
             self.table.read(self.table.columns, *self._spans[0][1:])  # to raise the file's fault
-        self.cells = {name: cells for name, cells in readable.items() if cells.ndim == 1}
-        self.vectors = {name: cells for name, cells in readable.items() if cells.ndim == 2}
+        self._typical: dict[tuple[str, int | None], float] = {}
+        self.cells = {name: cells for name, cells in found.items() if cells.ndim == 1}
+        self.vectors = {name: cells for name, cells in found.items() if cells.ndim == 2}
 
     def named(self, *patterns: str) -> list[str]:
         """The columns that fit one of the `patterns`, as `columns_named` finds them."""
@@ -62,8 +83,11 @@ class Sample:
 
     def typical(self, name: str, element: int | None = None) -> float:
         """The median of the positive values in the column `name` or an `element`, or NaN."""
-        numbers = self.numbers(name, element)
-        return float(np.median(numbers[numbers > 0])) if (numbers > 0).any() else np.nan
+        if (name, element) not in self._typical:
+            numbers = self.numbers(name, element)
+            positive = numbers[numbers > 0]
+            self._typical[name, element] = float(np.median(positive)) if len(positive) else np.nan
+        return self._typical[name, element]
 
     def looks_like_magnitudes(self, name: str, brightest: float = 8) -> bool:
         """Whether the column `name` lies where magnitudes do, its median past `brightest`."""
@@ -94,11 +118,6 @@ class Sample:
     ) -> Catalog:
         return Catalog(self._tables[file], CatalogSpec.parse(settings), columns, name=str(file))
 
-    def _read(self, names: list[str]) -> dict[str, np.ndarray]:
-        """Halves the list until the columns that cannot be read are left out."""
-        try:
-            parts = [self._tables[file].read(names, *span) for file, *span in self._spans]
-        except InputError:
-            half = len(names) // 2
-            return self._read(names[:half]) | self._read(names[half:]) if half else {}
+    def _read(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        parts = [self._tables[file].keep(names, *span) for file, *span in self._spans]
         return {name: np.ma.concatenate([part[name] for part in parts]) for name in names}

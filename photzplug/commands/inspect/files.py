@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from photzplug.catalog import open_table
-from photzplug.commands.spread import Spread
+from photzplug.commands.spread import Spread, readable
 from photzplug.config.field import Config, load_config
 from photzplug.contracts import CatalogFormat, Estimator, PzReader
 from photzplug.data.grid import Grid
@@ -78,13 +78,12 @@ def describe_table(path: Path) -> Lines:
     table = open_table(path, format)
     lines = [("format", format), ("rows", f"{table.n_rows:,}")]
     lines.append(("columns", f"{len(table.columns):,}"))
+    first = readable(table.columns, lambda names: table.read(names, 0, min(table.n_rows, 1)))
     for name in table.columns:
-        try:
-            values = table.read([name], 0, min(table.n_rows, 1))[name]
+        kind = "unreadable"
+        if (values := first.get(name)) is not None:
             kind = "text" if values.dtype.kind in "SU" else values.dtype.name
             kind += "".join(f"[{length}]" for length in values.shape[1:])
-        except InputError:
-            kind = "unreadable"
         lines.append((name, f"{kind}, {table.units[name]}" if name in table.units else kind))
     return lines
 
