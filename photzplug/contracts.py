@@ -12,7 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +20,8 @@ from numpy.typing import ArrayLike
 from photzplug.data.filter_curve import FilterCurve
 from photzplug.data.forms import Densities
 from photzplug.data.grid import Grid
+from photzplug.data.ids import Ids
+from photzplug.data.packed_text import PackedText, Unpacking
 from photzplug.data.panel import MemberKind, Panel
 from photzplug.data.pdfs import PDFs
 from photzplug.data.sed_fit import BestSed, PhotometryFit
@@ -495,7 +497,8 @@ class PzReader(ABC):
     """An open P(z) file. It holds no file handle, so threads and processes can share it.
 
     Attributes:
-        ids: Int64 or text; None if the file has none, or only numbers its rows.
+        ids: Int64 or text; None if the file has none, or only numbers its rows. A format may
+            set it to what `toolkit.pack_ids` gave, which is unpacked only if it is asked for.
         n_rows: How many sources it has.
         kind: "trained" if the code that wrote the file may have learned from spectra.
         files: All that it reads, companions too.
@@ -511,6 +514,15 @@ class PzReader(ABC):
     description: str
     out_of_fold: bool = False
     first_row: int = 0
+
+    if not TYPE_CHECKING:
+        ids = Unpacking()
+
+    @property
+    def packed_ids(self) -> Ids | None:
+        """The `ids`, still packed if they were."""
+        held = vars(self).get("ids")
+        return held if isinstance(held, PackedText) else self.ids
 
     @abstractmethod
     def read(self, rows: np.ndarray) -> Densities:

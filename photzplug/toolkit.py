@@ -15,9 +15,9 @@ from photzplug.astro.match import SkyIndex, match_sky
 from photzplug.catalog import find_column
 from photzplug.catalog.aliases import with_id
 from photzplug.catalog.positions import read_positions
-from photzplug.catalog.tables import first_present, read_column
+from photzplug.catalog.tables import first_present, read_column, read_ids
 from photzplug.catalog.units import microjansky
-from photzplug.data.ids import ID_NAMES, as_ids
+from photzplug.data.ids import ID_NAMES, Ids, as_ids, pack_ids, same_ids
 from photzplug.data.markers import BLANK_WORDS, as_numbers, as_words, is_marker
 from photzplug.data.qp import QpForm
 from photzplug.data.sources import AB_ZERO_POINT, MAGS_PER_LN_FLUX
@@ -40,6 +40,7 @@ __all__ = [
     "ID_NAMES",
     "MAGS_PER_LN_FLUX",
     "OUTPUT_FORMAT_VERSION",
+    "Ids",
     "QpForm",
     "SkyIndex",
     "as_ids",
@@ -65,12 +66,15 @@ __all__ = [
     "microjansky",
     "open_hdf5",
     "output_names",
+    "pack_ids",
     "qq_distance",
     "radio_luminosity",
     "read_column",
+    "read_ids",
     "read_positions",
     "read_two_columns",
     "resolve_filter",
+    "same_ids",
     "suggest",
     "tabulated_distance",
     "usable_numbers",

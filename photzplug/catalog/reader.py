@@ -20,7 +20,7 @@ from photzplug.catalog.sky import Sky
 from photzplug.catalog.spec import CatalogSpec, RedshiftSpec
 from photzplug.catalog.tables import find_column, has_column
 from photzplug.catalog.tally import Tally
-from photzplug.data.ids import as_ids, require_unique
+from photzplug.data.ids import Ids, as_ids, require_unique
 from photzplug.data.sources import Cell, Sources
 from photzplug.errors import ConfigError, InputError
 
@@ -61,7 +61,7 @@ class Catalog:
         self._id = None
         if spec.id is not None and (path or self._wanted(spec.id)):
             self._id = self._find(spec.id, "id")
-        self._id_dtype: np.dtype | None = None
+        self._text_ids: bool | None = None
         self._ranges = spec.ranges or Ranges()
         # Before a fit has learned the ranges, the unit itself may be wrong, which a fit must see.
         screen = None if strict and spec.ranges is None else self._ranges
@@ -119,12 +119,16 @@ class Catalog:
 
     def ids(self) -> np.ndarray:
         """Every row's id, checked to be unique."""
+        return np.asarray(self.packed_ids())
+
+    def packed_ids(self) -> Ids:
+        """As `ids`, but text stays compressed."""
         if self._id is None:
             return self._row_numbers(0, self.n_rows)
         where = f"{self.name}, column {self._id!r}"
-        ids = as_ids(tables.read_column(self._table, self._id), where)
+        ids = tables.read_ids(self._table, self._id, where)
         require_unique(ids, where)
-        self._id_dtype = ids.dtype
+        self._text_ids = ids.dtype.kind == "U"
         return ids
 
     def z_spec(self, start: int, stop: int) -> np.ndarray:
@@ -203,9 +207,15 @@ class Catalog:
     def _chunk_ids(self, values: np.ndarray) -> np.ndarray:
         if values.dtype.kind == "i" and values.ndim == 1 and not np.ma.is_masked(values):
             return np.array(values, np.int64)
+        try:
+            ids = as_ids(values, self.name)
+        except InputError:
+            self.packed_ids()  # Its error counts rows from the top of the file.
+            raise
         # Whether text is taken for integers rests on every row, not on this chunk's.
-        dtype = self._id_dtype or self.ids().dtype
-        return as_ids(values, self.name).astype(dtype)
+        if ids.dtype.kind == "i" and self._text_ids is None:
+            self.packed_ids()
+        return ids.astype(str if self._text_ids else ids.dtype)
 
     def _row_numbers(self, start: int, stop: int) -> np.ndarray:
         return np.arange(self._first_row + start, self._first_row + stop, dtype=np.int64)
@@ -276,7 +286,7 @@ class Catalog:
         key = "`id`" if spec.id else "`ra` and `dec`"
         if not joinable:
             raise ConfigError(f"{self.name}: to join redshifts from {theirs}, set its {key}")
-        joined = JoinedRedshifts(spec, self.ids, self.sky, self._ranges)
+        joined = JoinedRedshifts(spec, self.packed_ids, self.sky, self._ranges)
         if self._strict and not joined.n_matched:
             raise InputError(f"no row of {theirs} matches one of {self.name} by {key}")
         self.files += [path] if path else []

@@ -17,7 +17,7 @@ from photzplug.catalog.sky import Sky, require_same_places
 from photzplug.catalog.spec import RedshiftSpec
 from photzplug.catalog.tables import find_column, name_of, open_table
 from photzplug.contracts import TableReader
-from photzplug.data.ids import NO_MATCH, IdIndex, as_ids
+from photzplug.data.ids import NO_MATCH, IdIndex, Ids, as_ids
 from photzplug.data.markers import BLANK_WORDS, SHORT_NINES, among, as_words, is_marker
 from photzplug.errors import InputError
 
@@ -88,7 +88,7 @@ class JoinedRedshifts:
     """
 
     def __init__(
-        self, spec: RedshiftSpec, ids: Callable[[], np.ndarray], sky: Sky | None, ranges: Ranges
+        self, spec: RedshiftSpec, ids: Callable[[], Ids], sky: Sky | None, ranges: Ranges
     ) -> None:
         name = name_of(spec.catalog)
         table, (z, outcomes) = read_spectra(spec, ranges)
@@ -116,7 +116,7 @@ class JoinedRedshifts:
 
 
 def _match_ids(
-    table: TableReader, column: str, name: str, ids: np.ndarray, outcomes: np.ndarray
+    table: TableReader, column: str, name: str, ids: Ids, outcomes: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """Each spectrum's row in the catalogue, and how many have no id that could match."""
     table = with_id(table, column, f"{name}: z_spec.id")
@@ -143,7 +143,7 @@ def _match_ids(
     return rows, n_unmatchable
 
 
-def _could_be_ids(cells: np.ndarray, ids: np.ndarray) -> np.ndarray:
+def _could_be_ids(cells: np.ndarray, ids: Ids) -> np.ndarray:
     """The cells that are not blank and, if the catalogue's `ids` are integers, could be one."""
     if cells.ndim != 1:
         return np.ones(len(cells), bool)  # for `as_ids` to refuse

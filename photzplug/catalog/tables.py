@@ -13,6 +13,7 @@ from pydantic import BeforeValidator, PlainSerializer, WithJsonSchema
 from photzplug.catalog.masks import with_masks
 from photzplug.catalog.memory import IN_MEMORY, MemoryTable
 from photzplug.contracts import CatalogFormat, TableReader
+from photzplug.data.ids import Ids, pack_ids
 from photzplug.data.sources import concatenate_column
 from photzplug.errors import InputError, suggest
 from photzplug.plugin_host import detect
@@ -122,6 +123,17 @@ def read_column(table: TableReader, name: str) -> np.ndarray:
         name: The column, as the table spells it.
     """
     return concatenate_column([table.read([name], *span)[name] for span in spans(table.n_rows)])
+
+
+def read_ids(table: TableReader, name: str, where: str) -> Ids:
+    """A column of ids, as `pack_ids` gives them.
+
+    Args:
+        table: The table to read.
+        name: The column, as the table spells it.
+        where: What messages call the column.
+    """
+    return pack_ids((table.read([name], *span)[name] for span in spans(table.n_rows)), where)
 
 
 def _spellings(table: TableReader, name: str) -> list[str]:

@@ -59,7 +59,8 @@ def read_result(folder: str | os.PathLike[str], start: int = 0, stop: int | None
     pdfs = densities.on(densities.grid if isinstance(densities, PDFs) else Grid.uniform())
     table = open_table(find_summary(folder, suffix))
     columns = table.read(table.columns, start, stop)
-    return Result(pdfs, columns if reader.ids is None else columns | {"id": reader.ids[start:stop]})
+    ids = reader.packed_ids
+    return Result(pdfs, columns if ids is None else columns | {"id": ids[start:stop]})
 
 
 def reopen(folder: Path, made: Mapping[str, Any]) -> tuple[Model, ReadSettings]:
@@ -104,7 +105,7 @@ def _explain(
     model = model.reaching(reach_of_members(partitions))
     for partition in partitions:
         opened = partition.open(reading)
-        rows = IdIndex(opened.catalog.ids(), opened.catalog.name).rows_of(wanted)
+        rows = IdIndex(opened.catalog.packed_ids(), opened.catalog.name).rows_of(wanted)
         places = np.flatnonzero(missing & (rows != NO_MATCH))
         if len(places := places[np.argsort(rows[places])]):
             sources = calls.with_populations(model.selectors, opened.read_rows(rows[places]))

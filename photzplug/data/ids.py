@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from itertools import count
+from collections.abc import Iterable, Iterator
+from itertools import count, pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from photzplug.data.packed_text import PackedText, from_utf8, to_utf8
 from photzplug.errors import InputError
+
+Ids = np.ndarray | PackedText  # as `as_ids` or `pack_ids` gives them
 
 NO_MATCH = -1
 _BLOCK_ROWS = 1 << 17
+_TEXT_BLOCK_ROWS = 1 << 13
+_SLAB_BYTES = 64 << 20  # of packed ids that are unpacked at once, to confirm matches
 ID_NAMES = (
     "id",
     "object_id",
@@ -40,8 +45,32 @@ def as_ids(values: ArrayLike, where: str) -> np.ndarray:
     Returns:
         int64 if they are integers, or text that spells integers plainly; else text.
     """
+    return _checked(values, where, 0)
+
+
+def pack_ids(parts: Iterable[ArrayLike], where: str) -> Ids:
+    """As `as_ids`, for a column that is read in parts. Text is kept compressed.
+
+    Args:
+        parts: The column's rows, in order.
+        where: Its name, for messages.
+
+    Returns:
+        int64, or text that has a length, takes an index, and is unpacked by `np.asarray`.
+    """
+    numbers, text, n_rows = [np.zeros(0, np.int64)], PackedText(), 0
+    for part in parts:
+        ids = _checked(part, where, n_rows)
+        n_rows += len(ids)
+        numbers.append(ids)
+        while numbers and (len(text) or ids.dtype.kind == "U"):
+            text.append(numbers.pop(0).astype(str, copy=False))
+    return text if len(text) else np.concatenate(numbers)
+
+
+def _checked(values: ArrayLike, where: str, first_row: int) -> np.ndarray:
     if np.ma.is_masked(values):
-        row = np.flatnonzero(np.ma.getmaskarray(np.ma.asarray(values)))[0]
+        row = first_row + np.flatnonzero(np.ma.getmaskarray(np.ma.asarray(values)))[0]
         raise InputError(f"{where}: the id in row {row + 1} is empty")
     ids = np.asarray(values)
     if ids.ndim == 2 and ids.shape[1] == 1:
@@ -49,42 +78,56 @@ def as_ids(values: ArrayLike, where: str) -> np.ndarray:
     if ids.ndim != 1:
         raise InputError(f"{where}: ids must be one column, not an array of shape {ids.shape}")
     if ids.dtype.kind == "f":
-        return _from_floats(ids, where)
+        return _from_floats(ids, where, first_row)
     if ids.dtype.kind in "iu" and ids.max(initial=0) <= np.iinfo(np.int64).max:
         return ids.astype(np.int64, copy=False)
-    return _from_text(ids, where)
+    return _from_text(ids, where, first_row)
 
 
-def to_utf8(text: np.ndarray) -> np.ndarray:
-    """An array of `text` as bytes, no wider than its longest cell."""
-    codes = np.ascontiguousarray(text)[..., None].view(np.uint32)
-    if codes.max(initial=0) > 127:
-        return np.strings.encode(text, "utf-8")
-    # Narrowing ASCII is many times faster than encoding it.
-    width = int(np.strings.str_len(text).max(initial=1))
-    return codes[..., :width].astype(np.uint8).view(f"S{width}")[..., 0]
+def stored_blocks(ids: Ids) -> Iterator[tuple[slice, np.ndarray]]:
+    """The `ids` a block at a time, as int64 or UTF-8 bytes, each with its span of rows."""
+    if isinstance(ids, PackedText):
+        for number, (start, stop) in enumerate(pairwise(ids.starts)):
+            yield slice(start, stop), ids.block(number)
+    else:
+        for span in _spans(ids):
+            yield span, to_utf8(ids[span]) if ids.dtype.kind == "U" else ids[span]
 
 
-def require_unique(ids: np.ndarray, where: str) -> None:
+def blocks_of(ids: Ids) -> Iterator[tuple[slice, np.ndarray]]:
+    """The `ids` a block at a time, as int64 or text, each with its span of rows."""
+    return ((span, ids[span]) for span in _spans(ids))
+
+
+def require_unique(ids: Ids, where: str) -> None:
     """Raise `InputError`, which names `where`, if one of the `ids` is repeated."""
-    if _increasing(ids):
+    if not _is_text(ids) and _increasing(np.asarray(ids)):
         return
-    keys = _hashes(ids, 0) if ids.dtype.kind == "U" else ids
-    ordered = np.sort(keys)
-    if not len(shared := ordered[1:][ordered[1:] == ordered[:-1]]):
+    keys = _keys(ids, 0)
+    keys.sort()
+    if not len(shared := np.unique(keys[1:][keys[1:] == keys[:-1]])):
         return
-    suspects = np.sort(ids[np.isin(keys, shared)])
-    if len(repeated := suspects[1:][suspects[1:] == suspects[:-1]]):
-        first, second = np.flatnonzero(ids == repeated[0])[:2] + 1
-        raise InputError(
-            f"{where}: duplicate ids ({len(repeated):,} in all). Id {repeated[0]} is in rows "
-            f"{first} and {second}; each source must appear once"
-        )
+    n_repeats, keys = (keys[1:] == keys[:-1]).sum(), _keys(ids, 0)
+    for key in shared:  # The first is nearly always a true repeat.
+        seen: dict[object, int] = {}
+        for row in np.flatnonzero(keys == key).tolist():
+            if (first := seen.setdefault(ids[row], row)) != row:
+                raise InputError(
+                    f"{where}: duplicate ids ({n_repeats:,} in all). Id {ids[row]} is in rows "
+                    f"{first + 1} and {row + 1}; each source must appear once"
+                )
 
 
-def same_ids(one: np.ndarray, other: np.ndarray) -> bool:
-    """Whether `one` and `other` list the same ids, of the same kind and in the same order."""
-    return one.dtype.kind == other.dtype.kind and np.array_equal(one, other)
+def same_ids(one: Ids, other: Ids) -> bool:
+    """Whether two lists have the same ids, of the same kind and in the same order.
+
+    Args:
+        one: As `as_ids` or `pack_ids` gives them.
+        other: Likewise.
+    """
+    if one.dtype.kind != other.dtype.kind or len(one) != len(other):
+        return False
+    return all(np.array_equal(block, other[span]) for span, block in blocks_of(one))
 
 
 def hash_ids(ids: np.ndarray) -> np.ndarray:
@@ -102,104 +145,132 @@ class IdIndex:
     `pyarrow.compute.index_in` would pass 1 GiB for 1e7 ids, and builds its table at every call.
 
     Args:
-        ids: As `as_ids` gives them.
+        ids: As `as_ids` or `pack_ids` gives them.
         where: Their name, for the message if one is repeated.
     """
 
-    def __init__(self, ids: np.ndarray, where: str) -> None:
-        self._ids, self._where = ids, where
+    def __init__(self, ids: Ids, where: str) -> None:
+        self._where = where
+        self._ids = to_utf8(ids) if isinstance(ids, np.ndarray) and _is_text(ids) else ids
         self._row_type = np.result_type(np.int32, np.min_scalar_type(-len(ids) - 1))
         self._as_numbers: tuple[np.ndarray, IdIndex] | None = None
         for seed in count():  # A second is needed only if two texts share a hash.
-            self._seed = seed
-            keys = self._keys(ids)
-            self._order = None if _increasing(keys) else np.argsort(keys).astype(self._row_type)
-            self._sorted = keys if self._order is None else keys[self._order]
+            self._seed, self._order = seed, None
+            self._sorted = _keys(self._ids, seed)
+            if not _increasing(self._sorted):
+                self._order = np.argsort(self._sorted).astype(self._row_type)
+                self._sorted.sort()
             if _increasing(self._sorted):
                 break
             require_unique(ids, where)
 
-    def rows_of(self, ids: np.ndarray) -> np.ndarray:
+    def rows_of(self, ids: Ids) -> np.ndarray:
         """The row of each of the `ids`, or `NO_MATCH`. The integer 7 matches "7" and "007"."""
         rows = np.full(len(ids), NO_MATCH, self._row_type)
-        if len(self._ids):
-            for block in _blocks(len(ids)):
-                rows[block] = self._rows_of_block(ids[block])
-        return rows
-
-    def _rows_of_block(self, ids: np.ndarray) -> np.ndarray:
-        rows = np.full(len(ids), NO_MATCH)
-        if ids.dtype.kind == self._ids.dtype.kind:
-            keys = self._keys(ids)
-            # Searches in increasing order find most of what they need in the cache.
-            order = np.argsort(keys)
-            places = np.minimum(np.searchsorted(self._sorted, keys[order]), len(self._ids) - 1)
-            rows[order] = places if self._order is None else self._order[places]
-            rows[self._ids[rows] != ids] = NO_MATCH
-        elif ids.dtype.kind == "U":
-            numeric = _spells_integer(ids)
-            rows[numeric] = self.rows_of(ids[numeric].astype(np.int64))
+        if not len(self._ids):
+            return rows
+        if _is_text(ids) == _is_text(self._ids):
+            for span, block in stored_blocks(ids):
+                rows[span] = self._rows_with_keys(_keys(block, self._seed))
+            if _is_text(ids):
+                self._confirm(rows, ids)
+        elif _is_text(ids):
+            for span, block in blocks_of(ids):
+                numeric = _spells_integer(block)
+                rows[span][numeric] = self.rows_of(block[numeric].astype(np.int64))
         else:
-            if self._as_numbers is None:
-                own = np.flatnonzero(_spells_integer(self._ids))
-                self._as_numbers = own, IdIndex(self._ids[own].astype(np.int64), self._where)
-            own, index = self._as_numbers
+            own, index = self._as_numbers = self._as_numbers or self._index_of_numbers()
             found = index.rows_of(ids)
             rows[found != NO_MATCH] = own[found[found != NO_MATCH]]
         return rows
 
-    def _keys(self, ids: np.ndarray) -> np.ndarray:
-        return _hashes(ids, self._seed) if ids.dtype.kind == "U" else ids
+    def _rows_with_keys(self, keys: np.ndarray) -> np.ndarray:
+        # Searches in increasing order find most of what they need in the cache.
+        order, rows = np.argsort(keys), np.empty(len(keys), self._row_type)
+        keys = keys[order]
+        places = np.minimum(np.searchsorted(self._sorted, keys), len(self._sorted) - 1)
+        found = places if self._order is None else self._order[places]
+        rows[order] = np.where(self._sorted[places] == keys, found, NO_MATCH)
+        return rows
+
+    def _confirm(self, rows: np.ndarray, ids: Ids) -> None:
+        """Unmatch the `rows` whose text differs from that of the `ids`."""
+        own = self._ids
+        for first, slab in own.slabs(_SLAB_BYTES) if isinstance(own, PackedText) else [(0, own)]:
+            for span, block in stored_blocks(ids):
+                found = rows[span]
+                inside = np.flatnonzero((found >= first) & (found < first + len(slab)))
+                found[inside[slab[found[inside] - first] != block[inside]]] = NO_MATCH
+
+    def _index_of_numbers(self) -> tuple[np.ndarray, IdIndex]:
+        """The rows whose text spells an integer, and an index of those integers."""
+        rows, numbers = [], []
+        for span, block in stored_blocks(self._ids):
+            numeric = np.flatnonzero(_spells_integer(text := from_utf8(block)))
+            rows.append((span.start + numeric).astype(self._row_type))
+            numbers.append(text[numeric].astype(np.int64))
+        return np.concatenate(rows), IdIndex(np.concatenate(numbers), self._where)
+
+
+def _is_text(ids: Ids) -> bool:
+    return ids.dtype.kind in "SU"
+
+
+def _keys(ids: Ids, seed: int) -> np.ndarray:
+    """A new array of the integers, or of hashes of the text."""
+    if not _is_text(ids):
+        return np.array(ids)
+    keys = np.empty(len(ids), np.uint64)
+    for span, block in stored_blocks(ids):
+        keys[span] = _hashes(block, seed)
+    return keys
 
 
 def _hashes(text: np.ndarray, seed: int) -> np.ndarray:
-    """A random linear function of each cell's characters, whatever the width of the array."""
-    width, hashes = text.dtype.itemsize // 4, np.empty(len(text), np.uint64)
-    multipliers = np.random.PCG64(seed).random_raw(width)
-    for block in _blocks(len(text)):
-        hashes[block] = np.ascontiguousarray(text[block])[:, None].view(np.uint32) @ multipliers
-    return hashes
+    """A random linear function of each cell's characters or bytes, whatever its padding."""
+    codes = np.ascontiguousarray(text)[:, None].view("u4" if text.dtype.kind == "U" else "u1")
+    return np.einsum("rc,c->r", codes, np.random.PCG64(seed).random_raw(codes.shape[1]))
 
 
-def _blocks(n_rows: int) -> Iterator[slice]:
-    return (slice(start, start + _BLOCK_ROWS) for start in range(0, n_rows, _BLOCK_ROWS))
+def _spans(ids: Ids) -> Iterator[slice]:
+    step = _BLOCK_ROWS if ids.dtype.kind == "i" else _TEXT_BLOCK_ROWS
+    return (slice(start, min(start + step, len(ids))) for start in range(0, len(ids), step))
 
 
 def _increasing(ids: np.ndarray) -> bool:
     return bool((ids[1:] > ids[:-1]).all())
 
 
-def _from_floats(ids: np.ndarray, where: str) -> np.ndarray:
+def _from_floats(ids: np.ndarray, where: str, first_row: int) -> np.ndarray:
     exact = (np.abs(ids) < 2.0 ** (np.finfo(ids.dtype).nmant + 1)) & (ids == np.round(ids))
     if not exact.all():
         row = np.flatnonzero(~exact)[0]
         raise InputError(
-            f"{where}: ids are stored as floats, and {ids[row]} in row {row + 1} is not surely a "
-            "whole number with all its digits. Store ids as integers or text"
+            f"{where}: ids are stored as floats, and {ids[row]} in row {first_row + row + 1} is "
+            "not surely a whole number with all its digits. Store ids as integers or text"
         )
     return ids.astype(np.int64)
 
 
-def _from_text(ids: np.ndarray, where: str) -> np.ndarray:
+def _from_text(ids: np.ndarray, where: str, first_row: int) -> np.ndarray:
     """Block by block, as NumPy's text takes four bytes a character and each step copies it."""
     numbers, width, clean = np.empty(len(ids), np.int64), 1, ids.dtype.kind == "U"
     numeric = True
-    for block in _blocks(len(ids)):
+    for block in _spans(ids):
         text = _stripped(ids[block])
         lengths = np.strings.str_len(text)
         if not lengths.all():
-            raise InputError(
-                f"{where}: the id in row {block.start + lengths.argmin() + 1} is empty"
-            )
+            row = first_row + block.start + lengths.argmin()
+            raise InputError(f"{where}: the id in row {row + 1} is empty")
         width, clean = max(width, lengths.max()), clean and np.array_equal(text, ids[block])
-        if numeric:
+        if numeric := numeric and text[0].lstrip("-").isdecimal():
             padded = np.strings.startswith(np.strings.lstrip(text, "-"), "0") & (text != "0")
             if numeric := bool((_spells_integer(text) & ~padded).all()):
                 numbers[block] = text.astype(np.int64)
     if numeric or (clean and ids.dtype.isnative):
         return numbers if numeric else ids
     whole = np.empty(len(ids), f"U{width}")
-    for block in _blocks(len(ids)):
+    for block in _spans(ids):
         whole[block] = _stripped(ids[block])
     return whole
 
@@ -208,11 +279,7 @@ def _stripped(ids: np.ndarray) -> np.ndarray:
     if ids.dtype.kind in "OT":
         ids = np.array([_as_text(value) for value in ids], dtype=str)
     elif ids.dtype.kind == "S":
-        codes = np.ascontiguousarray(ids)[:, None].view(np.uint8)
-        if codes.max() < 128:  # Widening ASCII is many times faster than decoding it.
-            ids = codes.astype(np.uint32).view(f"U{ids.dtype.itemsize}")[:, 0]
-        else:
-            ids = np.strings.decode(ids, "utf-8", "replace")
+        ids = from_utf8(ids)
     return np.strings.strip(ids.astype(str, copy=False))
 
 

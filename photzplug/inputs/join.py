@@ -5,20 +5,21 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import chain, combinations
 
 import numpy as np
 
 from photzplug.catalog.sky import Sky, require_same_places
 from photzplug.contracts import PzReader
 from photzplug.data.grid import Grid
-from photzplug.data.ids import NO_MATCH, IdIndex, require_unique, same_ids
+from photzplug.data.ids import NO_MATCH, IdIndex, Ids, blocks_of, require_unique, same_ids
+from photzplug.data.packed_text import PackedText
 from photzplug.data.raw import RawPz
 from photzplug.errors import InputError
 from photzplug.inputs.member_sky import sky_of
 from photzplug.plugin_host import calls
 
-Labelled = tuple[str, np.ndarray]
+Labelled = tuple[str, Ids]
 _LEAST_COUNTED = 10  # fewer ids may run 1, 2, 3 by chance
 
 
@@ -40,7 +41,7 @@ class Joined:
         cls,
         reader: PzReader,
         label: str,
-        ids: np.ndarray | None,
+        ids: Ids | None,
         n_rows: int,
         to: str,
         sky: Sky | None = None,
@@ -65,10 +66,8 @@ class Joined:
         return joined
 
     @classmethod
-    def _paired(
-        cls, reader: PzReader, label: str, ids: np.ndarray | None, n_rows: int, to: str
-    ) -> Joined:
-        own_ids, reader = reader.ids, without_ids(reader)
+    def _paired(cls, reader: PzReader, label: str, ids: Ids | None, n_rows: int, to: str) -> Joined:
+        own_ids, reader = reader.packed_ids, without_ids(reader)
         if own_ids is None or ids is None:
             if len(reader) != n_rows:
                 raise InputError(
@@ -141,7 +140,7 @@ class Union:
     """The first file's ids, then those that only later files have. Files come one at a time."""
 
     def __init__(self) -> None:
-        self.ids: np.ndarray | None = None
+        self.ids: Ids | None = None
         self._label_of_ids = ""
         self._files: dict[str, tuple[str, PzReader]] = {}
         self._rows: dict[str, np.ndarray | None] = {}
@@ -154,7 +153,7 @@ class Union:
         self._files[name] = label, without_ids(reader)
         if (sky := sky_of(reader, label)) is not None:
             self._skies[name] = sky
-        if (own := reader.ids) is None:
+        if (own := reader.packed_ids) is None:
             return
         self._rows[name], self._examples[name] = None, _some(own)
         if self.ids is None:
@@ -166,13 +165,20 @@ class Union:
             _refuse_row_numbers((label, own), (self._label_of_ids, self.ids), int((~new).sum()))
             self._rows[name] = np.append(rows, np.flatnonzero(new).astype(rows.dtype))
             if new.any():
-                parts, alike = [self.ids, own[new]], own.dtype.kind == self.ids.dtype.kind
-                if not alike:
-                    integers = np.repeat([p.dtype.kind == "i" for p in parts], [*map(len, parts)])
-                    self._were_integers = np.append(self._were_integers, np.flatnonzero(integers))
-                self.ids = np.concatenate(parts if alike else [part.astype(str) for part in parts])
+                self.ids = self._extended(self.ids, own, new)
 
-    def _rows_in(self, index: IdIndex, ids: np.ndarray) -> np.ndarray:
+    def _extended(self, ids: Ids, own: Ids, new: np.ndarray) -> Ids:
+        added = (block[new[span]] for span, block in blocks_of(own))
+        integers = [part.dtype.kind == "i" for part in (ids, own)]
+        if all(integers):
+            return np.concatenate([ids, *added])
+        if any(integers):
+            made_text = np.flatnonzero(np.repeat(integers, [len(ids), new.sum()]))
+            self._were_integers = np.append(self._were_integers, made_text)
+        parts = chain((block for _, block in blocks_of(ids)), added)
+        return PackedText(part.astype(str, copy=False) for part in parts)
+
+    def _rows_in(self, index: IdIndex, ids: Ids) -> np.ndarray:
         """An integer 7 that became the text "7" must still match "007"."""
         rows = index.rows_of(ids)
         again = self._were_integers[rows[self._were_integers] == NO_MATCH]
@@ -198,7 +204,7 @@ class Union:
             rows = self._rows[name]
             if rows is None and len(reader) < len(self):
                 rows = np.arange(len(reader))
-            if rows is not None:
+            if rows is not None and len(rows) < len(self):
                 rows = np.pad(rows, (0, len(self) - len(rows)), constant_values=NO_MATCH)
             joins[name] = Joined(reader, rows, len(reader))
         for name, mismatch in self._mismatches({name: joins[name].rows for name in self._rows}):
@@ -243,6 +249,7 @@ def _refuse_row_numbers(one: Labelled, other: Labelled, n_matched: int) -> None:
     for (label, ids), (their_label, theirs) in ((one, other), (other, one)):
         if {ids.dtype.kind, theirs.dtype.kind} != {"i"} or ids[0] not in (0, 1):
             continue
+        ids, theirs = np.asarray(ids), np.asarray(theirs)
         # Real ids with a few replaced are either in their places, or shuffled and nearly all there.
         shifted = theirs.max() - theirs.min() == n_rows - 1 or (np.diff(theirs) > 0).all()
         suspect = (ids == theirs).mean() < 0.9 and (shifted or n_matched < 0.9 * n_rows)
@@ -253,5 +260,5 @@ def _refuse_row_numbers(one: Labelled, other: Labelled, n_matched: int) -> None:
             )
 
 
-def _some(ids: np.ndarray) -> str:
+def _some(ids: Ids) -> str:
     return ", ".join(map(repr, ids[:3].tolist())) + (", ..." if len(ids) > 3 else "") or "none"

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from photzplug.catalog import Catalog, CatalogSpec, Tally
-from photzplug.contracts import PzReader
+from photzplug.contracts import PzReader, TableReader
+from photzplug.data.ids import Ids
 from photzplug.data.sources import Sources
 from photzplug.errors import CompanionError, ConfigError, InputError, suggest
 from photzplug.inputs.column_scales import ColumnScale, require_scales
@@ -147,7 +148,7 @@ class Partition:
         own = corrections_for(self.key, reading.zero_points, list(reading.spec.bands))
         reading = replace(reading, zero_points=own)
         catalog = reading.open(self.catalog, self.first_row)
-        ids = catalog.ids() if catalog.has_ids else None
+        ids = catalog.packed_ids() if catalog.has_ids else None
         if self.key and not catalog.n_rows:
             return JoinedCatalog(catalog, reading, {}, self.key)
         joined = {}
@@ -161,9 +162,19 @@ class Partition:
         union = Union()
         for name, candidates in self.external.items():
             union.add(name, *open_first(candidates))
-        table = {"id": np.arange(len(union)) if union.ids is None else union.ids}
+        table = _IdTable(np.arange(len(union)) if union.ids is None else union.ids)
         spec = CatalogSpec(id=None if union.ids is None else "id")
         return JoinedCatalog(Catalog(table, spec), reading, union.joins())
+
+
+class _IdTable(TableReader):
+    """A table of nothing but ids, which stay packed."""
+
+    def __init__(self, ids: Ids) -> None:
+        self._ids, self.columns, self.units, self.n_rows = ids, ["id"], {}, len(ids)
+
+    def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
+        return dict.fromkeys(columns, self._ids[start:stop])
 
 
 def open_first(candidates: Sequence[External]) -> tuple[str, PzReader]:

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from photzplug.catalog import open_table
 from photzplug.catalog.sky import Sky
-from photzplug.catalog.tables import first_present, read_column
+from photzplug.catalog.tables import first_present, read_ids
 from photzplug.contracts import PzReader, TableReader
-from photzplug.data.ids import ID_NAMES, as_ids, same_ids
+from photzplug.data.ids import ID_NAMES, same_ids
 from photzplug.errors import PhotzplugError
 from photzplug.storage.names import find_summary, pz_name
 
@@ -42,6 +42,6 @@ def _summary_beside(path: Path) -> Path | None:
 
 def _in_order(table: TableReader, reader: PzReader) -> bool:
     """A companion may list the sources in another order, if it names them."""
-    if reader.ids is None or (column := first_present(table, ID_NAMES)) is None:
+    if (ids := reader.packed_ids) is None or (column := first_present(table, ID_NAMES)) is None:
         return True
-    return same_ids(as_ids(read_column(table, column), column), reader.ids)
+    return same_ids(read_ids(table, column, column), ids)

@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 
 from photzplug.data.grid import Grid
-from photzplug.data.ids import to_utf8
+from photzplug.data.ids import Ids, stored_blocks
 from photzplug.data.pdfs import PDFs
 from photzplug.storage.hdf5 import new_hdf5
 from photzplug.storage.names import OUTPUT_FORMAT_VERSION
@@ -32,13 +32,13 @@ class PzFile:
 
     @classmethod
     def create(
-        cls, path: Path, ids: np.ndarray, grid: Grid, compact: bool, attributes: Mapping[str, Any]
+        cls, path: Path, ids: Ids, grid: Grid, compact: bool, attributes: Mapping[str, Any]
     ) -> None:
         with replacing(path) as temporary, new_hdf5(temporary) as file:
             file.attrs.update(attributes, photzplug_format_version=OUTPUT_FORMAT_VERSION)
             file["meta/pdf_name"] = [b"quant" if compact else b"interp"]
             file["meta/pdf_version"] = [0]
-            file["ancil/id"] = to_utf8(ids) if ids.dtype.kind == "U" else ids
+            _write_ids(file, ids)
             if compact:
                 file.attrs["grid"] = grid.z
                 file["meta/quants"] = QUANTILES[None]
@@ -93,6 +93,15 @@ def _quantiles(pdfs: PDFs) -> np.ndarray:
             least = np.nextafter(rows[tied, column - 1], np.float32(np.inf))
             rows[tied, column] = np.maximum(rows[tied, column], least)
     return rows
+
+
+def _write_ids(file: h5py.File, ids: Ids) -> None:
+    width = max((block.itemsize for _, block in stored_blocks(ids)), default=1)
+    column = file.create_dataset(
+        "ancil/id", len(ids), f"S{width}" if ids.dtype.kind == "U" else "i8"
+    )
+    for span, block in stored_blocks(ids):
+        column[span] = block.astype(column.dtype, copy=False)
 
 
 def _reserve(file: h5py.File, name: str, shape: tuple[int, int]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from photzplug.contracts import OutputColumn
-from photzplug.data.ids import to_utf8
+from photzplug.data.packed_text import to_utf8
 from photzplug.errors import ConfigError
 from photzplug.output import fits_header, metadata
 from photzplug.storage.names import OUTPUT_FORMAT_VERSION

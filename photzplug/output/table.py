@@ -208,7 +208,7 @@ class TableOutput:
     def _lay_out(self, consensus: str) -> PzFile:
         path = self.folder / self.layout.pz_name(consensus)
         if not path.exists():
-            ids, compact = self.opened.catalog.ids(), self.layout.pz == "compact"
+            ids, compact = self.opened.catalog.packed_ids(), self.layout.pz == "compact"
             attributes = self.layout.attributes | {"row_numbers": not self.opened.catalog.has_ids}
             PzFile.create(path, ids, self.producer.grid, compact, attributes)
         return PzFile.open(path)

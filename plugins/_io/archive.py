@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from photzplug import InputError
-from photzplug.toolkit import ID_NAMES, as_ids, limits, suggest
+from photzplug.toolkit import ID_NAMES, Ids, limits, pack_ids, suggest
 
 from .stored import Stored
 
@@ -46,7 +46,7 @@ class Archive(ABC):
             raise InputError(f"{name} has shape {array.shape}, not 1 to {most:,} values")
         return array.whole().ravel()
 
-    def ids(self, name: str | None, n_rows: int, group: str | None = None) -> np.ndarray | None:
+    def ids(self, name: str | None, n_rows: int, group: str | None = None) -> Ids | None:
         """The ids in the array `name`, or else in one of a usual name, in `group` or anywhere."""
         if (name := name or self._id_name(group)) is None:
             return None
@@ -55,7 +55,7 @@ class Archive(ABC):
             raise InputError(
                 f"it has {n_rows:,} rows of P(z), but the ids have shape {array.shape}"
             )
-        return as_ids(array.whole(), f"{self.path}, {name}")
+        return pack_ids(array.parts(), f"{self.path}, {name}")
 
     def _id_name(self, group: str | None) -> str | None:
         places = {name: name.casefold().rpartition("/") for name in self.names}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -46,10 +46,13 @@ class Stored(ABC):
         plain = values.dtype in (np.float32, np.float64)
         return np.ma.filled(values if plain else values.astype(np.float64), np.nan)
 
-    def whole(self) -> np.ndarray:
+    def parts(self) -> Iterator[np.ndarray]:
+        """Every row, a block at a time."""
         n_rows, step = self.shape[0], max(SPAN_VALUES // 8 // self.row_values, 1)
-        starts = range(0, n_rows, step)
-        return joined([self[np.arange(at, min(at + step, n_rows))] for at in starts])
+        return (self[np.arange(at, min(at + step, n_rows))] for at in range(0, n_rows, step))
+
+    def whole(self) -> np.ndarray:
+        return joined(list(self.parts()))
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import numpy as np
 from photzplug import Grid, InputError, PzReader
 from photzplug.plugins._io.opening import is_archive, open_archive
 from photzplug.plugins._io.stored import Stored
+from photzplug.toolkit import Ids
 
 from . import lines
 from .base import FileFormat
@@ -74,19 +75,21 @@ def _fault(reader: GridReader, catalog: Path, columns: list[str]) -> str | None:
     if is_archive(catalog):
         with open_archive(catalog) as archive:
             z = archive.array("Z_B").whole()
-            return fault_by_id(reader, np.asarray(archive.ids("ID", len(z))), z, "Z_B")
+            ids = archive.ids("ID", len(z))
+            assert ids is not None
+            return fault_by_id(reader, ids, z, "Z_B")
     offset = lines.top(catalog).index("##Parameters")
     ids, z = lines.ids_and_column(catalog, offset, columns.index("ID"), columns.index("Z_B"))
     return fault_by_id(reader, ids, z, "Z_B")
 
 
-def _from_hdf5(path: Path) -> tuple[Stored, Grid, np.ndarray | None]:
+def _from_hdf5(path: Path) -> tuple[Stored, Grid, Ids | None]:
     with open_archive(path) as archive:
         values = archive.array("PDF")
         return values, grid_of(archive.array("ZGRID")), archive.ids("ID", values.shape[0])
 
 
-def _from_text(path: Path) -> tuple[Stored, Grid, np.ndarray | None]:
+def _from_text(path: Path) -> tuple[Stored, Grid, Ids | None]:
     line, offset = lines.header(path, HEADER, "BPZ's .probs file", EXAMPLE)
     found = re.search(r"arange\(([^()]*)\)", line, re.IGNORECASE)
     numbers = lines.split(found[1]) if found else []

@@ -13,7 +13,7 @@ import numpy as np
 
 from photzplug import CompanionError, InputError, open_table
 from photzplug.plugins._io.stored import column
-from photzplug.toolkit import ID_NAMES, as_ids, as_numbers, first_present
+from photzplug.toolkit import ID_NAMES, Ids, as_numbers, first_present, read_ids, same_ids
 
 from .readers import GridReader, require_rows
 
@@ -91,18 +91,22 @@ def disagreement(off: np.ndarray, name: str, allowed: float = 0.0) -> str | None
     return f"its {name} does not fit the P(z) in {off.sum():,} of the {len(off):,} rows checked"
 
 
-def fault_by_id(reader: GridReader, ids: np.ndarray, z: np.ndarray, name: str) -> str | None:
+def fault_by_id(reader: GridReader, ids: Ids, z: np.ndarray, name: str) -> str | None:
     """Check a catalogue in any order. Its column `name` is a median, such as Z_MED, or a mode."""
-    own = np.asarray(reader.ids)
-    if own.dtype.kind != ids.dtype.kind:
-        own, ids = own.astype(str), ids.astype(str)
-    rows = places = np.arange(len(own))
-    if not np.array_equal(own, ids):
+    own = reader.packed_ids
+    assert own is not None
+    if same_ids(own, ids):
+        rows = places = sample_rows(len(own))
+    else:
+        own, ids = np.asarray(own), np.asarray(ids)
+        if own.dtype.kind != ids.dtype.kind:
+            own, ids = own.astype(str), ids.astype(str)
         _, rows, places = np.intersect1d(own, ids, return_indices=True)
-    if not len(rows):
-        return "they have no id in common"
-    picked = np.argsort(rows)[sample_rows(len(rows))]
-    rows, z = rows[picked], z[places[picked]]
+        if not len(rows):
+            return "they have no id in common"
+        picked = np.argsort(rows)[sample_rows(len(rows))]
+        rows, places = rows[picked], places[picked]
+    z = z[places]
     if not name.endswith("MED"):
         return disagreement(off_peak(reader, rows, z, exact=False), name, INEXACT_SHARE)
     pdfs, nodes = reader.read(rows).on(reader.grid), reader.grid.z
@@ -118,7 +122,7 @@ class Listing:
         require_rows(len(reader), path, self._table.n_rows)
         if (name := first_present(self._table, ID_NAMES)) is None:
             raise InputError(f"{path} should hold the ids, but it has no column 'id'")
-        reader.ids = as_ids(column(self._table, name).whole(), str(path))
+        reader.ids = read_ids(self._table, name, str(path))
         reader.files = [*reader.files, path]
 
     def sample(self, name: str) -> np.ndarray | None:

@@ -10,6 +10,7 @@ import numpy as np
 from photzplug import Grid, InputError
 from photzplug.plugins._io.content import reading
 from photzplug.plugins._io.stored import Stored
+from photzplug.toolkit import Ids
 
 from . import lines
 from .companions import (
@@ -54,7 +55,7 @@ def run_reader(
     path: Path,
     chi2: Stored,
     grid: Grid,
-    ids: np.ndarray,
+    ids: Ids,
     zout: Zout | None,
     param: Param,
     run_rows: int = RUN_ROWS,

@@ -50,7 +50,7 @@ class EazyText(FileFormat):
         param, catalog = Param(folder / f"{stem}.param"), None
         if whole_run and (zout := folder / f"{stem}.zout").exists():
             catalog = Zout(zout)
-            ids, listed = catalog.ids, [by_id.get(str(n), "") for n in catalog.ids.tolist()]
+            ids, listed = catalog.ids, [by_id.get(str(n), "") for n in catalog.ids[:].tolist()]
             _require_all_listed(zout, set(by_id.values()).difference(listed))
         else:
             ids = as_ids(np.array(list(by_id), str), str(path))

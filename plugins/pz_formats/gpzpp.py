@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 
 from photzplug import InputError, PzReader
-from photzplug.toolkit import as_ids
 
 from . import lines
 from .base import FileFormat
@@ -35,10 +34,9 @@ class GpzPlusPlus(FileFormat):
 
         def take(block: lines.Block) -> list[np.ndarray]:
             numbers = block.numbers(first, len(names) - first, to_the_end=True)
-            return [numbers[:, 0].copy(), numbers[:, 1].copy(), *([block.ids()] if first else [])]
+            return [numbers[:, 0].copy(), numbers[:, 1].copy()]
 
-        mean, sigma, *listed = lines.scan(path, offset, take)
+        ids, (mean, sigma) = lines.scan(path, offset, 0 if first else None, take)
         if not sigma.any():
             raise InputError("every uncertainty is 0. Run GPz++ with PREDICT_ERROR = 1")
-        ids = as_ids(listed[0], str(path)) if listed else None
-        return gaussian_reader(path, ids, mean, sigma, "GPz++ Gaussians")
+        return gaussian_reader(path, ids if first else None, mean, sigma, "GPz++ Gaussians")

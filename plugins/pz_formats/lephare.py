@@ -128,7 +128,7 @@ def _fault(reader: GridReader, kind: str, out: Path) -> str | None:
     # With no estimate to compare, the ids must do. Any column of numbers serves to scan them.
     estimates = [name for name in ESTIMATES.get(kind, ()) if name in names]
     usable = estimates or [name for name in names if name.startswith("Z")]
-    if not (header and usable and "IDENT" in names) or reader.ids is None:
+    if not (header and usable and "IDENT" in names) or reader.packed_ids is None:
         return None
     ids, z = lines.ids_and_column(out, header.end(), names.index("IDENT"), names.index(usable[0]))
     return fault_by_id(reader, ids, z if estimates else np.full(len(z), np.nan), usable[0])

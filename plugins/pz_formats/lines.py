@@ -13,7 +13,7 @@ from photzplug import InputError
 from photzplug._ext import textrows
 from photzplug.plugins._io.content import Content, first_bytes, is_gzipped, reading
 from photzplug.plugins._io.stored import Stored, read_spans
-from photzplug.toolkit import as_ids
+from photzplug.toolkit import Ids, pack_ids
 
 BLOCK_BYTES = 1 << 20  # Also the longest line.
 LONGEST_ID = 200
@@ -91,27 +91,29 @@ def blocks(path: Path, offset: int) -> Iterator[Block]:
             yield Block(text, starts, at)
 
 
-def scan(path: Path, offset: int, take: Callable[[Block], list[np.ndarray]]) -> list[np.ndarray]:
-    """The columns that `take` gets from each block, joined, in one pass over the file."""
-    with reading(path):
-        columns = list(zip(*map(take, blocks(path, offset)), strict=True))
-    if not columns:
+def scan(
+    path: Path, offset: int, id_column: int | None, take: Callable[[Block], list[np.ndarray]]
+) -> tuple[Ids, list[np.ndarray]]:
+    """The ids in `id_column`, if any, and the columns that `take` gets from each block, joined."""
+    taken = []
+
+    def ids() -> Iterator[np.ndarray]:
+        with reading(path):
+            for block in blocks(path, offset):
+                taken.append(take(block))
+                if id_column is not None:
+                    yield block.ids(id_column)
+
+    packed = pack_ids(ids(), str(path))
+    if not taken:
         raise InputError(f"{path} has no rows: it is empty or truncated")
-    return [np.concatenate(_alike(parts)) for parts in columns]
+    return packed, [np.concatenate(parts) for parts in zip(*taken, strict=True)]
 
 
-def ids_and_column(
-    path: Path, offset: int, id_column: int, column: int
-) -> tuple[np.ndarray, np.ndarray]:
+def ids_and_column(path: Path, offset: int, id_column: int, column: int) -> tuple[Ids, np.ndarray]:
     """The ids and one column of numbers, from the rows of a code's catalogue."""
-    ids, numbers = scan(path, offset, lambda b: [b.ids(id_column), b.numbers(column, 1)[:, 0]])
-    return as_ids(ids, str(path)), numbers
-
-
-def _alike(parts: tuple[np.ndarray, ...]) -> list[np.ndarray]:
-    """Ids may be integers in one block and text in another."""
-    has_text = any(part.dtype.kind == "S" for part in parts)
-    return [part.astype(bytes) if has_text else part for part in parts]
+    ids, (numbers,) = scan(path, offset, id_column, lambda block: [block.numbers(column, 1)[:, 0]])
+    return ids, numbers
 
 
 def require_whole_last_number(path: Path) -> None:
@@ -137,15 +139,15 @@ class TextArray(Stored):
         return block.numbers(1, self.shape[1], to_the_end=True)
 
 
-def id_and_values(path: Path, offset: int, width: int) -> tuple[np.ndarray, TextArray]:
+def id_and_values(path: Path, offset: int, width: int) -> tuple[Ids, TextArray]:
     """Rows of an id and `width` numbers, from byte `offset` on."""
 
     def take(block: Block) -> list[np.ndarray]:
         # A wrong header shows in the first row, and truncation in the last.
         Block(block.text, block.starts[[0, -1]]).numbers(1, width, to_the_end=True)
-        return [block.ids(), block.offset + block.starts]
+        return [block.offset + block.starts]
 
-    ids, offsets = scan(path, offset, take)
+    ids, (offsets,) = scan(path, offset, 0, take)
     require_whole_last_number(path)
     values = TextArray(path, np.append(offsets, path.stat().st_size), (len(ids), width))
-    return as_ids(ids, str(path)), values
+    return ids, values

@@ -14,7 +14,7 @@ from photzplug import Grid, InputError, PzReader, load, open_table
 from photzplug.plugins._io.archive import Archive
 from photzplug.plugins._io.opening import open_archive
 from photzplug.plugins._io.stored import Stored
-from photzplug.toolkit import OUTPUT_FORMAT_VERSION, QpForm, output_names
+from photzplug.toolkit import OUTPUT_FORMAT_VERSION, Ids, QpForm, output_names
 
 from .base import FileFormat
 from .companions import refuse_companion
@@ -84,7 +84,7 @@ def _reader(archive: Archive) -> PzReader:
     return reader
 
 
-def _are_row_numbers(path: Path, attributes: Mapping[str, Any], ids: np.ndarray) -> bool:
+def _are_row_numbers(path: Path, attributes: Mapping[str, Any], ids: Ids) -> bool:
     """A file that does not say is judged by how its folder was made."""
     if "row_numbers" in attributes:
         return bool(attributes["row_numbers"])

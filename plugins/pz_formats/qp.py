@@ -11,7 +11,7 @@ from photzplug import InputError, PzReader, Quantiles
 from photzplug.plugins._io.archive import Archive
 from photzplug.plugins._io.opening import open_archive
 from photzplug.plugins._io.stored import Stored
-from photzplug.toolkit import QpForm
+from photzplug.toolkit import Ids, QpForm
 
 from .base import FileFormat, RedshiftRange
 from .readers import TAKEN, GridReader, ParameterReader, grid_of, require_width
@@ -57,7 +57,7 @@ class Qp(FileFormat):
 
 def ensemble(
     archive: Archive, id_column: str | None = None
-) -> tuple[str, list[Stored], np.ndarray | None]:
+) -> tuple[str, list[Stored], Ids | None]:
     """The type, its arrays of parameters, and the ids."""
     label = archive.small("meta/pdf_name")[0]
     name = (label.decode("utf-8", "replace") if isinstance(label, bytes) else str(label)).strip()

@@ -15,7 +15,7 @@ from photzplug import Densities, Grid, InputError, MemberKind, PDFs, PzReader
 from photzplug._ext import pzrows
 from photzplug.plugins._io.content import reading
 from photzplug.plugins._io.stored import LoadedArray, Stored
-from photzplug.toolkit import QpForm, is_marker, limits
+from photzplug.toolkit import Ids, QpForm, is_marker, limits
 
 Quantity = Literal["density", "probability", "ln_density", "chi2"]
 TAKEN = "taken to hold a prior"  # said of a file that does not tell
@@ -43,7 +43,7 @@ class GridReader(PzReader):
     path: Path
     values: Stored
     grid: Grid
-    ids: np.ndarray | None
+    ids: Ids | None  # type: ignore[assignment]
     description: str
     quantity: Quantity = "density"
     likelihood: bool = False
@@ -55,7 +55,7 @@ class GridReader(PzReader):
 
     def __post_init__(self) -> None:
         require_width(self.values, len(self.grid))
-        self.files, self.n_rows = [self.path], _count_rows(self.values, self.ids)
+        self.files, self.n_rows = [self.path], _count_rows(self.values, self.packed_ids)
 
     def note_prior(self, likelihood: bool | None, unsaid: str = "") -> GridReader:
         """Record whether the rows hold no prior. If the file does not say, they are taken to."""
@@ -112,7 +112,7 @@ class ParameterReader(PzReader):
     path: Path
     form: QpForm
     arrays: Sequence[Stored]
-    ids: np.ndarray | None
+    ids: Ids | None  # type: ignore[assignment]
     description: str
     kind: MemberKind = "trained"
 
@@ -122,7 +122,7 @@ class ParameterReader(PzReader):
             raise ValueError(f"its parameters have shapes {shapes}")
         if first.row_values > limits.MAX_GRID_NODES:
             raise InputError(f"a row has more parameters than the limit, {limits.MAX_GRID_NODES:,}")
-        self.files, self.n_rows = [self.path], _count_rows(first, self.ids)
+        self.files, self.n_rows = [self.path], _count_rows(first, self.packed_ids)
 
     def read(self, rows: np.ndarray) -> Densities:
         with reading(self.path):
@@ -132,7 +132,7 @@ class ParameterReader(PzReader):
 
 
 def gaussian_reader(
-    path: Path, ids: np.ndarray | None, mean: np.ndarray, sigma: np.ndarray, description: str
+    path: Path, ids: Ids | None, mean: np.ndarray, sigma: np.ndarray, description: str
 ) -> PzReader:
     """For two columns of a table. They are kept in memory, where they take no more than the ids."""
     usable = (mean > -1) & (sigma > 0) & (np.maximum(mean, sigma) < limits.MAX_REDSHIFT)
@@ -176,7 +176,7 @@ def require_rows(n_rows: int, other: Path | str, n_other: int) -> None:
         )
 
 
-def _count_rows(values: Stored, ids: np.ndarray | None) -> int:
+def _count_rows(values: Stored, ids: Ids | None) -> int:
     if not values.shape[0]:
         raise InputError("it has no rows")
     if ids is not None:

@@ -10,11 +10,11 @@ from pathlib import Path
 from photzplug import InputError, PzReader, TableReader, open_table
 from photzplug.toolkit import (
     ID_NAMES,
-    as_ids,
     as_numbers,
     find_column,
     first_present,
     read_column,
+    read_ids,
     with_id,
 )
 
@@ -61,7 +61,7 @@ class GaussianTable(FileFormat):
         z_name, sigma_name = self._pair(table)
         table = with_id(table, self.id, str(path))
         id_name = find_column(table, self.id) if self.id else first_present(table, ID_NAMES)
-        ids = as_ids(read_column(table, id_name), str(path)) if id_name else None
+        ids = read_ids(table, id_name, str(path)) if id_name else None
         mean, sigma = (
             as_numbers(read_column(table, n), f"column {n!r}") for n in (z_name, sigma_name)
         )

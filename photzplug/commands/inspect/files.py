@@ -121,7 +121,8 @@ def _as_text(value: Any) -> str:
 
 
 def _describe_pz(reader: PzReader) -> Lines:
-    first = ["none"] if reader.ids is None else [str(source) for source in reader.ids[:4]]
+    own = reader.packed_ids
+    first = ["none"] if own is None else [str(source) for source in own[:4]]
     ids = ", ".join(first[:3] + ["..."] * (len(first) > 3))
     lines = [("P(z) format", reader.description), ("rows", f"{len(reader):,}"), ("ids", ids)]
     lines += [("kind", reader.kind), ("files", ", ".join(path.name for path in reader.files[:5]))]
