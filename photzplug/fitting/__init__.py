@@ -50,6 +50,9 @@ def fit(
     Returns:
         The model, with its scores on held-out spectra in `metrics`.
     """
+    # SciPy's parts import each other, which can fail if two threads start at different ends.
+    import scipy.optimize  # noqa: F401
+
     config = load_config(config, **overrides)
     with one_blas_thread(), naming(config.file):
         data = gather(config, np.random.default_rng(config.seed))
