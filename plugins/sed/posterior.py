@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
-import scipy
 
 from photzplug._ext.sed import Mixture
 from photzplug.plugins.sed.photometry import Rows
@@ -93,7 +93,6 @@ def surprises(rows: Rows, tables: Tables, cells: np.ndarray, settings: Settings)
 def _ln_odds_of_bad(n_colours: np.ndarray, settings: Settings) -> np.ndarray:
     """A bad cell's rate and density, and the change in the normalisation of Student's t."""
     freedom = settings.freedom
-    change = scipy.special.gammaln((freedom + n_colours - 1) / 2) - scipy.special.gammaln(
-        (freedom + n_colours) / 2
-    )
+    ln_gamma = np.vectorize(math.lgamma, otypes=[float])  # SciPy's is slow to import
+    change = ln_gamma((freedom + n_colours - 1) / 2) - ln_gamma((freedom + n_colours) / 2)
     return np.asarray(np.log(settings.bad_cell_rate * np.sqrt(np.pi * freedom)) + change)
