@@ -14,7 +14,7 @@ import tracemalloc
 from pathlib import Path
 
 import numpy as np
-from astropy.table import Table
+from astropy.table import Table, vstack
 
 import photzplug
 from benchmarks import derived_simulation
@@ -56,24 +56,41 @@ def zfourge(folder: Path, population: Path | None) -> None:
             print(f"| {label} | `{name}` | {rows.sum()} | {lost.sum()} | {scores} |")
 
 
+def simulated_errors(catalog: dict[str, np.ndarray], truth: np.ndarray, bands: list[str]) -> Table:
+    """Each galaxy's errors, and whether each of its intervals holds the truth."""
+    settings = {b: {"flux": b, "err": f"{b}_err", "unit": "uJy", "filter": b} for b in bands}
+    config = {"catalog": catalog, "z_spec": "z_spec", "bands": settings}
+    config["reference_band"] = derived_simulation.REFERENCE
+    ours = photzplug.fit(config, **QUICK).predict(catalog).columns
+    value, low, high = (
+        np.column_stack([ours[name + end] for name in COLUMNS]) for end in ("", "_l68", "_u68")
+    )
+    errors = Table({"error": value - truth, "inside": (low < truth) & (truth < high)})
+    errors["redshift"] = np.where(ours["z_spec"] > 0, "`z_spec`", "P(z)")
+    return errors[np.isfinite(ours["log_mass"])]
+
+
+def print_coverage(errors: Table, keys: list[str]) -> None:
+    print("\n|", " | ".join([*keys, "Rows", *COLUMNS]), "|")
+    print("|---" * (len(keys) + 1 + len(COLUMNS)) + "|")
+    for group in errors.group_by(keys).groups:
+        offsets = np.median(group["error"], axis=0)
+        scatters = 1.48 * np.median(abs(group["error"] - offsets), axis=0)
+        scores = zip(offsets, scatters, 100 * group["inside"].mean(axis=0), strict=True)
+        cells = ["{:+.2f}, {:.3f}, {:.0f}".format(*each) for each in scores]
+        print("|", " | ".join([*group[keys][0], str(len(group)), *cells]), "|")
+
+
 def simulation(seed: int) -> None:
-    print("| Bands | Redshift | Rows | Column | Offset | Scatter | In 68%, % |")
-    print("|---|---|--:|---|---|---|---|")
-    catalog, truth = derived_simulation.galaxies(2000, UVJ, seed)
-    for label, bands in derived_simulation.SURVEYS.items():
-        settings = {b: {"flux": b, "err": f"{b}_err", "unit": "uJy", "filter": b} for b in bands}
-        config = {"catalog": catalog, "z_spec": "z_spec", "bands": settings}
-        config["reference_band"] = derived_simulation.REFERENCE
-        ours = photzplug.fit(config, **QUICK).predict(catalog).columns
-        for kind, rows in {"z_spec": ours["z_spec"] > 0, "P(z)": np.isnan(ours["z_spec"])}.items():
-            rows = rows & np.isfinite(ours["log_mass"])
-            for name, true in zip(COLUMNS, truth[rows].T, strict=True):
-                inside = (ours[f"{name}_l68"][rows] < true) & (true < ours[f"{name}_u68"][rows])
-                print(
-                    f"| {label} | {kind} | {rows.sum()} | `{name}` | "
-                    f"{offset_and_scatter(ours[name][rows] - true)} | "
-                    f"{100 * inside.mean():.0f} ± {100 * inside.std() / rows.sum() ** 0.5:.0f} |"
-                )
+    parts = []
+    for number, family in enumerate(derived_simulation.FAMILIES):
+        catalog, truth = derived_simulation.galaxies(family, 2000, UVJ, seed + number)
+        for survey, bands in derived_simulation.SURVEYS.items():
+            parts.append(errors := simulated_errors(catalog, truth, bands))
+            errors["family"], errors["bands"] = family, survey
+    print("Each cell is the offset, the scatter, and the per cent in the 68% interval.")
+    print_coverage(vstack(parts), ["bands", "redshift"])
+    print_coverage(vstack(parts), ["family", "bands"])
 
 
 def speed(folder: Path) -> None:
@@ -104,7 +121,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=["zfourge", "simulation", "speed"])
     parser.add_argument("--population", type=Path, help="one that has not seen zfourge")
-    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--seed", type=int, default=20)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if options.part == "zfourge":

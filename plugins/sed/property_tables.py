@@ -28,8 +28,8 @@ class PropertySettings:
     stray_offset: float = 0.12  # in ln flux: one this far from its neighbours' is the catalogue's
     bad_sigma: float = 5.0  # a band this far from the rest, and half of chi^2, is set aside
     # How far the population's mean d ln f / d ln wavelength may be wrong beyond the bands. Chosen
-    # on zfourge, stripe82x and jwst, each with its infrared bands withheld.
-    unseen_slope: float = 0.15
+    # on three simulated families, and on zfourge, stripe82x and jwst without their infrared bands.
+    unseen_slope: float = 0.19
 
 
 class PropertyTables:
