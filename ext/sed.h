@@ -1,34 +1,35 @@
-/* The posterior of a mixture of factor analysers in ln flux. docs/sed.md has the equations.
+/* The likelihood of a mixture of factor analysers in ln flux. docs/sed.md has the equations.
 
 A cell is one component at one redshift, or one kind of star. A block is LANES cells side by side,
-and holds for each band 2 + rank vectors: the mean ln flux, the variance and the loadings.
-A dense block holds the bands' means, and then the lower triangle of their covariance. */
+and holds for each band 2 + rank vectors: the mean ln flux, the variance and the loadings. */
 #ifndef PHOTZPLUG_SED_H
 #define PHOTZPLUG_SED_H
 
 #include "simd.h"
 
 #define LANES 16
-#define STRIDE 8 /* fine cells to a coarse one */
 #define BATCH 8 /* the most blocks that are scored together */
 #define BANDS_AT_ONCE 12
 #define LOW_RANK 5
 #define HIGH_RANK 8
 #define DENSE_BANDS 9 /* up to this many, a whole covariance takes no more work than its factors */
-#define N_CLASSES 3
 #define SHORT_CHORD 0.02f /* in ln flux */
 #define NOTHING -1e30f
 #define AT(p, q) ((p) * ((p) + 1) / 2 + (q)) /* in a lower triangle */
-#define EACH_LANE _Pragma("omp simd") for (int i = 0; i < LANES; i++)
+/* A narrower `i` could wrap under -fwrapv, with which Python builds, and GCC would then gather. */
+#define EACH_LANE _Pragma("omp simd") for (ptrdiff_t i = 0; i < LANES; i++)
 #define UNROLLED _Pragma("GCC unroll 9")
+#ifdef __GNUC__
+#define PREFETCH(address) __builtin_prefetch(address, 0, 2)
+#else
+#define PREFETCH(address) (void)0
+#endif
 
 typedef struct {
     int n_bands, rank, n_components, n_nodes, n_star_blocks, n_magnitudes;
-    const float *fine, *coarse; /* the stars' blocks follow the components' in `fine` */
-    const float *dense;         /* both of those as dense blocks, or NULL */
-    const float *ln_counts;     /* (blocks, magnitudes, LANES) */
-    const int *classes;
-    float ln_flux_step, freedom, strong, prior_floor, prior_cut, margin;
+    const float *fine;      /* the stars' blocks follow the components' */
+    const float *ln_counts; /* (blocks, magnitudes, LANES) */
+    float ln_flux_step, freedom, strong, prior_floor;
 } Tables;
 
 /* A source's bands, those of high signal-to-noise first. Fluxes are relative to the anchor's. */
@@ -39,26 +40,6 @@ typedef struct {
     float *ratio;    /* (error / flux)^2 if strong, else flux / error */
     int entries[AT(DENSE_BANDS, 0)]; /* where a dense block has the covariances of these bands */
 } Source;
-
-/* ln prior of each cell at one magnitude, less `ln_peak`. */
-typedef struct {
-    float *fine, *coarse;
-    int *tried, n_tried; /* the coarse blocks that pass the cut */
-    float ln_peak;
-} Prior;
-
-typedef struct {
-    float *coarse, *coarse_sum, *fine, *misfit;
-    int *blocks;
-    int n_blocks;
-} Scratch;
-
-/* What scoring a block leaves, for those who go on to condition on the photometry. */
-typedef struct {
-    float *y, *weight;                    /* (observed bands, LANES) */
-    float a[HIGH_RANK][HIGH_RANK][LANES]; /* Woodbury's A and g, after elimination */
-    float g[HIGH_RANK][LANES];
-} Terms;
 
 INLINE int fewer(int a, int b) { return a < b ? a : b; }
 INLINE int blocks_of_components(const Tables *t) { return t->n_components * t->n_nodes / LANES; }
@@ -79,9 +60,10 @@ INLINE float largest_of(const int n, const float *x) {
 }
 
 INLINE float total(const float *x) {
-    float sum = 0;
-    for (int i = 0; i < LANES; i++) sum += x[i];
-    return sum;
+    float half[8], quarter[4];
+    for (int i = 0; i < 8; i++) half[i] = x[i] + x[i + 8];
+    for (int i = 0; i < 4; i++) quarter[i] = half[i] + half[i + 4];
+    return (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]);
 }
 
 /* An error of zero marks a band that was not observed. */
@@ -126,11 +108,13 @@ typedef struct {
 #define EACH_BLOCK for (int c = 0; c < n; c++)
 #endif
 
+INLINE int32_t exponent_of(float x) { return (int32_t)(bits_of_float(x) >> 23) - 127; }
+INLINE float mantissa_of(float x) { return float_of_bits((bits_of_float(x) & 0x7fffffu) | 0x3f800000u); }
+
 /* Moves the product's exponent into a sum, so that it cannot overflow. */
-INLINE void scale_precision(Sums *restrict sums, int i, float factor) {
-    uint32_t bits = bits_of_float(sums->precision[i] * factor);
-    sums->exponent[i] += (int32_t)(bits >> 23) - 127;
-    sums->precision[i] = float_of_bits((bits & 0x007fffffu) | 0x3f800000u);
+INLINE void scale_precision(Sums *restrict sums, ptrdiff_t i, float factor) {
+    const float product = sums->precision[i] * factor;
+    sums->exponent[i] += exponent_of(product), sums->precision[i] = mantissa_of(product);
 }
 
 /* For |x| < 80, with a relative error under 4e-6: half the work of `fast_exp`. */
@@ -140,6 +124,13 @@ INLINE float rough_exp(float x) {
     float series = 1 + r * (0.693124193f + r * (0.240240986f + r * (0.0559064247f
                    + r * 0.00958285303f)));
     return float_of_bits(bits_of_float(series) + (bits_of_float(shifted) << 23));
+}
+
+/* ln(x 2^exponent) for x in [1, 2), to within 2e-6, with no division. */
+INLINE float ln_of_parts(float x, int32_t exponent) {
+    const float r = x - 1;
+    return 0.693147181f * exponent + r * (0.999888832f + r * (-0.497701632f + r * (0.316871039f
+           + r * (-0.192223417f + r * (0.084183469f + r * -0.017872293f)))));
 }
 
 /* `band` and `anchor` are places within a block. */
@@ -178,12 +169,12 @@ INLINE void draw_chords(const int n, const float *const *blocks, int band, int a
 }
 
 /* A short chord gives way to the tangent at its middle. */
-INLINE float rise_of(const Chords *chords, int c, int i) {
+INLINE float rise_of(const Chords *chords, int c, ptrdiff_t i) {
     float model = chords->model[c][i], foot = smaller(larger(model, chords->flux), chords->cap);
     return fabsf(chords->gap[c][i]) < SHORT_CHORD ? model : model - foot;
 }
 
-INLINE float gap_of(const Chords *chords, int c, int i) {
+INLINE float gap_of(const Chords *chords, int c, ptrdiff_t i) {
     float gap = chords->gap[c][i];
     return fabsf(gap) < SHORT_CHORD ? 1 + gap / 2 : gap;
 }
@@ -253,18 +244,25 @@ INLINE void begin(const int n, Sums *sums) {
 INLINE void finish(const int n, const Sums *restrict sums, const Source *s, float freedom,
                    float *restrict ln_likelihood, float *restrict misfit) {
     const float tail = freedom + s->n_observed - 1, per_freedom = 1 / freedom;
-    EACH_BLOCK EACH_LANE misfit[c * LANES + i] = smaller(larger(sums[c].chi2[i], 0.0f), 1e30f);
-    EACH_BLOCK EACH_LANE {
-        float ln_precision = fast_log(sums[c].precision[i]) + 0.693147181f * sums[c].exponent[i];
-        float ln_misfit = fast_log(1 + misfit[c * LANES + i] * per_freedom);
-        ln_likelihood[c * LANES + i] = (ln_precision - tail * ln_misfit) / 2;
+    EACH_BLOCK {
+        float *restrict chi2 = misfit + c * LANES, *restrict out = ln_likelihood + c * LANES;
+        EACH_LANE chi2[i] = smaller(larger(sums[c].chi2[i], 0.0f), 1e30f);
+        EACH_LANE {
+            const float base = 1 + chi2[i] * per_freedom;
+            out[i] = ln_of_parts(sums[c].precision[i], sums[c].exponent[i]) / 2
+                     - tail / 2 * ln_of_parts(mantissa_of(base), exponent_of(base));
+        }
     }
 }
 
-/* The ln likelihood and chi^2 of up to BATCH blocks. `kept` is for the first of them. */
+/* Tables of many bands outgrow the cache, so a band is asked for well before its turn. */
+INLINE void fetch_band(const int rank, const int n, const float *const *blocks, int band) {
+    EACH_BLOCK for (ptrdiff_t k = 0; k < 2 + rank; k++) PREFETCH(blocks[c] + band + k * LANES);
+}
+
+/* The ln likelihood and chi^2 of up to BATCH blocks. */
 INLINE void score_batch(const int rank, const int n, const float *const *blocks, const Source *s,
-                        float freedom, float *restrict ln_likelihood, float *restrict misfit,
-                        Terms *kept) {
+                        float freedom, float *restrict ln_likelihood, float *restrict misfit) {
     const int width = (2 + rank) * LANES, anchor = s->anchor * width;
     Sums sums[BATCH];
     Weighed weighed[BANDS_AT_ONCE][BATCH];
@@ -279,10 +277,8 @@ INLINE void score_batch(const int rank, const int n, const float *const *blocks,
                 weigh_strong(n, blocks, band, anchor, scale, ratio, weighed[m], sums);
             else
                 weigh_weak(n, blocks, band, anchor, scale, ratio, weighed[m], sums);
-            if (kept) EACH_LANE {
-                kept->weight[j * LANES + i] = weighed[m]->weight[i];
-                kept->y[j * LANES + i] = weighed[m]->pull[i] / weighed[m]->weight[i];
-            }
+            if (j + BANDS_AT_ONCE < s->n_observed)
+                fetch_band(rank, n, blocks, s->band[j + BANDS_AT_ONCE] * width);
         }
         EACH_BLOCK {
             if (first) add_bands(0, LOW_RANK, 0, blocks[c], places, m, *weighed + c, sums + c);
@@ -294,123 +290,6 @@ INLINE void score_batch(const int rank, const int n, const float *const *blocks,
     }
     UNROLLED for (int p = 0; p < rank; p++) EACH_BLOCK eliminate(rank, p, sums + c);
     finish(n, sums, s, freedom, ln_likelihood, misfit);
-    if (kept) for (int p = 0; p < rank; p++) EACH_LANE {
-        kept->g[p][i] = sums->g[p][i];
-        for (int q = 0; q < p; q++) kept->a[p][q][i] = sums->a[AT(p, q)][i];
-        kept->a[p][p][i] = 1 + fabsf(sums->a[AT(p, p)][i]);
-    }
-}
-
-INLINE void score_at_rank(const int rank, const float *block, const Source *s, float freedom,
-                          const float *restrict ln_prior, float *restrict ln_posterior,
-                          float *restrict misfit, Terms *kept) {
-    score_batch(rank, 1, &block, s, freedom, ln_posterior, misfit, kept);
-    EACH_LANE ln_posterior[i] += ln_prior[i];
-}
-
-INLINE size_t dense_size(const Tables *t) { return (t->n_bands + AT(t->n_bands, 0)) * LANES; }
-
-/* Writes `n` blocks of factors as dense ones. */
-CLONES static void expand(const Tables *t, const float *factors, int n, float *restrict dense) {
-    const int width = (2 + t->rank) * LANES;
-    EACH_BLOCK for (int p = 0; p < t->n_bands; p++) {
-        const float *block = factors + c * block_size(t), *band = block + p * width;
-        float *out = dense + c * dense_size(t);
-        EACH_LANE out[p * LANES + i] = band[i];
-        for (int q = 0; q <= p; q++) {
-            float *entry = out + (t->n_bands + AT(p, q)) * LANES;
-            EACH_LANE entry[i] = p == q ? band[LANES + i] : 0;
-            for (int r = 2 * LANES; r < width; r += LANES)
-                EACH_LANE entry[i] += band[r + i] * block[q * width + r + i];
-        }
-    }
-}
-
-/* C = L D L', with 1 / D on the diagonal of `l`, and the residuals solved by L. */
-typedef struct {
-    float l[AT(DENSE_BANDS, 0)][LANES], y[DENSE_BANDS][LANES];
-} Cholesky;
-
-/* Adds row p, whose noise and residual are waiting in it. `entries` are the row's places. */
-INLINE void add_row(const int p, const float *restrict block, const int *entries,
-                    Cholesky *restrict f, Sums *restrict sums) {
-    float row[DENSE_BANDS][LANES];
-    EACH_LANE {
-        float pivot = block[entries[p] + i] + f->l[AT(p, p)][i], y = f->y[p][i];
-        UNROLLED for (int q = 0; q < p; q++) {
-            float entry = block[entries[q] + i];
-            UNROLLED for (int k = 0; k < q; k++) entry -= row[k][i] * f->l[AT(q, k)][i];
-            float factor = f->l[AT(p, q)][i] = entry * f->l[AT(q, q)][i];
-            row[q][i] = entry, pivot -= entry * factor, y -= factor * f->y[q][i];
-        }
-        float inverse = 1 / (fabsf(pivot) + 1e-9f); /* in case of rounding */
-        f->l[AT(p, p)][i] = inverse, f->y[p][i] = y;
-        sums->chi2[i] += y * y * inverse;
-        scale_precision(sums, i, inverse);
-    }
-}
-
-/* As `score_batch`, for dense blocks. */
-INLINE void score_dense(const int n, const float *const *blocks, const Source *s,
-                        float freedom, float *restrict ln_likelihood, float *restrict misfit) {
-    const int anchor = s->anchor * LANES;
-    Sums sums[BATCH];
-    Cholesky f[BATCH];
-    begin(n, sums);
-    for (int j = 0; j < s->n_strong; j++) {
-        const float ln_flux = s->ln_scale[j], noise = s->ratio[j];
-        EACH_BLOCK {
-            const float *restrict own = blocks[c] + s->band[j] * LANES;
-            const float *restrict base = blocks[c] + anchor;
-            float y[LANES]; /* plainly apart from the block */
-            EACH_LANE y[i] = ln_flux - own[i] + base[i];
-            EACH_LANE f[c].y[j][i] = y[i];
-            EACH_LANE f[c].l[AT(j, j)][i] = noise;
-        }
-    }
-    for (int j = s->n_strong; j < s->n_observed; j++) {
-        Chords chords;
-        draw_chords(n, blocks, s->band[j] * LANES, anchor, s->ln_scale[j], s->ratio[j], &chords);
-        EACH_BLOCK EACH_LANE {
-            float error = gap_of(&chords, c, i) / rise_of(&chords, c, i);
-            f[c].y[j][i] = (chords.flux - chords.model[c][i]) * error;
-            scale_precision(sums + c, i, f[c].l[AT(j, j)][i] = error * error);
-        }
-    }
-    UNROLLED for (int p = 0; p < DENSE_BANDS; p++)
-        if (p < s->n_observed)
-            EACH_BLOCK add_row(p, blocks[c], s->entries + AT(p, 0), f + c, sums + c);
-    finish(n, sums, s, freedom, ln_likelihood, misfit);
-}
-
-/* Scores the `chosen` fine or coarse blocks, side by side. Returns the best score. */
-CLONES static float score_blocks(const Tables *t, int coarse, const Prior *prior,
-                                 const int *chosen, int n_chosen, const Source *s,
-                                 float *restrict ln_posterior, float *restrict misfit) {
-    const size_t size = t->dense ? dense_size(t) : block_size(t);
-    const float *table = coarse ? t->coarse : t->fine;
-    if (t->dense) table = t->dense + coarse * size * (blocks_of_components(t) + t->n_star_blocks);
-    const int batch = t->dense ? BATCH : BATCH / 2; /* more would not stay in the cache */
-    const float *ln_prior = coarse ? prior->coarse : prior->fine;
-    float top[LANES];
-    EACH_LANE top[i] = NOTHING;
-    for (int first = 0; first < n_chosen; first += batch) {
-        const int n = fewer(batch, n_chosen - first);
-        const float *blocks[BATCH];
-        float *scores = ln_posterior + first * LANES, *chi2 = misfit + first * LANES;
-        EACH_BLOCK blocks[c] = table + chosen[first + c] * size;
-        if (t->dense)
-            score_dense(n, blocks, s, t->freedom, scores, chi2);
-        else if (t->rank == LOW_RANK)
-            score_batch(LOW_RANK, n, blocks, s, t->freedom, scores, chi2, NULL);
-        else
-            score_batch(HIGH_RANK, n, blocks, s, t->freedom, scores, chi2, NULL);
-        EACH_BLOCK {
-            const float *own = ln_prior + chosen[first + c] * LANES;
-            EACH_LANE top[i] = larger(top[i], scores[c * LANES + i] += own[i]);
-        }
-    }
-    return largest(top);
 }
 
 /* One lane's ln counts at a `place` among the magnitudes. Past either end of the table, counts fall
@@ -424,127 +303,6 @@ INLINE float counts_at(const float *counts, int lane, float place, float last) {
 
 INLINE float floored(float ln_p, float floor) {
     return larger(ln_p, smaller(ln_p, 0.0f) / 4 - floor);
-}
-
-/* Each cell's counts, at the luminosity that gives this flux in the anchor band. */
-CLONES static void set_prior(const Tables *t, int anchor, float ln_flux, Prior *prior) {
-    const int n_blocks = blocks_of_components(t);
-    const float last = t->n_magnitudes - 1.001f, per_step = 1 / t->ln_flux_step;
-    float *restrict fine = prior->fine, top[LANES];
-    EACH_LANE top[i] = NOTHING;
-    for (int c = 0; c < n_blocks + t->n_star_blocks; c++) {
-        const float *mean = t->fine + c * block_size(t) + anchor * (2 + t->rank) * LANES;
-        const float *counts = t->ln_counts + (size_t)c * t->n_magnitudes * LANES;
-        EACH_LANE {
-            float value = counts_at(counts, i, (mean[i] - ln_flux) * per_step, last);
-            fine[c * LANES + i] = value;
-            top[i] = larger(top[i], c < n_blocks ? value : NOTHING);
-        }
-    }
-    const float peak = prior->ln_peak = largest(top), floor = t->prior_floor;
-    for (int i = 0; i < (n_blocks + t->n_star_blocks) * LANES; i++)
-        fine[i] = floored(fine[i] - peak, floor);
-    prior->n_tried = 0;
-    for (int c = 0; c < n_blocks / STRIDE; c++) {
-        for (int i = c * LANES; i < (c + 1) * LANES; i++)
-            prior->coarse[i] = largest_of(STRIDE, fine + i * STRIDE);
-        if (largest(prior->coarse + c * LANES) >= -t->prior_cut)
-            prior->tried[prior->n_tried++] = c;
-    }
-}
-
-/* Turns `n` blocks of scores into probabilities, relative to a `peak` that none exceeds. */
-INLINE void exponentiate(float *scores, int n, float peak) {
-    const float least = peak - 60;
-    EACH_BLOCK {
-        float *block = scores + c * LANES;
-        EACH_LANE block[i] = rough_exp(larger(block[i], least) - peak);
-    }
-}
-
-/* Scores the coarse cells, then the fine ones near the best. Fills `density` (nodes) and `shares`
-(classes), which leave out the stars, and returns the ln evidence that they are relative to. */
-CLONES static float score_source(const Tables *t, const Source *s, const Prior *prior, Scratch *w,
-                                 float *restrict density, float *restrict shares) {
-    const int per_component = t->n_nodes / LANES, pair = LANES / STRIDE;
-    const float threshold = score_blocks(t, 1, prior, prior->tried, prior->n_tried, s, w->coarse,
-                                         w->misfit) - t->margin;
-    int n = 0;
-    for (int j = 0; j < prior->n_tried; j++) {
-        float *cells = w->coarse + j * LANES;
-        int near = 0;
-        _Pragma("omp simd reduction(| : near)")
-        for (int i = 0; i < LANES; i++) near |= cells[i] >= threshold;
-        if (!near) continue;
-        for (int part = 0; part < STRIDE; part++, cells += pair) {
-            const int refined = largest_of(pair, cells) >= threshold;
-            for (int i = 0; i < pair; i++) cells[i] += refined * NOTHING;
-            w->blocks[n] = prior->tried[j] * STRIDE + part;
-            n += refined;
-        }
-    }
-    w->n_blocks = n;
-    const float peak = larger(
-        threshold, score_blocks(t, 0, prior, w->blocks, n, s, w->fine, w->misfit));
-
-    float sums[N_CLASSES][LANES] = {{0}};
-    exponentiate(w->coarse, prior->n_tried, peak);
-    exponentiate(w->fine, n, peak);
-    memset(w->coarse_sum, 0, t->n_nodes / STRIDE * sizeof(float));
-    for (int j = 0, k = 0; j < prior->n_tried; j++) {
-        const int block = prior->tried[j] * STRIDE;
-        while (block >= (k + 1) * per_component) k++;
-        float *sum = w->coarse_sum + (block - k * per_component) * pair;
-        float *share = sums[t->classes[k]];
-        const float *p = w->coarse + j * LANES;
-        EACH_LANE sum[i] += p[i], share[i] += STRIDE * p[i];
-    }
-    for (int i = 0; i < t->n_nodes / STRIDE; i++)
-        for (int j = 0; j < STRIDE; j++) density[i * STRIDE + j] = w->coarse_sum[i];
-    for (int j = 0; j < n; j++) {
-        const int k = w->blocks[j] / per_component;
-        float *sum = density + w->blocks[j] % per_component * LANES, *share = sums[t->classes[k]];
-        const float *p = w->fine + j * LANES;
-        EACH_LANE sum[i] += p[i], share[i] += p[i];
-    }
-    for (int c = 0; c < N_CLASSES; c++) shares[c] = total(sums[c]);
-    return peak + prior->ln_peak;
-}
-
-/* Appends the stars' blocks to those that `score_source` left, on their own scale. Returns the
-stars' ln evidence. */
-CLONES static float score_stars(const Tables *t, const Source *s, const Prior *prior, Scratch *w) {
-    float *scores = w->fine + w->n_blocks * LANES, sum[LANES] = {0};
-    int *blocks = w->blocks + w->n_blocks;
-    for (int j = 0; j < t->n_star_blocks; j++) blocks[j] = blocks_of_components(t) + j;
-    const float peak = score_blocks(t, 0, prior, blocks, t->n_star_blocks, s, scores,
-                                    w->misfit + w->n_blocks * LANES);
-    for (int j = 0; j < t->n_star_blocks; j++)
-        EACH_LANE sum[i] += scores[j * LANES + i] = fast_exp(scores[j * LANES + i] - peak);
-    return peak + fast_log(total(sum)) + prior->ln_peak;
-}
-
-/* The place of the likeliest cell in `n` blocks of probabilities. */
-CLONES static int likeliest(const float *p, int n) {
-    float top[LANES];
-    int places[LANES], best = 0;
-    EACH_LANE top[i] = -1, places[i] = 0;
-    for (int j = 0; j < n; j++)
-        EACH_LANE {
-            places[i] = p[j * LANES + i] > top[i] ? j : places[i];
-            top[i] = larger(top[i], p[j * LANES + i]);
-        }
-    for (int i = 1; i < LANES; i++) best = top[i] > top[best] ? i : best;
-    return places[best] * LANES + best;
-}
-
-/* The place below which `quantile` of the probability in `n` blocks lies. */
-INLINE int drawn(const float *p, int n, float quantile) {
-    float left = 0;
-    int place = 0;
-    for (int j = 0; j < n; j++) left += total(p + j * LANES);
-    for (left *= quantile; place < n * LANES - 1 && (left -= p[place]) >= 0;) place++;
-    return place;
 }
 
 #endif

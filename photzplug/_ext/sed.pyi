@@ -4,15 +4,17 @@ from numpy import ndarray
 
 LANES: int
 STRIDE: int
+DENSE_BANDS: int
+MOST_BINS: int
 RANKS: tuple[int, int]
 
 def aligned(shape: tuple[int, ...]) -> ndarray: ...
+def expanded(factors: ndarray) -> ndarray: ...
 
 class Mixture:
     def __init__(
         self,
-        fine: ndarray,
-        coarse: ndarray,
+        tables: Any,
         ln_counts: ndarray,
         classes: ndarray,
         *,
@@ -20,9 +22,8 @@ class Mixture:
         freedom: float,
         strong: float,
         prior_floor: float,
-        prior_cut: float,
-        margin: float,
-        may_expand: bool = True,
+        cuts: tuple[float, float, float],
+        margins: tuple[float, float, float],
     ) -> None: ...
     def posterior(
         self, rows: Any, quantiles: ndarray | None = None

@@ -17,7 +17,7 @@ from photzplug.plugins.sed.projection import Projection
 from photzplug.plugins.sed.settings import Settings
 from photzplug.plugins.sed.tables import Tables
 
-BLOCK_ROWS = 16_384
+BLOCK_ROWS = 4096
 COLUMNS = (
     OutputColumn("p_star", description="Probability of a star"),
     OutputColumn("p_galaxy", description="Probability of a galaxy or an obscured AGN"),

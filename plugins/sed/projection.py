@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 import scipy
 
-from photzplug._ext.sed import LANES
+from photzplug._ext.sed import LANES, STRIDE
 from photzplug.plugins.sed.passbands import Passbands
 from photzplug.plugins.sed.population import Population
 from photzplug.toolkit import AB_ZERO_POINT, MAGS_PER_LN_FLUX
@@ -16,6 +18,7 @@ DARKEST = (
 NO_COUNTS = -300.0
 NODES_AT_ONCE = 32
 STAR_WAVELENGTH = 8000.0
+PACKING_MAGNITUDES = np.arange(18, 29, 2)
 
 
 class Projection:
@@ -41,6 +44,19 @@ class Projection:
         star = np.maximum(cells - n_components * n_nodes, 0)
         component, node = np.divmod(cells - star, n_nodes)
         return component + star, node
+
+    @cached_property
+    def packing(self) -> np.ndarray:
+        """An order of the blocks in which each run of `STRIDE` is common or rare together."""
+        band = np.argsort(self.passbands.pivots)[len(self.passbands.pivots) // 2]
+        brightest = AB_ZERO_POINT - MAGS_PER_LN_FLUX * self.ln_flux[..., band]
+        steps = PACKING_MAGNITUDES[:, None] - brightest.reshape(*self.ln_counts.shape[:2], 1, LANES)
+        steps /= np.diff(self.population.absolute_magnitudes)[0]
+        places = np.rint(steps).astype(int).clip(0, self.ln_counts.shape[2] - 1)
+        counts = np.take_along_axis(self.ln_counts, places, axis=2) - abs(steps - places)
+        counts = counts.max(axis=3).reshape(-1, len(PACKING_MAGNITUDES))
+        rarity = np.arcsinh((counts.max(axis=0) - counts).clip(0, 40) / 5)
+        return _alike(rarity, np.arange(len(rarity), dtype=np.intc))
 
     def _project_components(self) -> None:
         population, passbands = self.population, self.passbands
@@ -100,6 +116,17 @@ def in_blocks(table: np.ndarray, axis: int = -2) -> np.ndarray:
     """The kernel's layout: the axes up to `axis` run over cells, and become blocks and lanes."""
     blocks = table.reshape(-1, LANES, *table.shape[axis + 1 :])
     return np.ascontiguousarray(np.moveaxis(blocks, 1, -1), np.float32)
+
+
+def _alike(points: np.ndarray, order: np.ndarray) -> np.ndarray:
+    """Halves the points along their longest axis, again and again, down to runs of `STRIDE`."""
+    if len(order) <= STRIDE:
+        return order
+    centred = points[order] - points[order].mean(axis=0)
+    axis = np.linalg.eigh(centred.T @ centred)[1][:, -1]
+    order = order[np.argsort(centred @ axis, kind="stable")]
+    halves = np.split(order, [len(order) // (2 * STRIDE) * STRIDE])
+    return np.concatenate([_alike(points, half) for half in halves])
 
 
 def _interpolate(x: np.ndarray, nodes: np.ndarray, table: np.ndarray) -> np.ndarray:

@@ -38,13 +38,26 @@ class Settings:
     suspect_sigma: float = 1.5  # the least disagreement with the other bands that is tried
     suspects: tuple[int, int] = (8, 2)  # the most that are tried, with few bands and with many
 
-    # The prior, and the search; four.
+    # The prior; four.
     prior_floor: float = 7.0  # ln p is at least ln p / 4 - this, relative to the peak
-    prior_cut: float = 11.0  # cells whose ln p is further below the peak are not tried
     magnitude_step: float = 0.1  # sources this close share a prior
-    margins: tuple[float, float] = (5.0, 9.0)  # in ln p, for a fine pass; few bands and many
     few_bands: int = 12  # up to this many, covariances have the lower rank
     narrow_band: float = 0.04  # three bands narrower in ln wavelength (rms) halve the step in u
+
+    # The search, in ln p. Pairs are for few bands and for many. All were set by comparing P(z) with
+    # that of every cell, in the four and in hdfn, cosmos2020, stripe82x and the quasars.
+    common_cut: float = 5.0  # cells whose prior is this near its peak are always tried
+    prior_cut: float = 16.0  # and those further below it than this, never
+    rival_margins: tuple[float, float] = (
+        4.5,
+        8.0,
+    )  # the rest, if they could come this near the best
+    margins: tuple[float, float] = (5.0, 8.0)  # coarse cells this near the best are refined
+    rough_margin: float = (
+        12.0  # with many bands, cells this near the best in a few bins are checked
+    )
+    star_margin: float = 18.0  # the same for stars
+    very_many_bands: int = 64  # from this many, the check too is in bins
 
     # Self-calibration; four.
     sample_rows: int = 2000

@@ -1,7 +1,6 @@
 """The kernel against a dense likelihood in float64, and on any input."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pytest
@@ -11,10 +10,13 @@ from hypothesis.extra.numpy import arrays
 from scipy.special import softmax
 from scipy.stats import multivariate_t
 
-from photzplug import Cell, Sources
-from photzplug._ext.sed import Mixture
-from photzplug.plugins.sed.parameters import diagonal
-from photzplug.plugins.sed.tables import Tables, factorise
+from photzplug import Cell, FilterCurve, Sources
+from photzplug.plugins.sed.model import SedModel
+from photzplug.plugins.sed.parameters import Parameters, diagonal
+from photzplug.plugins.sed.passbands import Passbands
+from photzplug.plugins.sed.photometry import Noise
+from photzplug.plugins.sed.projection import Projection
+from photzplug.plugins.sed.tables import factorise
 
 
 def with_settings(model, **changes):
@@ -48,36 +50,136 @@ def rows(sed_model, sed_sources):
     return sed_model.rows(flux, error)
 
 
-@pytest.mark.parametrize("few_bands", [12, 3], ids=["low rank", "high rank"])
-@pytest.mark.parametrize("may_expand", [True, False], ids=["Cholesky", "Woodbury"])
-def test_the_kernel_agrees_with_a_dense_likelihood(
-    sed_model, rows, few_bands, may_expand, monkeypatch
-):
-    kernel = partial(Mixture, may_expand=may_expand)
-    monkeypatch.setattr("photzplug.plugins.sed.tables.Mixture", kernel)
-    model = with_settings(sed_model, few_bands=few_bands)
-    n_components, n_nodes, _ = model.projection.ln_flux.shape
-    for node in (3, 60, 170):
-        prior, posterior = model.mixture.at_nodes(rows, np.full(len(rows), node, np.intc))
-        mean, covariance = expanded(model.tables, np.arange(n_components) * n_nodes + node)
-        for row in range(len(rows)):
-            expected = dense_ln_likelihood(rows, row, mean, covariance, model.settings)
-            np.testing.assert_allclose((posterior - prior)[row], expected, atol=0.01)
+def drawn_rows(model, components, nodes, flux, rng):
+    """Sources with their cells' scatter, this flux in the reference band, and errors of 0.1."""
+    u, ln_flux = model.projection.passbands.u, []
+    for component, node in zip(components, nodes, strict=True):
+        mean, covariance, _ = model.parameters.moments(
+            model.projection, component, u[[node]], model.settings
+        )
+        ln_flux.append(rng.multivariate_normal(mean[0], covariance[0], method="cholesky"))
+    fluxes = flux * np.exp(ln_flux - np.array(ln_flux)[:, [model.reference]])
+    fluxes += rng.normal(0, 0.1, fluxes.shape)
+    return model.rows(fluxes.astype(np.float32), np.full(fluxes.shape, 0.1, np.float32))
 
 
-@pytest.mark.parametrize("few_bands", [12, 3], ids=["low rank", "high rank"])
-def test_many_bands_agree_with_a_dense_likelihood(sed_model, rows, few_bands):
-    """Each band three times over, which is more than the kernel takes at once."""
-    model = with_settings(sed_model, few_bands=few_bands)
-    tables = Tables(*(np.tile(table, (1, 3, 1, 1)) for table in vars(model.tables).values()))
-    rows = replace(rows, flux=np.tile(rows.flux, 3), error=np.tile(rows.error, 3))
-    mixture = tables.mixture(model.projection, model.parameters, model.settings)
-    prior, posterior = mixture.at_nodes(rows, np.full(len(rows), 60, np.intc))
+def exhaustive(model):
+    """With every cell scored at every node."""
+    everything = with_settings(
+        model, common_cut=60, prior_cut=60, margins=(500, 500), rough_margin=500, star_margin=500
+    )
+    vars(everything)["tables"] = model.tables
+    return everything
+
+
+def distances_from_exhaustive(model, rows):
+    """The largest gap between each row's two CDFs, and that between its shares of each class."""
+    found, expected = (m.mixture.posterior(rows) for m in (model, exhaustive(model)))
+    shares = softmax(found[1], axis=1) - softmax(expected[1], axis=1)
+    return abs(np.cumsum(found[0] - expected[0], axis=1)).max(axis=1), abs(shares).max(axis=1)
+
+
+@pytest.fixture(scope="module")
+def many_bands(sed_model):
+    """30 of them, in no order."""
+    population, options = sed_model.projection.population, sed_model.settings
+    pivots = np.random.default_rng(0).permutation(np.geomspace(3500, 45_000, 30))
+    filters = {
+        str(pivot): FilterCurve(str(pivot), pivot * np.linspace(0.9, 1.1, 3), np.ones(3))
+        for pivot in pivots
+    }
+    projection = Projection(population, Passbands.build(filters, population, options))
+    reference = int(np.argmin(abs(pivots - 16_000)))
+    parameters = Parameters.initial(projection, options)
+    return SedModel(projection, parameters, reference, Noise(*np.zeros((3, 30))), options)
+
+
+@pytest.fixture(scope="module")
+def many_rows(many_bands):
+    """A tenth of the cells are missing."""
+    rng = np.random.default_rng(0)
+    rows = drawn_rows(many_bands, rng.integers(29, size=60), rng.integers(20, 140, 60), 3, rng)
+    return many_bands.rows(rows.flux, rows.error * (rng.random(rows.error.shape) > 0.1))
+
+
+def check_likelihood(model, rows, node):
     n_components, n_nodes, _ = model.projection.ln_flux.shape
-    mean, covariance = expanded(tables, np.arange(n_components) * n_nodes + 60)
+    prior, posterior = model.mixture.at_nodes(rows, np.full(len(rows), node, np.intc))
+    cells = np.arange(n_components) * n_nodes + node
+    np.testing.assert_allclose(prior, model.mixture.ln_prior(rows)[:, cells], atol=1e-3)
+    mean, covariance = expanded(model.tables, cells)
     for row in range(len(rows)):
         expected = dense_ln_likelihood(rows, row, mean, covariance, model.settings)
         np.testing.assert_allclose((posterior - prior)[row], expected, atol=0.01)
+
+
+@pytest.mark.parametrize("method", ["Cholesky", "low rank", "high rank"])
+def test_the_kernel_agrees_with_a_dense_likelihood(sed_model, rows, method):
+    model = with_settings(sed_model, few_bands=3 if method == "high rank" else 12)
+    if method == "low rank":
+        vars(model)["tables"] = replace(sed_model.tables, dense=None)
+    for node in (3, 60, 170):
+        check_likelihood(model, rows, node)
+
+
+def test_any_number_of_bands_may_be_missing(sed_model, rows):
+    first = rows[np.zeros(9, int)]
+    check_likelihood(sed_model, sed_model.rows(first.flux, np.tril(first.error)), 60)
+
+
+def test_many_bands_agree_with_a_dense_likelihood(many_bands, many_rows):
+    """They are more than the kernel takes at once."""
+    check_likelihood(many_bands, many_rows[:8], 60)
+
+
+def test_the_search_finds_what_every_cell_gives(sed_model, sed_sources):
+    rows = sed_model.rows(*sed_model.read(sed_sources[:200]))
+    of_pz, of_classes = distances_from_exhaustive(sed_model, rows)
+    assert of_pz.mean() < 0.005
+    assert max(of_pz.max(), of_classes.max()) < 0.05
+
+
+def test_a_rare_source_is_found_if_nothing_common_fits(sed_model):
+    """Quasars of magnitude 20 in z, at z = 6."""
+    model = replace(sed_model, reference=4)
+    vars(model)["tables"] = sed_model.tables
+    node = np.searchsorted(model.grid.z, 6)
+    rows = drawn_rows(model, range(16, 26), [node] * 10, 36, np.random.default_rng(0))
+    found = model.mixture.posterior(rows)[0][:, node - 10 : node + 10].sum(axis=1)
+    assert np.median(found) > 0.9
+    assert distances_from_exhaustive(model, rows)[0].max() < 0.05
+
+
+@pytest.mark.parametrize("very_many_bands", [64, 30], ids=["checked in bands", "checked in bins"])
+def test_bins_lead_the_search_to_what_every_cell_gives(many_bands, many_rows, very_many_bands):
+    model = with_settings(many_bands, very_many_bands=very_many_bands)
+    assert (model.tables.coarse_bins is None) == (very_many_bands > 30)
+    for distances in distances_from_exhaustive(model, many_rows):
+        assert distances.mean() < 0.01
+        assert distances.max() < 0.15
+
+
+def test_stars_of_many_bands_are_found(many_bands):
+    ln_flux = many_bands.projection.star_ln_flux[::7]
+    flux = 30 * np.exp(ln_flux - ln_flux[:, [many_bands.reference]], dtype=np.float32)
+    rows = many_bands.rows(flux, np.full_like(flux, 0.1))
+    found, expected = (m.mixture.posterior(rows)[1] for m in (many_bands, exhaustive(many_bands)))
+    assert (found.argmax(axis=1) == 3).all()
+    np.testing.assert_allclose(found[:, 3], expected[:, 3], atol=0.01)
+
+
+@settings(max_examples=40, deadline=None, derandomize=True)
+@given(
+    arrays(float, (3, 30), elements=st.floats(-11, 14)),
+    arrays(float, (3, 30), elements=st.floats(-10, 1e4) | st.floats(-1, 5)),
+    arrays(bool, (3, 30)),
+)
+def test_any_photometry_of_many_bands_gives_a_density(many_bands, log_error, signal, observed):
+    error = 10**log_error * observed
+    rows = many_bands.rows((signal * error).astype(np.float32), error.astype(np.float32))
+    probability, ln_evidence, _, chi2 = many_bands.mixture.posterior(rows)
+    np.testing.assert_allclose(probability.sum(axis=1), 1, atol=1e-4)
+    assert np.isfinite(np.c_[ln_evidence, chi2]).all()
 
 
 def test_the_dense_likelihood_is_students_t_in_the_colours(sed_model, rows):

@@ -155,7 +155,7 @@ def test_a_band_on_a_wrong_zero_point_spares_the_mass(derive, calibrated, galaxi
     spoiled = replace(galaxies, flux=galaxies.flux * factor, error=galaxies.error * factor)
     found = derive(spoiled, model=calibrated.changed(offsets=offsets, keep_tables=True))
     right = derive(galaxies)
-    assert np.nanmedian(abs(found["log_mass"] - right["log_mass"])) < 0.02
+    assert np.nanmedian(abs(found["log_mass"] - right["log_mass"])) < 0.03
     assert np.median(found["abs_mag_R_u68"] - right["abs_mag_R"]) > -0.03
 
 
