@@ -133,7 +133,7 @@ def test_sigint_keeps_the_work_done(commands, cli, tmp_path, name, monkeypatch):
     plan = {"touching": "npz", "harm": signal.SIGINT} | plan
     hurt = Command(*args, "--workers", 1, "-o", out, **plan).wait()
     assert hurt.status == 130 and "Traceback" not in hurt.err and not out.exists()
-    monkeypatch.setattr("photzplug.commands.job.fit", None)
+    monkeypatch.setattr("photzplug.fitting.fit", None)
     assert "Resuming" in cli(*args, "-o", out).out
     assert_same(out, expected)
 
