@@ -3,7 +3,7 @@
 python benchmarks/outliers.py [FIELD ...] [--keep FOLDER] [--populations FOLDER]
 
 FIELD_none hides every spectrum from the fit, and needs --populations. FIELD_faint scores the
-faint sources of nz.py, whose spectra were hidden.
+faint sources of nz.py, whose spectra were hidden, and FIELD_few_faint those of its FIELD_few.
 """
 
 from __future__ import annotations

@@ -100,7 +100,8 @@ class Block:
         columns["flags"] = self.flags(panel, pdfs, columns)
         columns["z_best"] = best_redshifts(panel.sources, columns)
         if calibration := self.chain.outliers.get(name):
-            columns[P_OUTLIER.name] = calibration.apply(outlier_mass(pdfs, columns["z1_median"]))
+            masses = outlier_mass(pdfs, columns["z1_median"])
+            columns[P_OUTLIER.name] = calibration.apply(masses, columns["flags"])
         return pdfs, columns | self._extra_columns(panel, pdfs, columns)
 
     def _extra_columns(

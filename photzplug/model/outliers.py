@@ -9,11 +9,14 @@ import numpy as np
 from photzplug.contracts import OutputColumn
 from photzplug.data.pdfs import PDFs
 from photzplug.metrics.figures import OUTLIER_LIMIT
+from photzplug.model.flags import Flag
 
 P_OUTLIER = OutputColumn(
-    "p_outlier", description=f"Chance that z1_median is off by over {OUTLIER_LIMIT} (1 + z)"
+    "p_outlier",
+    description=f"Chance that z1_median is off by over {OUTLIER_LIMIT} (1 + z)",
+    ucd="stat.probability",
 )
-_LEAST = 1e-4  # no P(z) is trusted further than this
+_UNFORESEEN = 0.003  # the share of outliers that no P(z) hints at, such as blends
 _PIVOT = -3.0  # the ln odds, near 5%, at which the slope has no effect
 # Gaussian priors on the offset and the slope, so that a few spectra change little.
 _SPREADS = np.array([1.0, 0.3])
@@ -28,10 +31,14 @@ def outlier_mass(pdfs: PDFs, z_phot: np.ndarray) -> np.ndarray:
 
 @dataclass(frozen=True)
 class OutlierCalibration:
-    """Adds offset + slope (x + 3) to x, the ln odds of `outlier_mass`: Platt's (1999) scaling."""
+    """Adds offset + slope (x + 3) to x, the ln odds of `outlier_mass`: Platt's (1999) scaling.
+
+    Sources outside the training data, which the spectra cannot speak for, also get `outside`.
+    """
 
     offset: float = 0.0
     slope: float = 0.0
+    outside: float = 0.0
 
     @classmethod
     def fit(cls, masses: np.ndarray, is_outlier: np.ndarray) -> OutlierCalibration:
@@ -50,14 +57,16 @@ class OutlierCalibration:
         bounds = [(None, None), (-0.9 / _SPREADS[1], None)]
         return cls(*(_SPREADS * minimize(cost, np.zeros(2), jac=True, bounds=bounds).x).tolist())
 
-    def apply(self, masses: np.ndarray) -> np.ndarray:
-        """`p_outlier`, from `outlier_mass`."""
+    def apply(self, masses: np.ndarray, flags: np.ndarray) -> np.ndarray:
+        """`p_outlier`, from `outlier_mass` and the sources' `flags`."""
         x = _ln_odds(masses)
-        return _probability(x + self.offset + self.slope * (x - _PIVOT))
+        x += self.offset + self.slope * (x - _PIVOT)
+        x += self.outside * (flags & Flag.OUTSIDE_TRAINING.value > 0)
+        return _probability(x)
 
 
 def _ln_odds(masses: np.ndarray) -> np.ndarray:
-    masses = masses.clip(_LEAST, 1 - _LEAST)
+    masses = _UNFORESEEN + (1 - 2 * _UNFORESEEN) * masses.clip(0, 1)
     return np.log(masses / (1 - masses))
 
 

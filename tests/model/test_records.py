@@ -35,7 +35,7 @@ FORMAT = {
     "classes": ("labels members classifiers folds"),
     "labels": ("column star galaxy quasar"),
     "chain": ("priors estimators calibrations consensuses outliers"),
-    "outlier_calibration": ("offset slope"),
+    "outlier_calibration": ("offset slope outside"),
     "member_calibration": ("lines gaussian"),
     "consensus": ("fitted unfitted combiner cautious recalibration"),
     "consensus_calibration": ("scales coefficients floor fading"),
