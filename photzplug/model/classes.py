@@ -15,7 +15,9 @@ from photzplug.model.folds import UNSEEN, Folds
 from photzplug.plugin_host import calls
 
 CLASS_COLUMNS = {
-    f"p_{name}": OutputColumn(f"p_{name}", description=f"Probability of a {name}")
+    f"p_{name}": OutputColumn(
+        f"p_{name}", description=f"Probability of a {name}", ucd="stat.probability"
+    )
     for name in CLASSES
 }
 

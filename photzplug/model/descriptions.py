@@ -20,7 +20,6 @@ FLAG_MEANINGS = {
     Flag.OFF_GRID: "much probability lies off the redshift grid",
 }
 _Z = "src.redshift.phot"
-_FLAGS = "; ".join(f"{flag.value} {meaning}" for flag, meaning in FLAG_MEANINGS.items())
 _OWN = {
     "id": ("The source's id, or its row number from 0", "meta.id;meta.main"),
     "z1_median": ("Photometric redshift: median of the primary peak of P(z)", f"{_Z};meta.main"),
@@ -36,7 +35,10 @@ _OWN = {
     "z_l68": ("16th percentile of P(z)", f"{_Z};stat.percentile"),
     "z_u68": ("84th percentile of P(z)", f"{_Z};stat.percentile"),
     "n_members": ("How many members gave the source a P(z)", "meta.number"),
-    "flags": (f"The sum of: {_FLAGS}", "meta.code.qual"),
+    "flags": (
+        "Sum of the flags raised: see the table's parameters FLAG1, FLAG2, ...",
+        "meta.code.qual",
+    ),
     "z_spec": ("Spectroscopic redshift, if there is one", "src.redshift"),
     "z_best": ("z_spec where there is one, and else z1_median", "src.redshift"),
 }

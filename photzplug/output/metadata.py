@@ -53,6 +53,7 @@ def described_schema(schema: Any, described: Mapping[str, OutputColumn]) -> Any:
     return pa.schema(fields).with_metadata(
         {
             "photzplug_format_version": str(OUTPUT_FORMAT_VERSION),
+            **_FLAGS,
             "IVOA.VOTable-Parquet.version": "1.0",
             "IVOA.VOTable-Parquet.content": tostring(root, "utf-8", xml_declaration=True),
         }
