@@ -38,12 +38,13 @@ def nz(
     require_free(out, overwrite)
     found = infer_nz(folder, " and ".join(conditions) or None, edges, by=by, step=step, seed=seed)
     found.write(out, overwrite)
-    figures = ["sources", "with spectra", "outside training", "mean z"]
+    figures = ["sources", "with spectra", "outside training", "mean z", "95% limits"]
     rows = [
         [
             row["selection"],
             *(f"{row[name]:,}" for name in found.counts),
             f"{row['z_mean']:.4f} ± {row['z_mean_error']:.4f}",
+            f"{row['z_mean_l95']:.3f} to {row['z_mean_u95']:.3f}",
         ]
         for row in found.summary
     ]

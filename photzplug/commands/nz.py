@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -40,7 +40,7 @@ def infer_nz(
     Args:
         source: An output folder, or a `Result`. Give the whole catalogue, and select with `where`.
         where: A condition on its columns, such as "flags & 3 == 0 and galaxy". For a `Result` it
-            may also be a mask of the rows.
+            may also be a mask of the rows, but then the spectra do not check the P(z).
         bins: Increasing edges. A bin includes its lower edge and not its upper.
         by: The column, or expression, that is binned.
         step: The width of the cells, in ln(1 + z).
@@ -59,22 +59,21 @@ def infer_nz(
 
     catalogue, chosen = Census.empty(edges), [Census.empty(edges) for _ in labels]
     rng, left_out, likelihood = np.random.default_rng(seed), Counter[str](), False
-    for chunk, wanted in rows.chunks():
+    for chunk, wanted, blindly in rows.chunks():
         z_spec, keys = chunk.columns["z_spec"], rng.random(len(chunk))
         looks_stellar = chunk.columns["flags"] & Flag.STAR.value > 0
         stars = np.where(np.isnan(z_spec), looks_stellar, z_spec < LOWEST)
         usable = ~stars & (chunk.pdfs.present | (z_spec > 0))
         likelihood = chunk.pdfs.likelihood
-        catalogue.add(chunk, usable, keys)
+        chunk = Result(chunk.pdfs.density(), chunk.columns)
+        catalogue.add(chunk, usable, np.zeros(len(chunk), bool), keys)
         left_out["are stars"] += int((wanted & stars).sum())
         left_out["have no P(z)"] += int((wanted & ~stars & ~usable).sum())
-        masks = [wanted & usable]
-        if limits:
-            values = selection.numbers(by, chunk.columns)
-            masks = [masks[0] & (low <= values) & (values < high) for low, high in limits]
-            left_out["are in no bin"] += int((wanted & usable).sum() - np.sum(masks))
-        for census, mask in zip(chosen, masks, strict=True):
-            census.add(chunk, mask, keys)
+        masks = _binned(wanted & usable, by, limits, chunk.columns)
+        blind = _binned(blindly & usable, by, limits, selection.without_spectra(chunk.columns))
+        left_out["are in no bin"] += int((wanted & usable).sum() - np.sum(masks))
+        for census, mask, blind_mask in zip(chosen, masks, blind, strict=True):
+            census.add(chunk, mask, blind_mask, keys)
 
     for label, census in zip(labels, chosen, strict=True):
         if not len(census):
@@ -95,6 +94,15 @@ def infer_nz(
         notes=[f"Left out: {n:,} selected rows that {why}." for why, n in left_out.items() if n],
         settings={"where": where if isinstance(where, str) else None, "step": step, "seed": seed},
     )
+
+
+def _binned(
+    rows: np.ndarray, by: str, limits: list[tuple[float, float]], columns: Mapping[str, np.ndarray]
+) -> list[np.ndarray]:
+    if not limits:
+        return [rows]
+    values = selection.numbers(by, columns)
+    return [rows & (low <= values) & (values < high) for low, high in limits]
 
 
 def _limits(bins: Sequence[float] | None) -> list[tuple[float, float]]:

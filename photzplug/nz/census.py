@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from photzplug.data.grid import Grid
 from photzplug.model.flags import Flag
+from photzplug.model.outliers import outlier_mass
 from photzplug.model.result import Result
 
 SAMPLED_ROWS = 5000
 
 
-def cell_masses(grid: Grid, density: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """The integral, between each pair of `edges`, of rows that are linear between nodes."""
-    z, steps, edges = grid.z, np.diff(grid.z), edges.clip(*grid.z_range)
-    below = np.zeros(density.shape)
-    np.cumsum((density[..., 1:] + density[..., :-1]) * (steps / 2), axis=-1, out=below[..., 1:])
-    node = np.searchsorted(z[1:-1], edges)
-    past, left, right = edges - z[node], density[..., node], density[..., node + 1]
-    cdf = below[..., node] + past * (left + (right - left) * past / (2 * steps[node]))
-    return np.maximum(np.diff(cdf), 0)
+@lru_cache(maxsize=2)
+def cell_weights(grid: Grid, edges: tuple[float, ...]) -> np.ndarray:
+    """Takes densities that are linear between nodes to their integrals between the `edges`."""
+    steps = np.diff(grid.z)[:, None]
+    passed = ((np.array(edges) - grid.z[:-1, None]) / steps).clip(0, 1)
+    rising = steps * np.diff(passed**2) / 2
+    weights = np.zeros((len(grid), len(edges) - 1), np.float32)
+    weights[1:] += rising
+    weights[:-1] += np.maximum(steps * np.diff(passed) - rising, 0)
+    return weights
 
 
 class Sample:
@@ -31,65 +34,99 @@ class Sample:
         n_rows: How many were added.
         n_outside: How many of them lie outside the training data.
         stack: The sum of their probabilities in each cell of redshift.
+        outside_stack: The same for those outside the training data.
         histogram: The counts of their spectroscopic redshifts.
-        kept: For the sampled rows: `masses` in each cell, the `cell` of z_spec, the `width` of the
-            primary peak as a Gaussian's sigma in ln(1 + z), and whether each is `outside`.
     """
 
     def __init__(self, edges: np.ndarray) -> None:
         self.edges, self.n_rows, self.n_outside = edges, 0, 0
-        self.stack, self.histogram = np.zeros((2, len(edges) - 1))
-        self.kept: dict[str, np.ndarray] = {
-            "key": np.empty(0),
-            "masses": np.empty((0, len(edges) - 1), np.float32),
-            "cell": np.empty(0, int),
-            "width": np.empty(0),
-            "outside": np.empty(0, bool),
-        }
+        self.stack, self.outside_stack, self.histogram = np.zeros((3, len(edges) - 1))
+        self._most_key = 1.0
+        self._parts: list[dict[str, np.ndarray]] = [
+            {
+                "key": np.empty(0),
+                "masses": np.empty((0, len(edges) - 1), np.float32),
+                "cell": np.empty(0, int),
+                "width": np.empty(0),
+                "p_outlier": np.empty(0),
+                "outside": np.empty(0, bool),
+            }
+        ]
+
+    @property
+    def kept(self) -> dict[str, np.ndarray]:
+        """The sampled rows, in random order.
+
+        They have `masses` in each cell, the `cell` of z_spec, the `width` of the primary peak as a
+        Gaussian's sigma in ln(1 + z), `p_outlier`, and whether each is `outside`.
+        """
+        self._thin()
+        return self._parts[0]
 
     def add(self, chunk: Result, chosen: np.ndarray, keys: np.ndarray) -> None:
-        """Count the `chosen` rows of a `chunk`. `keys` are random, one for each of its rows."""
+        """Count the `chosen` rows of a `chunk` of densities. Each row has a key, from 0 to 1."""
         if not chosen.any():
             return
-        pdfs = chunk.pdfs
-        z_spec = np.asarray(chunk.columns["z_spec"])
+        columns, pdfs = chunk.columns, chunk.pdfs
+        z_spec, weights = np.asarray(columns["z_spec"]), cell_weights(pdfs.grid, tuple(self.edges))
+        outside = np.asarray(columns["flags"]) & Flag.OUTSIDE_TRAINING.value > 0
         self.n_rows += int(chosen.sum())
-        outside = np.asarray(chunk.columns["flags"]) & Flag.OUTSIDE_TRAINING.value > 0
         self.n_outside += int(outside[chosen].sum())
-        self.stack += cell_masses(pdfs.grid, pdfs[chosen].stack(), self.edges)
-        cells = np.searchsorted(self.edges[1:-1], z_spec, side="right")
-        self.histogram += np.bincount(cells[chosen & (z_spec > 0)], minlength=len(self.stack))
+        # Copying a few rows is quicker than reading them all, and copying most is slower.
+        summed = slice(None) if chosen.mean() > 0.3 else chosen
+        factors = np.array([chosen, chosen & outside], np.float32)
+        stacks = factors[:, summed] @ pdfs.values[summed] @ weights
+        self.stack += stacks[0]
+        self.outside_stack += stacks[1]
+        cells = np.searchsorted(self.edges[1:-1], z_spec[chosen & (z_spec > 0)], side="right")
+        self.histogram += np.bincount(cells, minlength=len(self.stack))
 
-        rows = np.flatnonzero(chosen & pdfs.present)
-        contenders = np.r_[self.kept["key"], keys[rows]]
-        if len(contenders) > SAMPLED_ROWS:
-            rows = rows[keys[rows] < np.partition(contenders, SAMPLED_ROWS)[SAMPLED_ROWS]]
-        low, high = (np.log1p(np.asarray(chunk.columns[k][rows])) for k in ("z1_min", "z1_max"))
-        masses = cell_masses(pdfs.grid, pdfs[rows].density().values, self.edges)
-        new = {"key": keys[rows], "masses": masses.astype(np.float32), "cell": cells[rows]}
+        rows = np.flatnonzero(chosen & pdfs.present & (keys < self._most_key))
+        low, high = (np.log1p(np.asarray(columns[k][rows])) for k in ("z1_min", "z1_max"))
+        new = {"key": keys[rows], "masses": pdfs.values[rows] @ weights, "outside": outside[rows]}
+        new["cell"] = np.searchsorted(self.edges[1:-1], z_spec[rows], side="right")
         new["width"] = (high - low) / 2.563  # a Gaussian holds 80% within this many sigma
-        new["outside"] = outside[rows]
-        order = np.argsort(np.r_[self.kept["key"], new["key"]])[:SAMPLED_ROWS]
-        self.kept = {name: np.concatenate([self.kept[name], new[name]])[order] for name in new}
+        new["p_outlier"] = (
+            np.asarray(columns["p_outlier"][rows])
+            if "p_outlier" in columns
+            else outlier_mass(pdfs[rows], np.asarray(columns["z1_median"][rows]))
+        )
+        self._parts += [new] if len(rows) else []
+        if sum(len(part["key"]) for part in self._parts) > 1.3 * SAMPLED_ROWS:
+            self._thin()
+
+    def _thin(self) -> None:
+        if len(parts := self._parts) > 1:
+            joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+            order = np.argsort(joined["key"])[:SAMPLED_ROWS]
+            self._parts = [{name: values[order] for name, values in joined.items()}]
+            if len(order) == SAMPLED_ROWS:
+                self._most_key = joined["key"][order[-1]]
 
 
 @dataclass
 class Census:
-    """A set of sources, split by whether they have a spectroscopic redshift."""
+    """A set of sources, split by whether they have a spectroscopic redshift.
+
+    The `checks` are the sources with one that would have been chosen without it. Only they show
+    how good the P(z) of the rest are: a cut on z_spec keeps the errors of one sign.
+    """
 
     photometric: Sample
     spectroscopic: Sample
+    checks: Sample
 
     @classmethod
     def empty(cls, edges: np.ndarray) -> Census:
         """No sources yet, in the cells of redshift between `edges`."""
-        return cls(Sample(edges), Sample(edges))
+        return cls(Sample(edges), Sample(edges), Sample(edges))
 
-    def add(self, chunk: Result, chosen: np.ndarray, keys: np.ndarray) -> None:
-        """As `Sample.add`. The `chosen` rows each have a P(z) or a spectrum."""
+    def add(self, chunk: Result, chosen: np.ndarray, blindly: np.ndarray, keys: np.ndarray) -> None:
+        """As `Sample.add`. The rows `chosen`, or chosen `blindly`, have a P(z) or a spectrum."""
         known = np.asarray(chunk.columns["z_spec"]) > 0
         self.photometric.add(chunk, chosen & ~known, keys)
         self.spectroscopic.add(chunk, chosen & known, keys)
+        self.checks.add(chunk, blindly & known, keys)
 
     def __len__(self) -> int:
         return self.photometric.n_rows + self.spectroscopic.n_rows

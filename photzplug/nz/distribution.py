@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from photzplug.errors import OutputError, import_extra
+from photzplug.nz import tables
 from photzplug.storage import staging
 from photzplug.storage.hdf5 import new_hdf5
 from photzplug.storage.names import PROVENANCE
@@ -19,7 +20,7 @@ from photzplug.storage.publishing import require_room
 if TYPE_CHECKING:
     from astropy.table import Table
 
-FILES = ("nz.ecsv", "bins.ecsv", "nz.hdf5", "nz_draws.hdf5", "nz.png", "nz.pdf", PROVENANCE)
+FILES = ("nz.fits", "bins.fits", "nz.hdf5", "nz_draws.hdf5", "nz.png", "nz.pdf", PROVENANCE)
 _LEVELS = {"l95": 0.025, "l68": 0.16, "u68": 0.84, "u95": 0.975}
 
 
@@ -57,8 +58,6 @@ class RedshiftDistribution:
     @property
     def table(self) -> Table:
         """A row for each bin and cell: `z_low`, `z_high`, `nz`, its band, and `stack`."""
-        from astropy.table import Table
-
         n_bins, n_cells = self.density.shape
         columns = {
             "bin": np.repeat(np.arange(n_bins), n_cells),
@@ -68,19 +67,20 @@ class RedshiftDistribution:
             **{f"nz_{name}": limit.ravel() for name, limit in self.band.items()},
             "stack": self.stack.ravel(),
         }
-        return Table(columns, meta={"bins": self.labels, "nz": "sources per unit redshift"})
+        return tables.described(columns)
 
     @property
     def summary(self) -> Table:
-        """A row for each bin: its counts, `z_mean` and `z_mean_error`, and `z_mean_of_stack`."""
-        from astropy.table import Table
-
-        return Table({
+        """A row for each bin: its counts, `z_mean` with its limits, and `z_mean_of_stack`."""
+        limits = np.quantile(self._mean(self.draws), list(_LEVELS.values()), axis=1)
+        limit = dict(zip(_LEVELS, limits, strict=True))
+        return tables.described({
             "bin": np.arange(len(self.labels)),
             "selection": self.labels,
             **self.counts,
             "z_mean": self._mean(self.density),
-            "z_mean_error": self._mean(self.draws).std(axis=1),
+            "z_mean_error": (limit["u68"] - limit["l68"]) / 2,
+            **{f"z_mean_{name}": values for name, values in limit.items()},
             "z_mean_of_stack": self._mean(self.stack),
         })  # fmt: skip
 
@@ -105,8 +105,8 @@ class RedshiftDistribution:
         which = {"bin": np.repeat(np.arange(n_bins), n_draws)}
         which["draw"] = np.tile(np.arange(n_draws), n_bins)
         with staging.staged_folder(folder, FILES, {}, overwrite) as stage:
-            self.table.write(stage.folder / "nz.ecsv")
-            self.summary.write(stage.folder / "bins.ecsv")
+            tables.write(self.table, stage.folder / "nz.fits", self.labels)
+            tables.write(self.summary, stage.folder / "bins.fits", self.labels)
             self._write_qp(stage.folder / "nz.hdf5", self.density, self._ancillary())
             self._write_qp(stage.folder / "nz_draws.hdf5", self.draws.reshape(-1, n_cells), which)
             figure = draw(self.labels, self.edges, self.density, self.stack, self.band)

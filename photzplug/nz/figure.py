@@ -12,7 +12,7 @@ from photzplug.report import drawing
 _INFERRED: drawing.Style = {"color": drawing.BLUE, "linewidth": 1.2}
 _STACK: drawing.Style = {"color": drawing.VERMILION, "linewidth": 0.8, "linestyle": "--"}
 _SHADES = {"95": "#D4E7F2", "68": "#99C7E0"}
-_SHOWN = 0.995  # of a bin's sources
+_SHOWN = 0.99  # of a bin's sources
 
 
 def draw(

@@ -10,45 +10,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import solve_triangular
-from scipy.ndimage import gaussian_filter1d
-from scipy.optimize import minimize
 
 from photzplug.nz.census import Census, Sample
+from photzplug.nz.systematics import Systematics, smooth_modes
+from photzplug.nz.tuning import N_DRAWS, NzTuning
 
-N_DRAWS = 400
-
-
-@dataclass(frozen=True)
-class NzTuning:
-    """The tuned numbers, chosen on the samples that benchmarks/nz.py names. Lengths are in ln(1+z).
-
-    Attributes:
-        length: The correlation length of the Gaussian processes on ln r.
-        amplitude: The standard deviation of ln r for a catalogue wholly outside the training data.
-        free_amplitude: That for likelihoods, whose flat prior says nothing of n(z).
-        selection_amplitude: That of the further factor which a selection's own spectra decide.
-        larger_amplitudes: Additions to it that the spectra may ask for, inside the training data.
-        smoothing: Outside the training data, the prior is taken to be the sum of P(z), smoothed.
-        effective_rows: That prior is only roughly right, so a catalogue counts as this many rows.
-        sharpening: Outside the training data P(z) are widened against an error that they share.
-            The band carries that error, so they are raised to this power.
-        shift_length: The correlation length of an error that moves all P(z) together.
-        unchecked_shift: Its size, in widths of a P(z), where no spectra check it.
-        outside_shift: Its size outside the training data.
-    """
-
-    length: float = 0.3
-    amplitude: float = 0.5
-    free_amplitude: float = 3.0
-    selection_amplitude: float = 0.2
-    larger_amplitudes: tuple[float, ...] = (0.5, 2.0)
-    smoothing: float = 0.12
-    effective_rows: float = 30.0
-    sharpening: float = 1.2
-    shift_length: float = 0.1
-    unchecked_shift: float = 0.3
-    outside_shift: float = 0.03
+_SCATTERED_ROWS = 1500
 
 
 @dataclass(frozen=True)
@@ -74,59 +41,75 @@ class Inference:
         self, catalogue: Census, likelihood: bool, seed: int, tuning: NzTuning | None = None
     ) -> None:
         self.tuning, self.rng = tuning or NzTuning(), np.random.default_rng(seed)
-        self.edges = np.log1p(catalogue.photometric.edges)
-        self.centres = (self.edges[1:] + self.edges[:-1]) / 2
-        self.modes = _modes(self.centres, self.tuning.length)
+        edges, sample = np.log1p(catalogue.photometric.edges), catalogue.photometric
+        self.centres = (edges[1:] + edges[:-1]) / 2
+        self.modes = smooth_modes(self.centres, self.tuning.length)
         # A trained model flags a few rows of any catalogue, so these P(z) came from elsewhere.
-        self.untrained = likelihood or not (
-            catalogue.photometric.n_outside or catalogue.spectroscopic.n_rows
-        )
-        waves = _modes(self.edges, self.tuning.shift_length)
-        self.shifts = self.rng.standard_normal((N_DRAWS, waves.shape[1])) @ waves.T
-        self.clumping = _clumping(catalogue.spectroscopic)
-        self.correction = self._catalogue_correction(catalogue, likelihood)
+        self.untrained = likelihood or not (sample.n_outside or catalogue.spectroscopic.n_rows)
+        self.outside_share = self._outside_share(sample)
+        self.systematics = Systematics(edges, self.rng, self.tuning)
+        self.clumping = self._clumping(catalogue.spectroscopic)
+        self.power, self.ratio = self._extrapolation(catalogue)
+        if likelihood:
+            masses = sample.kept["masses"].astype(np.float64)
+            flat = np.diff(sample.edges) * (sample.stack > 0)
+            self.correction = self._fit(masses, flat[None], len(masses), self.tuning.free_amplitude)
+        else:
+            self.correction = self._fit(np.empty(0), np.empty(0), 0, self.tuning.amplitude)
 
     def counts(self, chosen: Census) -> tuple[np.ndarray, np.ndarray]:
         """The expected number of the `chosen` sources in each cell, and draws of that number."""
         sample, known = chosen.photometric, chosen.spectroscopic.histogram
         if not sample.n_rows:
             return known, np.tile(known, (N_DRAWS, 1))
-        own = self._selection_correction(chosen)
-        masses = sample.kept["masses"].astype(np.float64)
-        best, ln_r = self.correction.best + own.best, self.correction.draws + own.draws
+        own, share = self._selection_correction(chosen), self._outside_share(sample)
+        exposure = share + (1 - share) * self.tuning.near_edge * self.outside_share
+        best = self.correction.best + own.best
+        ln_r = np.sqrt(exposure) * self.correction.draws + own.draws
+        masses, outside = sample.kept["masses"].astype(np.float64), sample.kept["outside"]
         # The sampled rows say by what factor the correction changes the sum over all rows.
         scale = _ratio(sample.stack, masses.sum(axis=0))
-        masses[sample.kept["outside"]] **= self.tuning.sharpening
+        masses[outside] = masses[outside] ** self.power * self.ratio
         expected = _total(scale * _reweighted_sum(masses, best), sample.n_rows)
-        scatter = self._scatter(masses * np.exp(best), sample.n_rows)
+        scatter = self._scatter(masses[:_SCATTERED_ROWS] * np.exp(best), sample.n_rows)
         scatter *= self.rng.lognormal(0, self.clumping, scatter.shape)
         draws = _total(scale * _reweighted_sum(masses, ln_r) * scatter, sample.n_rows)
-        return known + expected, known + self._shifted(draws, chosen)
+        doubt = np.mean(sample.kept["p_outlier"] * (outside | self.untrained))
+        return known + expected, known + self.systematics.spoil(draws, chosen, exposure, doubt)
 
     def _outside_share(self, sample: Sample) -> float:
         return 1.0 if self.untrained else sample.n_outside / max(sample.n_rows, 1)
 
-    def _catalogue_correction(self, catalogue: Census, likelihood: bool) -> Correction:
-        """The marginal likelihood of each source is the integral of P r over that of pi r."""
-        tuning, sample, spectra = self.tuning, catalogue.photometric, catalogue.spectroscopic
-        masses = sample.kept["masses"].astype(np.float64)
-        if not len(masses):
-            return Correction(np.zeros(len(self.centres)), np.zeros((N_DRAWS, len(self.centres))))
-        if likelihood:
-            flat = np.diff(sample.edges) * (sample.stack > 0)
-            return self._fit(masses, flat[None], len(masses), tuning.free_amplitude)
-        smooth = gaussian_filter1d(sample.stack, tuning.smoothing / np.diff(self.edges).mean())
-        outside = self._outside_share(sample)
-        prior = _total(smooth, outside) + _total(spectra.stack, 1 - outside)
-        n_rows = min(tuning.effective_rows, sample.n_rows)
-        return self._fit(masses, prior[None], n_rows, tuning.amplitude * np.sqrt(outside))
+    def _extrapolation(self, catalogue: Census) -> tuple[float, np.ndarray]:
+        """The power of a P(z) outside the training data, and its r.
+
+        Its prior lies between the training data's n(z) and the right one. The further the two are
+        apart, by their total variation distance D, the less the model can have followed. So r is
+        their ratio to the power D^2, and sources that are merely fainter are hardly changed.
+        """
+        tuning, sample = self.tuning, catalogue.photometric
+        n_inside = len(catalogue) - sample.n_outside
+        if not (sample.n_outside and n_inside):
+            return 1.0, np.ones(len(self.centres))
+        inside = sample.stack - sample.outside_stack + catalogue.spectroscopic.stack
+        shares = _total(np.array([sample.outside_stack, inside.clip(0)]), 1)
+        strength = (np.abs(shares[0] - shares[1]).sum() / 2) ** 2
+        kernel = np.exp(-0.5 * ((self.centres[:, None] - self.centres) / tuning.smoothing) ** 2)
+        smooth = shares @ _total(kernel, 1).T + tuning.least_density * np.gradient(self.centres)
+        return 1 + tuning.sharpening * strength, (smooth[0] / smooth[1]) ** strength
+
+    def _clumping(self, spectra: Sample) -> float:
+        """The scatter in ln n from cell to cell that spectra show, beyond P(z) and Poisson's."""
+        counts, expected, weight = spectra.histogram, spectra.stack, self.tuning.clumping_weight
+        excess = (np.square(counts - expected) - counts).sum() + weight * self.tuning.clumping
+        return float(np.sqrt(np.log1p(np.clip(excess / (expected @ expected + weight), 0, 1))))
 
     def _selection_correction(self, chosen: Census) -> Correction:
         """What the chosen spectra say of their held-out P(z): each has the likelihood P r / Z.
 
         This finds what a cut on something other than the photometry does to the prior.
         """
-        tuning, spectra = self.tuning, chosen.spectroscopic
+        tuning, spectra = self.tuning, chosen.checks
         masses, cells = spectra.kept["masses"].astype(np.float64), spectra.kept["cell"]
         truths = np.eye(len(self.centres))[cells]
         inside = 1 - self._outside_share(chosen.photometric)
@@ -135,7 +118,7 @@ class Inference:
         return max(fits, key=lambda fit: fit.evidence)
 
     def _fit(
-        self, above: np.ndarray, below: np.ndarray, n_rows: float, amplitude: float
+        self, above: np.ndarray, below: np.ndarray, n_rows: int, amplitude: float
     ) -> Correction:
         """Laplace's approximation to ln L = n_rows [mean ln(above @ r) - mean ln(below @ r)]."""
         basis = amplitude * self.modes
@@ -151,51 +134,28 @@ class Inference:
 
         least = 0.0
         if n_rows:
+            from scipy.optimize import minimize
+
             found = minimize(cost, best, jac=True, method="L-BFGS-B")
             best, least = found.x, found.fun
             r = np.exp(basis @ best)
             information = _covariance(below * r, basis) - _covariance(above * r, basis)
-            # A rough interim prior can make some directions negative. They keep the prior's width.
+            # A direction in which it is negative keeps the prior's width.
             values, vectors = np.linalg.eigh(information)
             precision += n_rows * (vectors * np.maximum(values, 0)) @ vectors.T
         noise = self.rng.standard_normal((len(best), N_DRAWS))
-        steps = solve_triangular(np.linalg.cholesky(precision).T, noise)
+        steps = np.linalg.solve(np.linalg.cholesky(precision).T, noise)
         evidence = -least - np.linalg.slogdet(precision)[1] / 2
         return Correction(basis @ best, (basis @ (best[:, None] + steps)).T, evidence)
 
     def _scatter(self, masses: np.ndarray, n_rows: int) -> np.ndarray:
         """The factor by which the count in a cell differs from its mean, if redshifts are drawn."""
         masses = _total(masses, 1)
-        counts = np.zeros((N_DRAWS, masses.shape[1]))
-        for cumulative in masses.cumsum(axis=1):
-            counts[np.arange(N_DRAWS), cumulative[:-1].searchsorted(self.rng.random(N_DRAWS))] += 1
+        n_cells = masses.shape[1]
+        cells = [row[:-1].searchsorted(self.rng.random(N_DRAWS)) for row in masses.cumsum(axis=1)]
+        places = np.ravel(cells + n_cells * np.arange(N_DRAWS))
+        counts = np.bincount(places, minlength=N_DRAWS * n_cells).reshape(N_DRAWS, n_cells)
         return 1 + (_ratio(counts, masses.sum(axis=0)) - 1) * np.sqrt(len(masses) / n_rows)
-
-    def _shifted(self, draws: np.ndarray, chosen: Census) -> np.ndarray:
-        """Move each draw by a smooth error in redshift, which no number of sources averages out."""
-        tuning, sample = self.tuning, chosen.photometric
-        checked = 1 / (tuning.unchecked_shift**-2 + len(chosen.spectroscopic.kept["cell"]))
-        width = np.median(sample.kept["width"])
-        size = np.sqrt(checked * width**2 + tuning.outside_shift**2 * self._outside_share(sample))
-        origins = np.sort(self.edges - size * self.shifts, axis=1)
-        origins[:, 0], origins[:, -1] = -np.inf, np.inf
-        below = np.pad(draws.cumsum(axis=1), ((0, 0), (1, 0)))
-        moved = [np.interp(at, self.edges, cdf) for at, cdf in zip(origins, below, strict=True)]
-        return np.maximum(np.diff(moved), 0)
-
-
-def _clumping(spectra: Sample) -> float:
-    """The scatter in ln n from cell to cell that spectra show, beyond their P(z) and Poisson's."""
-    counts, expected = spectra.histogram, spectra.stack
-    excess = (np.square(counts - expected) - counts).sum() / max(expected @ expected, 1)
-    return float(np.sqrt(np.log1p(np.clip(excess, 0, 1))))
-
-
-def _modes(x: np.ndarray, length: float) -> np.ndarray:
-    """Columns whose sum, with unit Gaussian weights, is a smooth process of unit variance."""
-    knots = np.arange(x[0] - 2 * length, x[-1] + 2.5 * length, length / 2)
-    bumps = np.exp(-(((x[:, None] - knots) / length) ** 2))
-    return bumps / np.linalg.norm(bumps, axis=1, keepdims=True)
 
 
 def _reweighted_sum(masses: np.ndarray, ln_r: np.ndarray) -> np.ndarray:

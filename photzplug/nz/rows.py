@@ -70,17 +70,21 @@ class Rows:
             highest = max([highest, *ends, *(grid.z[-1] for grid in grids)])
         return highest
 
-    def chunks(self) -> Iterator[tuple[Result, np.ndarray]]:
-        """Some rows at a time, and which of them are selected."""
+    def chunks(self) -> Iterator[tuple[Result, np.ndarray, np.ndarray]]:
+        """Some rows at a time, which are selected, and which would be if none had a spectrum."""
         for part in self.parts:
             for number, chunk in enumerate(
                 _split(part) if isinstance(part, Result) else _read(part)
             ):
                 chunk.columns["z_spec"] = unmasked(chunk.columns["z_spec"])
                 if isinstance(self.where, np.ndarray):
-                    yield chunk, self.where[number * _CHUNK_ROWS :][: len(chunk)]
+                    # Nothing says whether z_spec went into a mask.
+                    wanted = self.where[number * _CHUNK_ROWS :][: len(chunk)]
+                    yield chunk, wanted, np.zeros(len(chunk), bool)
                 else:
-                    yield chunk, selection.select(self.where or "True", chunk.columns)
+                    views = chunk.columns, selection.without_spectra(chunk.columns)
+                    wanted, blindly = (selection.select(self.where or "True", v) for v in views)
+                    yield chunk, wanted, blindly
 
 
 def _split(result: Result) -> Iterator[Result]:

@@ -66,6 +66,17 @@ def select(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
     return values
 
 
+def without_spectra(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The columns as if no source had a spectrum.
+
+    Masses and luminosities, which are known by their intervals, are derived at z_spec: so they go.
+    """
+    empty = np.full(len(columns["z_spec"]), np.nan)
+    derived = [name for name in columns if f"{name}_l68" in columns and name != "z"]
+    blanks = {name + end: empty for name in derived for end in ("", "_l68", "_u68")}
+    return {**columns, **blanks, "z_spec": empty, "z_best": columns["z1_median"]}
+
+
 def _value(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
     def number(part: ast.expr) -> np.ndarray:
         values = _value(part, columns)

@@ -30,7 +30,7 @@ def blocks(page):
     ("page", "product"),
     [
         ("merging.md", "calibrated/metrics.json"),
-        ("nz.md", "nz/nz.ecsv"),
+        ("nz.md", "nz/nz.fits"),
         ("formats.md", "named/pz.hdf5"),
         ("tutorial.md", "tutorial/sed/report.html"),
     ],

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from astropy.io import fits
+from astropy.io.votable.ucd import check_ucd
 from astropy.table import Table
 from hypothesis import given
 from hypothesis import strategies as st
@@ -40,7 +42,7 @@ def spread(found, density):
 def test_cells_hold_the_integral_of_the_density(values, step):
     grid, edges = Grid(0.3 + np.arange(len(values)) ** 1.2), np.arange(0, 12, step)
     pdfs = PDFs.from_density(grid, np.tile(np.add(values, 0.1), (len(edges) - 1, 1)))
-    masses = census.cell_masses(grid, pdfs.values[0], edges)
+    masses = pdfs.values[0] @ census.cell_weights(grid, tuple(edges))
     assert masses == pytest.approx(pdfs.probability(edges[:-1], edges[1:]), abs=1e-5)
 
 
@@ -80,6 +82,18 @@ def test_spectra_reveal_a_selection_that_the_photometry_knows_nothing_of():
     assert abs(row["z_mean"] - z[loud].mean()) < 0.3 * abs(row["z_mean_of_stack"] - z[loud].mean())
 
 
+@pytest.mark.parametrize("where", ["z_best > 1.3", "log_mass > 10.3", "not z_spec < 1.3", "mask"])
+def test_a_cut_that_uses_the_spectra_does_not_move_the_other_sources(where):
+    z = np.random.default_rng(11).normal(1.2, 0.3, 2000)
+    result = observe(z, 0.3, prior=gaussian(1.2, 0.3))
+    columns = result.columns
+    columns["z_spec"][::2] = columns["z_best"][::2] = z[::2]
+    columns["log_mass"] = columns["log_mass_l68"] = columns["log_mass_u68"] = 9 + columns["z_best"]
+    chosen = ~(columns["z_spec" if "z_spec" in where else "z_best"] < 1.3)
+    row = photzplug.infer_nz(result, chosen if where == "mask" else where).summary[0]
+    assert row["z_mean"] == pytest.approx(z[chosen].mean(), abs=0.015)
+
+
 def test_the_band_widens_outside_the_training_data():
     z = np.random.default_rng(4).normal(1.2, 0.3, 1000)
     result = observe(z, 0.05, prior=gaussian(1.2, 0.3))
@@ -87,6 +101,53 @@ def test_the_band_widens_outside_the_training_data():
     inside = photzplug.infer_nz(result).summary["z_mean_error"][0]
     result.columns["flags"][300:] |= Flag.OUTSIDE_TRAINING.value
     assert photzplug.infer_nz(result).summary["z_mean_error"][0] > 3 * inside
+
+
+def with_faint_sources(z_faint, z_seen, sigma):
+    """1,500 spectra around z = 0.8, and sources outside them that look as if at `z_seen`."""
+    z = np.r_[np.random.default_rng(6).normal(0.8, 0.25, 1500).clip(0.05), z_seen]
+    result = observe(z, sigma, prior=gaussian(0.8, 0.25) + 1e-4)
+    result.columns["z_spec"][:1500] = z[:1500]
+    result.columns["flags"][1500:] |= Flag.OUTSIDE_TRAINING.value
+    found = photzplug.infer_nz(result, "isnan(z_spec)")
+    return found, np.histogram(z_faint, found.edges)[0] / np.diff(found.edges)
+
+
+def test_the_spectras_prior_is_weakened_only_for_sources_that_lie_elsewhere():
+    alike = np.random.default_rng(7).normal(0.8, 0.25, 1500)
+    row = with_faint_sources(alike, alike, 0.2)[0].summary[0]
+    assert row["z_mean"] == pytest.approx(row["z_mean_of_stack"], abs=0.005)
+    row = with_faint_sources(alike + 0.6, alike + 0.6, 0.2)[0].summary[0]
+    assert row["z_mean_of_stack"] + 0.01 < row["z_mean"] < 1.4
+
+
+def test_the_band_holds_a_tail_that_sharp_pz_outside_the_training_data_rule_out():
+    rng = np.random.default_rng(8)
+    seen = rng.normal(0.9, 0.02, 4000)
+    z = seen + rng.exponential(0.08, len(seen)) * (rng.random(len(seen)) < 0.5)
+    found, true = with_faint_sources(z, seen, 0.03)
+    assert (true <= found.band["u95"][0])[true > 0.01 * true.max()].mean() > 0.85
+
+
+def test_doubtful_sources_widen_the_limits_of_the_mean_most_toward_high_redshift():
+    result = observe(np.random.default_rng(9).normal(0.5, 0.1, 500), 0.05, prior=1)
+
+    def limits(chance):
+        result.columns["p_outlier"] = np.full(500, chance)
+        row = photzplug.infer_nz(result).summary[0]
+        return row["z_mean_l95"] - row["z_mean"], row["z_mean_u95"] - row["z_mean"]
+
+    sure, doubtful = limits(0.003), limits(0.3)
+    assert doubtful[1] > 2 * sure[1] and doubtful[1] > -1.5 * doubtful[0]
+
+
+def test_sources_inside_the_training_data_share_the_doubt_of_a_catalogue_that_is_not():
+    z = np.random.default_rng(10).normal(1.2, 0.3, 3000)
+    result = observe(z, 0.05, prior=gaussian(1.2, 0.3))
+    result.columns["z_spec"][:1000] = z[:1000]
+    fair = photzplug.infer_nz(result, "id < 2000").summary["z_mean_error"][0]
+    result.columns["flags"][2000:] |= Flag.OUTSIDE_TRAINING.value
+    assert photzplug.infer_nz(result, "id < 2000").summary["z_mean_error"][0] > 3 * fair
 
 
 def test_spectra_count_exactly_and_stars_not_at_all():
@@ -114,10 +175,18 @@ def test_the_command_writes_tables_a_figure_and_qp_files(cli, tmp_path):
     out = tmp_path / "nz"
     command = ["nz", RELEASED / "output", "--bins", "0,0.8,inf", "--where", "id > 0", "-o", out]
     assert "0.8 ≤ z1_median < inf" in cli(*command).out
-    table, bins = Table.read(out / "nz.ecsv"), Table.read(out / "bins.ecsv")
+    table, bins = Table.read(out / "nz.fits"), Table.read(out / "bins.fits")
     totals = np.bincount(table["bin"], table["nz"] * (table["z_high"] - table["z_low"]))
     assert totals == pytest.approx(bins["n_sources"])
     assert np.ravel(qp.read(str(out / "nz.hdf5")).mean()) == pytest.approx(bins["z_mean"], abs=0.01)
+    assert (bins["z_mean_l95"] < bins["z_mean"]).all() and (
+        bins["z_mean"] < bins["z_mean_u95"]
+    ).all()
+    for name in ("nz.fits", "bins.fits"):
+        header = fits.getheader(out / name, 1)
+        assert header["BIN1"] == "0.8 <= z1_median < inf"
+        for place in range(1, header["TFIELDS"] + 1):
+            assert header[f"TCOMM{place}"] and check_ucd(header[f"TUCD{place}"], True)
     assert qp.read(str(out / "nz_draws.hdf5")).npdf == 800
     assert photzplug.infer_nz(RELEASED / "compact").to_qp().npdf == 1
     assert (out / "nz.png").read_bytes().startswith(b"\x89PNG")
