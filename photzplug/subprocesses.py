@@ -17,7 +17,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
-from importlib import import_module
+from pkgutil import resolve_name
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -48,17 +48,17 @@ class Subprocesses(ExitStack):
 
     Args:
         count: How many. With none, the calling thread does all the work.
-        modules: What they import while they wait for work.
+        warm_up: A function that they call while they wait for work, as "module:name".
     """
 
-    def __init__(self, count: int = 0, modules: Sequence[str] = ()) -> None:
+    def __init__(self, count: int = 0, warm_up: str = "") -> None:
         super().__init__()
         self._waiting = SimpleQueue[_Task | None]()
         self._threads: list[threading.Thread] = []
         self.callback(self._join)
         with suppress(OSError):  # No more processes are allowed.
             for _ in range(count if sys.executable else 0):
-                self._start(modules)
+                self._start(warm_up)
 
     def submit(
         self, work: Callable[[S, T], R], shared: S, items: Sequence[T]
@@ -83,14 +83,14 @@ class Subprocesses(ExitStack):
             task.run()  # If it fails here too, the caller gets the error itself.
         return task.results[0]
 
-    def _start(self, modules: Sequence[str]) -> None:
+    def _start(self, warm_up: str) -> None:
         ours, theirs = socket.socketpair()
         self.enter_context(ours)
         with theirs:
             for end in (ours, theirs):
                 end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BUFFER_BYTES)
             process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, ",".join(modules), *map(str, sys.path)],
+                [sys.executable, "-P", "-c", _START, warm_up, *map(str, sys.path)],
                 stdin=theirs.fileno(),
                 env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
                 stdout=subprocess.DEVNULL,
@@ -122,11 +122,11 @@ class Subprocesses(ExitStack):
             thread.join()
 
 
-def serve(modules: str) -> None:
+def serve(warm_up: str) -> None:
     """The other process's loop. It ends with an error when its parent is gone."""
     gc.disable()  # Imports make many objects and no garbage.
-    for name in filter(None, modules.split(",")):
-        import_module(name)
+    if warm_up:
+        resolve_name(warm_up)()
     gc.freeze()
     gc.enable()
     line, answer, shared = socket.socket(fileno=0), None, None

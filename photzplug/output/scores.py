@@ -10,7 +10,6 @@ from photzplug.storage.staging import write_json
 from photzplug.subprocesses import Subprocesses
 
 _MOST_PROCESSES = 3  # Each takes memory, and more would have only a few figures apiece.
-_DRAWING = "photzplug.report", "matplotlib.backends.backend_svg", "matplotlib.backends.backend_pdf"
 
 
 def score_names(report: bool) -> list[str]:
@@ -23,4 +22,5 @@ def write_scores(validation: Validation, folder: Path) -> None:
 
 def report_processes(report: bool, workers: int | None) -> Subprocesses:
     """Those that will help to draw a `report`. Start them early, so that they are ready for it."""
-    return Subprocesses(min(count_of(workers) - 1, _MOST_PROCESSES) if report else 0, _DRAWING)
+    count = min(count_of(workers) - 1, _MOST_PROCESSES) if report else 0
+    return Subprocesses(count, "photzplug.report.exhibits:warm_up")

@@ -76,6 +76,13 @@ class Exhibits:
         return shown | {"image": base64.b64encode(made.svg).decode(), "width": width}
 
 
+def warm_up() -> None:
+    """Load what the first figure would: the backends, the fonts and the parser of mathematics."""
+    figure, _ = drawing.sheet(1, 1, drawing.Z_SPEC, drawing.SCATTER)
+    for file_format in ("svg", "pdf"):
+        drawing.save(figure, io.BytesIO(), file_format)
+
+
 def _changed_settings() -> dict[Any, Any]:
     """Those of Matplotlib that the user's program has set. Reading the backend would load one."""
     now, at_first = matplotlib.rcParams, matplotlib.rcParamsOrig

@@ -15,6 +15,7 @@ from photzplug.astro.cosmology import distance_table, radio_luminosity
 from photzplug.metrics import figures as metrics
 from photzplug.metrics.points import PointEstimates
 from photzplug.metrics.validation import Scores, Validation
+from photzplug.output.scores import report_processes
 from photzplug.report import (
     cuts,
     plot_sources,
@@ -221,7 +222,7 @@ def test_a_plot_that_cannot_be_made_is_refused(awkward, tmp_path):
 def test_another_process_draws_the_same_figure_in_the_users_style(awkward, tmp_path):
     (entry,) = [entry for entry in ENTRIES if entry.stem == "pit"]
     style = {"axes.facecolor": "#123456", "svg.hashsalt": "fixed"}
-    with matplotlib.rc_context(style), Subprocesses(1) as others:
+    with matplotlib.rc_context(style), report_processes(True, 2) as others:
         here, there = Exhibits(Subprocesses()), Exhibits(others)
         for exhibits in (here, there):
             exhibits.start([entry], ReportData(awkward))
