@@ -7,14 +7,18 @@ from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memset
 
 from rows cimport (
-    row_add_gaussian, row_copy_scaled, row_exp_from_peak, row_log, row_max, row_min, row_multiply,
-    row_normalise, row_normalise_to, row_resample, row_weigh, scratch_rows,
+    RUN, empty_rows, row_add_gaussian, row_copy_scaled, row_exp_from_peak, row_log, row_max,
+    row_min, row_multiply, row_normalise, row_normalise_to, row_resample, row_weigh, scratch_rows,
 )
 
 # Tempered rows peak at 2^LIFT, so that their tails stay normal floats until they are normalised.
 cdef enum:
     LIFT = 60
     BUCKETS_PER_NODE = 4
+
+
+def empty(Py_ssize_t n_rows, Py_ssize_t n):
+    return empty_rows(n_rows, n)
 
 
 def adopt(
@@ -78,7 +82,7 @@ def carry(
     cdef const float[:, ::1] factors = None
     if resampled:
         first, starts, factors = matrix
-    cdef float[:, ::1] scratch = scratch_rows(2, max(n, n_own))
+    cdef float[:, ::1] scratch = scratch_rows(2, max(n, n_own + 1))  # see `row_resample`
     cdef uint8_t[::1] present = np.zeros(out.shape[0], np.uint8)
     cdef float* own = &scratch[0, 0]
     cdef float* moved = &scratch[1, 0] if resampled else own
@@ -115,7 +119,7 @@ cdef class Axis:
 
     def __init__(self, nodes):
         self.n = len(nodes)
-        self.padded = scratch_rows(1, self.n)
+        self.padded = scratch_rows(1, self.n + RUN)
         np.asarray(self.padded)[0, : self.n] = nodes
         self.x = &self.padded[0, 0]
         edges = np.linspace(self.x[0], self.x[self.n - 1], BUCKETS_PER_NODE * self.n + 1)
@@ -143,7 +147,7 @@ def mixture(
     Returns who is present.
     """
     cdef Py_ssize_t row, part, first, last, nearest, n = axis.n
-    cdef float[:, ::1] scratch = scratch_rows(1, n)
+    cdef float[:, ::1] scratch = scratch_rows(1, n + RUN)
     cdef uint8_t[::1] present = np.empty(out.shape[0], np.uint8)
     cdef float* p = &scratch[0, 0]
     cdef const float* x = axis.x

@@ -7,8 +7,8 @@ from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
 from rows cimport (
-    row_copy_scaled, row_dot, row_exp_from_peak, row_max, row_multiply, row_normalise_to,
-    row_scale, scratch_rows,
+    empty_rows, row_copy_scaled, row_dot, row_exp_from_peak, row_max, row_multiply,
+    row_normalise_to, row_scale, scratch_rows,
 )
 from tables cimport addresses_of
 
@@ -62,7 +62,7 @@ cdef class Terms:
         """
         cdef Py_ssize_t row, term, n = self.n_nodes, first, last
         first, last = span or (0, n)
-        cdef float[:, ::1] out = np.empty((self.n_rows, n), np.float32)
+        cdef float[:, ::1] out = empty_rows(self.n_rows, n)
         cdef float[:, ::1] scratch = scratch_rows(self.n_terms + 2, n)
         cdef float* base = &scratch[0, 0]
         cdef float* inner = &scratch[1, 0]

@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, uint64_t
 from libc.math cimport sqrt
 from libc.string cimport memcpy
 
-from rows cimport row_add, row_dot, row_multiply
+from rows cimport empty_rows, row_add, row_dot, row_multiply
 
 
 cdef extern from "mixture.h" nogil:
@@ -110,10 +110,11 @@ cdef class Network:
             self.layers[i] = Layer(source, n_in, target, n_out, self.size)
             self.shapes.append((n_out, n_in))
             self.size += n_out * n_in
-        self.values = np.ones((out + (3 + rank) * n_bases, batch), np.float32)
-        self.slopes = np.empty((self.first_feature, batch), np.float32)
-        self.errors = np.empty((self.first_feature, batch), np.float32)
-        self.share = np.empty((n_bases, batch), np.float32)
+        self.values = empty_rows(out + (3 + rank) * n_bases, batch)
+        self.values[:, :] = 1
+        self.slopes = empty_rows(self.first_feature, batch)
+        self.errors = empty_rows(self.first_feature, batch)
+        self.share = empty_rows(n_bases, batch)
         self.y = np.empty(batch, np.float32)
 
     cdef check(self, Py_ssize_t n_parameters, Py_ssize_t n_features):
@@ -211,7 +212,7 @@ cdef class Network:
         self.check(members.shape[1], x.shape[1])
         cdef int k = self.n_bases, member, i, j, count
         cdef float[:, :, ::1] parts = np.empty((3, x.shape[0], k), np.float32)
-        cdef float[:, :, ::1] kept = np.zeros((4, k, self.batch), np.float32)
+        cdef float[:, :, ::1] kept = empty_rows(4 * k, self.batch).reshape(4, k, self.batch)
         cdef Py_ssize_t start = 0
         cdef float* out
         with nogil:

@@ -1,8 +1,17 @@
 """Wiener filtering of rows with noisy or missing cells."""
 
-import numpy as np
+from libc.math cimport INFINITY, isfinite
 
-from libc.math cimport isfinite, sqrt
+from rows cimport scratch_rows
+
+
+cdef extern from "mixture_denoise.h" nogil:
+    enum:
+        SIDE_BY_SIDE
+        BAND_GROUP
+    ctypedef double Cell[SIDE_BY_SIDE]
+    void filter_sources(
+        Cell* x, const Cell* variance, const double* covariance, Cell* factor, Py_ssize_t d)
 
 
 def denoise(double[:, ::1] x, const double[:, ::1] variance, const double[:, ::1] covariance):
@@ -10,37 +19,21 @@ def denoise(double[:, ::1] x, const double[:, ::1] variance, const double[:, ::1
 
     Cells whose variance is not finite are unknown, and are filled from the others.
     """
-    cdef Py_ssize_t row, a, b, c, n, d = x.shape[1]
-    cdef double[:, ::1] factor = np.empty((d, d))
-    cdef double[::1] solution = np.empty(d)
-    cdef Py_ssize_t[::1] known = np.empty(d, np.intp)
-    cdef double total
+    cdef Py_ssize_t start = 0, i, band, count, d = x.shape[1]
+    cdef float[:, ::1] room = scratch_rows((d + BAND_GROUP + 3) * d, 2 * SIDE_BY_SIDE)
+    cdef Cell* values = <Cell*> &room[0, 0]
+    cdef Cell* noise = values + d
+    cdef bint known
     with nogil:
-        for row in range(x.shape[0]):
-            n = 0
-            for a in range(d):
-                if isfinite(variance[row, a]):
-                    known[n] = a
-                    n += 1
-            # Cholesky's factor, with reciprocals on its diagonal, and the forward substitution.
-            for a in range(n):
-                for b in range(a + 1):
-                    total = covariance[known[a], known[b]]
-                    for c in range(b):
-                        total -= factor[a, c] * factor[b, c]
-                    if b < a:
-                        factor[a, b] = total * factor[b, b]
-                factor[a, a] = 1 / sqrt(total + variance[row, known[a]])
-                total = x[row, known[a]]
-                for c in range(a):
-                    total -= factor[a, c] * solution[c]
-                solution[a] = total * factor[a, a]
-            for a in range(n - 1, -1, -1):
-                solution[a] *= factor[a, a]
-                for c in range(a):
-                    solution[c] -= factor[a, c] * solution[a]
-            for a in range(d):
-                total = 0
-                for b in range(n):
-                    total += covariance[a, known[b]] * solution[b]
-                x[row, a] = total
+        while start < x.shape[0]:
+            count = min(SIDE_BY_SIDE, x.shape[0] - start)
+            for i in range(SIDE_BY_SIDE):
+                for band in range(d):
+                    known = i < count and isfinite(variance[start + i, band])
+                    values[band][i] = x[start + i, band] if known else 0
+                    noise[band][i] = variance[start + i, band] if known else INFINITY
+            filter_sources(values, noise, &covariance[0, 0], noise + d, d)
+            for i in range(count):
+                for band in range(d):
+                    x[start + i, band] = values[band][i]
+            start += count

@@ -9,28 +9,38 @@
 
 INLINE float plus(float a, float b) { return a + b; }
 
-/* Sets `result` to TERM, an expression in i, folded by `with` over 0 <= i < n. It keeps four
-   vectors of partial results: with one, each step would wait for the step before. */
+#define RUN 16 /* the widest vector */
+#define EACH_LANE _Pragma("omp simd") for (int lane = 0; lane < RUN; lane++)
+
+/* Sets `result` to TERM, an expression in i, folded by `with` over 0 <= i < n. It keeps two
+   vectors of partial results: with one, each step would wait for the step before. The last vector
+   ends with the row, and leaves out the lanes that were already folded. */
 #define FOLD(result, with, start, n, TERM)                                                        \
     do {                                                                                          \
-        float a0[8], a1[8], a2[8], a3[8], rest = start;                                           \
+        float even[RUN], odd[RUN], half[8], quarter[4];                                           \
         ptrdiff_t at = 0;                                                                         \
-        EACH_LANE a0[lane] = a1[lane] = a2[lane] = a3[lane] = start;                              \
-        for (; at + 32 <= (n); at += 32) {                                                        \
-            FOLD_VECTOR(a0, with, at, TERM) FOLD_VECTOR(a1, with, at + 8, TERM)                   \
-            FOLD_VECTOR(a2, with, at + 16, TERM) FOLD_VECTOR(a3, with, at + 24, TERM)             \
+        if ((n) < RUN) {                                                                          \
+            result = start;                                                                       \
+            for (ptrdiff_t i = 0; i < (n); i++) result = with(TERM, result);                      \
+            break;                                                                                \
         }                                                                                         \
-        for (; at + 8 <= (n); at += 8) FOLD_VECTOR(a0, with, at, TERM)                            \
-        for (ptrdiff_t i = at; i < (n); i++) rest = with(TERM, rest);                             \
-        EACH_LANE a0[lane] = with(with(a0[lane], a1[lane]), with(a2[lane], a3[lane]));            \
-        for (int lane = 0; lane < 4; lane++) a0[lane] = with(a0[lane], a0[lane + 4]);             \
-        result = with(with(with(a0[0], a0[2]), with(a0[1], a0[3])), rest);                        \
+        EACH_LANE even[lane] = odd[lane] = start;                                                 \
+        for (; at + 2 * RUN <= (n); at += 2 * RUN) {                                              \
+            FOLD_VECTOR(even, with, at, TERM, 1) FOLD_VECTOR(odd, with, at + RUN, TERM, 1)        \
+        }                                                                                         \
+        if (at + RUN <= (n)) FOLD_VECTOR(even, with, at, TERM, 1)                                 \
+        const int done = RUN - (int)((n) % RUN);                                                  \
+        FOLD_VECTOR(odd, with, (n) - RUN, TERM, lane >= done)                                     \
+        EACH_LANE even[lane] = with(even[lane], odd[lane]);                                       \
+        _Pragma("omp simd") for (int k = 0; k < 8; k++) half[k] = with(even[k], even[k + 8]);     \
+        _Pragma("omp simd") for (int k = 0; k < 4; k++) quarter[k] = with(half[k], half[k + 4]);  \
+        result = with(with(quarter[0], quarter[2]), with(quarter[1], quarter[3]));                \
     } while (0)
-#define EACH_LANE _Pragma("omp simd") for (int lane = 0; lane < 8; lane++)
-#define FOLD_VECTOR(partial, with, first, TERM)                                                   \
+#define FOLD_VECTOR(partial, with, first, TERM, COUNTS)                                           \
     EACH_LANE {                                                                                   \
-        ptrdiff_t i = (first) + lane;                                                             \
-        partial[lane] = with(TERM, partial[lane]);                                                \
+        const ptrdiff_t i = (first) + lane;                                                       \
+        const float before = partial[lane], after = with(TERM, before);                           \
+        partial[lane] = (COUNTS) ? after : before;                                                \
     }
 
 #define LOG2_E 1.44269504f
@@ -123,43 +133,39 @@ CLONES static float row_overlap(const float *restrict a, const float *restrict b
     return sum;
 }
 
-#define TILE 16
-
-/* A banded matrix times p. Each tile of the output draws on a run of nodes from first[tile].
-   `out` has room for whole tiles. */
+/* A banded matrix times p. Each run of the output draws on the nodes of p from first[run]. They are
+   taken in pairs, so p has a spare node, and `out` has room for whole runs. */
 CLONES static void row_resample(const float *restrict p, const int32_t *first,
                                 const int32_t *starts, const float *restrict factors,
-                                float *restrict out, ptrdiff_t n_tiles) {
-    for (ptrdiff_t tile = 0; tile < n_tiles; tile++, out += TILE) {
-        float left[8], right[8];
-        const float *source = p + first[tile], *row = factors + TILE * (ptrdiff_t)starts[tile];
-        EACH_LANE left[lane] = right[lane] = 0.0f;
-        for (ptrdiff_t count = starts[tile + 1] - starts[tile]; count; count--, row += TILE) {
-            float value = *source++;
-            EACH_LANE left[lane] += value * row[lane];
-            EACH_LANE right[lane] += value * row[8 + lane];
+                                float *restrict out, ptrdiff_t n_runs) {
+    for (ptrdiff_t run = 0; run < n_runs; run++, out += RUN) {
+        float even[RUN], odd[RUN];
+        const float *source = p + first[run], *row = factors + RUN * (ptrdiff_t)starts[run];
+        EACH_LANE even[lane] = odd[lane] = 0.0f;
+        for (int count = starts[run + 1] - starts[run]; count > 0; count -= 2) {
+            EACH_LANE even[lane] += source[0] * row[lane];
+            EACH_LANE odd[lane] += source[1] * row[RUN + lane];
+            source += 2, row += 2 * RUN;
         }
-        EACH_LANE out[lane] = left[lane];
-        EACH_LANE out[8 + lane] = right[lane];
+        EACH_LANE out[lane] = even[lane] + odd[lane];
     }
 }
 
-/* On whole vectors of 8 nodes. */
+/* On whole vectors of 8 nodes. Where it is cut shows after tempering, so saved models rely on it. */
 CLONES static void row_add_gaussian(float *restrict p, const float *restrict x, float height,
                                     float mean, float sigma, ptrdiff_t n_vectors) {
     float curvature = -0.5f * LOG2_E / (sigma * sigma);
-    for (ptrdiff_t i = 0; i < 8 * n_vectors; i++) {
-        float offset = x[i] - mean;
-        p[i] += height * lifted_exp2(curvature * offset * offset, 0);
+    for (ptrdiff_t left = 8 * n_vectors; left > 0; left -= RUN, p += RUN, x += RUN) EACH_LANE {
+        float offset = x[lane] - mean, term = height * lifted_exp2(curvature * offset * offset, 0);
+        p[lane] += lane < (int)left ? term : 0.0f;
     }
 }
-
-#define RUN 16
 
 INLINE int run_reaches(const float *restrict p, float level) {
     int32_t found[8];
     uint64_t any[4];
-    EACH_LANE found[lane] = -(larger(p[lane], p[lane + 8]) >= level);
+#pragma omp simd
+    for (int k = 0; k < 8; k++) found[k] = -(larger(p[k], p[k + 8]) >= level);
     memcpy(any, found, sizeof any);
     return (any[0] | any[1] | any[2] | any[3]) != 0;
 }
@@ -185,24 +191,46 @@ CLONES static void row_coarse_cdf(const float *restrict p, const float *restrict
     double total = 0;
     for (ptrdiff_t i = 0; i + RUN <= n_steps; i += RUN, p += RUN, steps += RUN) {
         float a[8];
-        EACH_LANE a[lane] = steps[lane] * (p[lane] + p[lane + 1])
-                            + steps[lane + 8] * (p[lane + 8] + p[lane + 9]);
-        for (int lane = 0; lane < 4; lane++) a[lane] += a[lane + 4];
+#pragma omp simd
+        for (int k = 0; k < 8; k++)
+            a[k] = steps[k] * (p[k] + p[k + 1]) + steps[k + 8] * (p[k + 8] + p[k + 9]);
+        for (int k = 0; k < 4; k++) a[k] += a[k + 4];
         cdf[i + RUN] = total += 0.5f * ((a[0] + a[2]) + (a[1] + a[3]));
     }
 }
 
-/* The integral of a piecewise-linear density over the region where it is at least `level`. */
+/* Twice the integral over one step of a piecewise-linear density, where it is at least `level`. */
+INLINE float step_above(const float *p, float step, float level) {
+    float low = smaller(p[0], p[1]), high = larger(p[0], p[1]);
+    float crossed = larger(high - level, 0.0f) / larger(high - low, NEGLIGIBLE);
+    return step * (low >= level ? 1.0f : crossed) * (high + larger(low, level));
+}
+
 CLONES static float row_mass_above(const float *restrict p, const float *restrict steps,
                                    float level, ptrdiff_t n_steps) {
-    float mass = 0.0f;
-#pragma omp simd reduction(+ : mass)
-    for (ptrdiff_t i = 0; i < n_steps; i++) {
-        float low = smaller(p[i], p[i + 1]), high = larger(p[i], p[i + 1]);
-        float crossed = larger(high - level, 0.0f) / larger(high - low, NEGLIGIBLE);
-        float share = low >= level ? 1.0f : crossed;
-        mass += steps[i] * share * (high + larger(low, level));
-    }
+    float mass;
+    FOLD(mass, plus, 0.0f, n_steps, step_above(p + i, steps[i], level));
+    return 0.5f * mass;
+}
+
+INLINE float step_crossing(const float *p, float step, float level) {
+    float low = smaller(p[0], p[1]), high = larger(p[0], p[1]);
+    return (low < level && level <= high ? step : 0.0f) / larger(high - low, NEGLIGIBLE);
+}
+
+/* How fast `row_mass_above` falls as the level rises. */
+CLONES static float row_mass_slope(const float *restrict p, const float *restrict steps,
+                                   float level, ptrdiff_t n_steps) {
+    float width;
+    FOLD(width, plus, 0.0f, n_steps, step_crossing(p + i, steps[i], level));
+    return level * width;
+}
+
+/* The integral of a piecewise-linear density. */
+CLONES static float row_mass(const float *restrict p, const float *restrict steps,
+                             ptrdiff_t n_steps) {
+    float mass;
+    FOLD(mass, plus, 0.0f, n_steps, steps[i] * (p[i] + p[i + 1]));
     return 0.5f * mass;
 }
 

@@ -10,6 +10,7 @@
 /* Older compilers do not know the levels of x86-64. Arm needs no clones: all of it has NEON. */
 #if defined(__x86_64__) && defined(__GLIBC__) && (__GNUC__ >= 12 || __clang_major__ >= 19)
 #define CLONES __attribute__((target_clones("arch=x86-64-v4", "arch=x86-64-v3", "default")))
+#define HAS_CLONES
 #else
 #define CLONES
 #endif

@@ -6,12 +6,14 @@ from libc.math cimport INFINITY, NAN, fabs, sqrt
 from libc.stdint cimport uint8_t
 
 from rows cimport (
-    RUN, row_coarse_cdf, row_last_reaching, row_mass_above, row_max, row_min, row_next_reaching,
+    RUN, row_coarse_cdf, row_last_reaching, row_mass, row_mass_above, row_mass_slope, row_max,
+    row_min, row_next_reaching,
 )
 
 # Rounding must not cut a plateau into many peaks, so densities this close count as tied.
 cdef float TIE = 1 - 1e-5
 cdef double LEAST_RISEN_AREA = 0.02
+cdef float FIRST_LEVEL = 0.35  # as a share of the peak: a little under that of a Gaussian's 80%
 
 
 cdef struct Density:
@@ -94,8 +96,12 @@ cdef inline double density_in(const Density* d, Py_ssize_t i, double z) noexcept
     return d.p[i] + (<double> d.p[i + 1] - d.p[i]) * (z - d.z[i]) / (d.z[i + 1] - d.z[i])
 
 
+cdef inline double mass_in(const Density* d, Py_ssize_t i, double z) noexcept nogil:
+    return 0.5 * (z - d.z[i]) * (d.p[i] + density_in(d, i, z))
+
+
 cdef inline double cdf_in(const Density* d, Py_ssize_t i, double z) noexcept nogil:
-    return d.cdf[i] + 0.5 * (z - d.z[i]) * (d.p[i] + density_in(d, i, z))
+    return d.cdf[i] + mass_in(d, i, z)
 
 
 cdef double quantile(const Density* d, double mass) noexcept nogil:
@@ -108,33 +114,29 @@ cdef double quantile(const Density* d, double mass) noexcept nogil:
 
 
 cdef float hpd_level(const Density* d, float peak, double mass) noexcept nogil:
-    """The highest density whose upper region holds `mass`, by the Illinois method."""
+    """The highest density whose upper region holds `mass`, by Newton's method in a bracket."""
     # Below this level lies at most 1 - mass, whatever the shape.
-    cdef float low = min(<float> ((1 - mass) / (d.z[d.n - 1] - d.z[0])), peak), high = peak, level
+    cdef float low = min(<float> ((1 - mass) / (d.z[d.n - 1] - d.z[0])), peak), high = peak
     cdef Py_ssize_t first = min(max(row_next_reaching(d.p, low, 0, d.n) - 1, 0), d.n - 2)
     cdef Py_ssize_t last = max(min(row_last_reaching(d.p, low, d.n) + 1, d.n - 1), first + 1)
     cdef const float* p = d.p + first
     cdef const float* steps = d.steps + first
-    cdef double excess_low = row_mass_above(p, steps, low, last - first) - mass
-    cdef double excess_high = row_mass_above(p, steps, high, last - first) - mass, excess
-    cdef int moved = 0, _attempt
-    if excess_high >= 0:
-        return high
-    for _attempt in range(60):
-        level = <float> ((low * excess_high - high * excess_low) / (excess_high - excess_low))
-        excess = row_mass_above(p, steps, level, last - first) - mass
+    cdef float level = max(FIRST_LEVEL * peak, low), excess
+    cdef int attempt
+    for attempt in range(80):
+        excess = <float> (row_mass_above(p, steps, level, last - first) - mass)
         if fabs(excess) < 2e-6:
             return level
         if excess > 0:
-            low, excess_low = level, excess
-            excess_high *= 0.5 if moved > 0 else 1
-            moved = 1
+            low = level
         else:
-            high, excess_high = level, excess
-            excess_low *= 0.5 if moved < 0 else 1
-            moved = -1
+            high = level
         if high - low < 2e-6 * high:
             break
+        level += excess / row_mass_slope(p, steps, level, last - first)
+        # At a plateau the mass jumps, and only halving finds the place.
+        if not low < level < high or (attempt > 6 and attempt % 2):
+            level = (low + high) / 2
     return low
 
 
@@ -224,6 +226,29 @@ def quantiles(
             sound = present[row] and is_density(&scratch.density)
             for column in range(out.shape[1]):
                 out[row, column] = quantile(&scratch.density, masses[row, column]) if sound else NAN
+
+
+def between(
+    const float[:, ::1] p, const uint8_t[::1] present, const double[::1] z,
+    const double[::1] lows, const double[::1] highs,
+):
+    """The probability that each row holds between two redshifts."""
+    cdef Row scratch = Row(z)
+    cdef Density* d = &scratch.density
+    cdef double[::1] out = np.full(p.shape[0], np.nan)
+    cdef Py_ssize_t row, first, last
+    cdef double low, high, mass
+    with nogil:
+        for row in range(p.shape[0]):
+            low, high, d.p = lows[row], highs[row], &p[row, 0]
+            if not (present[row] and low == low and high == high):
+                continue
+            low = min(max(low, z[0]), z[d.n - 1])
+            high = min(max(high, low), z[d.n - 1])
+            first, last = last_below(d.z, d.n - 1, 1, low), last_below(d.z, d.n - 1, 1, high)
+            mass = row_mass(d.p + first, d.steps + first, last - first)
+            out[row] = min(max(mass + mass_in(d, last, high) - mass_in(d, first, low), 0), 1)
+    return out.base
 
 
 cdef inline double squared_gap(

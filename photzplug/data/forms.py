@@ -57,7 +57,7 @@ class Mixture:
             )
         if (weights < 0).any() or (sigmas < 0).any():
             raise InputError("a mixture's weights and sigmas cannot be negative")
-        values = np.empty((len(weights), len(grid)), np.float32)
+        values = gridops.empty(len(weights), len(grid))
         axis, jacobian = _axis(grid, self.log1p)
         present = gridops.mixture(weights, means, sigmas, axis, jacobian, grid.weights, values)
         return PDFs(grid, values, present, self.z_range or grid.z_range)

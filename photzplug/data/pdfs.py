@@ -100,7 +100,7 @@ class PDFs:
             # Scaling first keeps tiny float64 rows from vanishing in float32.
             with np.errstate(divide="ignore", invalid="ignore"):
                 values = values / np.abs(values).max(axis=1, keepdims=True)
-        out = np.empty(values.shape, np.float32)
+        out = gridops.empty(*values.shape)
         pdfs = cls(grid, out, _mask(present, len(values)), z_range or grid.z_range)
         values = np.ascontiguousarray(values, np.float32)
         if (row := gridops.adopt(values, grid.weights, out, pdfs.present.view(np.uint8))) >= 0:
@@ -166,7 +166,7 @@ class PDFs:
             P(z) whose `z_range` spans those of the parts. Rows that no part fills are absent.
         """
         first = parts[0][1]
-        values = np.empty((n_rows, len(first.grid)), np.float32)
+        values = gridops.empty(n_rows, len(first.grid))
         present = np.zeros(n_rows, bool)
         for rows, part in parts:
             values[rows], present[rows] = part.values, part.present
@@ -267,7 +267,7 @@ class PDFs:
         """
         rows = np.arange(len(self)) if rows is None else rows
         rows = np.where(np.append(self.present, False)[rows], rows, -1)
-        values, powers = np.empty((len(rows), len(grid)), np.float32), None
+        values, powers = gridops.empty(len(rows), len(grid)), None
         if prior is not None and prior.values.shape != values.shape:
             raise InputError(f"a prior of shape {prior.values.shape} does not fit these P(z)")
         if power is not None or self.likelihood:
@@ -325,8 +325,7 @@ class PDFs:
         Returns:
             P(low < z < high), of shape (rows,).
         """
-        below_low, below_high = (self._scores(z, 3)[2] for z in (low, high))
-        return np.maximum(below_high - below_low, 0)
+        return summaries.between(*self._kernel_arguments(), self._by_row(low), self._by_row(high))
 
     def draw(self, n_draws: int = 1, seed: int | np.random.Generator = 0) -> np.ndarray:
         """Draw random redshifts from each P(z).
@@ -393,10 +392,12 @@ class PDFs:
         return dict(zip(("density", "level", "pit", "crps"), self._scores(z, 4), strict=True))
 
     def _scores(self, z: ArrayLike, how_many: int) -> np.ndarray:
-        truth = np.ascontiguousarray(np.broadcast_to(unmasked(z), len(self)), dtype=np.float64)
         scores = np.empty((how_many, len(self)))
-        summaries.score(*self._kernel_arguments(), truth, scores)
+        summaries.score(*self._kernel_arguments(), self._by_row(z), scores)
         return scores
+
+    def _by_row(self, z: ArrayLike) -> np.ndarray:
+        return np.ascontiguousarray(np.broadcast_to(unmasked(z), len(self)), dtype=np.float64)
 
     def _kernel_arguments(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         source = self.density()

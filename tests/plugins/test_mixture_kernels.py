@@ -97,7 +97,7 @@ def test_parameters_of_another_shape_are_refused(case):
         network.predict(members, x[:, :2].copy())
 
 
-@given(n_bands=st.integers(1, 7), seed=st.integers(0, 99))
+@given(n_bands=st.integers(1, 13), seed=st.integers(0, 99))
 def test_denoising_is_the_gaussian_conditional_mean(n_bands, seed):
     rng = np.random.default_rng(seed)
     root = rng.normal(size=(n_bands, n_bands))
