@@ -53,7 +53,7 @@ def default_model() -> Path:
 def write_survey(
     folder: Path, n_rows: int, thinning: int = 1, shuffled: bool = False, text_ids: bool = False
 ) -> Survey:
-    """The field's own rows and spectra, then copies with new ids, new noise and no spectra.
+    """The field's own rows and spectra, then copies with none, and new ids, places and noise.
 
     Members keep every `thinning`-th node of their grid. If `shuffled`, each has its own order.
     """
@@ -69,8 +69,11 @@ def write_survey(
         columns = {name: np.asarray(values)[rows % len(table)] for name, values in own.items()}
         copy = rows >= len(table)
         columns["id"], columns["z_spec"][copy] = ids[rows], -99
-        magnitudes = columns[settings["bands"][settings["reference_band"]]["mag"]]
-        magnitudes += (copy & (abs(magnitudes) < 50)) * rng.uniform(1e-3, 0.02, len(rows))
+        if "dec" in columns:
+            columns["dec"] += copy * rng.uniform(3, 30, len(rows))
+        for band in settings["bands"].values():
+            magnitudes = columns[band["mag"]]
+            magnitudes += (copy & (abs(magnitudes) < 50)) * rng.normal(0, 0.02, len(rows))
         return pa.table(columns)
 
     with pq.ParquetWriter(folder / "catalog.parquet", block(np.arange(1)).schema) as writer:
