@@ -21,7 +21,7 @@ from photzplug.inputs.field_files import paths_in
 from photzplug.inputs.joined_catalog import Partition, ReadSettings
 from photzplug.inputs.partitions import find_partitions
 from photzplug.model import other_columns, saving
-from photzplug.model.grid_choice import members_and_grid, reach_of_members
+from photzplug.model.grid_choice import members_and_grid, probe_readers, reach_of_members, resolved
 from photzplug.model.model import Model, rows_per_chunk
 from photzplug.output.hats import Hats
 from photzplug.output.manifest import describe_run, model_digest
@@ -136,6 +136,8 @@ class Job:
                 return
             readers, grid_used = members_and_grid(partitions, config.grid)
             ((name, reader),) = readers.items()
+            if config.grid.step is None:
+                grid_used = resolved(grid_used, probe_readers([reader]))
             converter = Converter(grid_used)
             attributes = converter.attributes_of(reader, config.external[name])
             chunk_rows = self.chunk_rows or rows_per_chunk(converter.grid)
@@ -185,7 +187,7 @@ class Job:
         suffixes = {model.output: ""}
         for name in output.also:
             suffixes.setdefault(name, f"_{name}")
-        chunk_rows = self.chunk_rows or rows_per_chunk(model.grid)
+        chunk_rows = self.chunk_rows or model.chunk_rows
         return Layout(
             output.pz,
             output.summary,

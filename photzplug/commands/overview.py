@@ -49,7 +49,7 @@ def overview_of(
         None if the catalogue has no rows.
     """
     parts, magnitudes, counts = [], [], Counter[str]()
-    stacks: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(model.grid)))
+    stacks: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(model.working_grid)))
     for block in _sampled_blocks(model, partitions, reading):
         sources = block.completed().sources
         pdfs, columns = block.conclude(model.output)
@@ -70,7 +70,7 @@ def overview_of(
     columns = {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
     magnitude, band = np.concatenate(magnitudes), model.spec.reference_band
     return Overview(
-        model.grid,
+        model.working_grid,
         columns,
         dict(stacks),
         magnitude,

@@ -23,7 +23,7 @@ class Member:
     Args:
         name: Its name in the configuration.
         kind: "template" for a template fit, or "trained" if it learned from spectra.
-        pdfs: Its calibrated posterior densities, on the model's grid.
+        pdfs: Its calibrated posterior densities, on the panel's grid.
         self_calibrated: Whether its estimator declares that it can be taken at its word.
     """
 
@@ -58,7 +58,7 @@ class Panel:
 
     @property
     def grid(self) -> Grid:
-        """The grid that the members and the prior share."""
+        """The grid that the members and the prior share: some or all of the output's nodes."""
         return self.prior.grid
 
     @cached_property

@@ -22,7 +22,13 @@ from photzplug.fitting.outliers import calibrate_outliers, trust_outlier_masses
 from photzplug.fitting.state import Fit
 from photzplug.fitting.training_set import TrainingSet, gather, gather_nothing
 from photzplug.metrics.figures import tabulate
-from photzplug.model.grid_choice import PROBED_ROWS, Probe, reach_of_probability, resolved
+from photzplug.model.grid_choice import (
+    PROBED_ROWS,
+    Probe,
+    reach_of_probability,
+    resolved,
+    working_step,
+)
 from photzplug.model.model import Model
 from photzplug.parallel import Progress, one_blas_thread
 from photzplug.plugin_host import calls
@@ -72,7 +78,7 @@ def _fit_stages(
     state = Fit(config, data, workers, progress)
     weights = fit_estimators(state)
     state.predict_once(rows := state.draw_held_out())
-    _settle_grid(state, config.grid, partial(state.probe, rows[:PROBED_ROWS]))
+    _settle_grid(state, config.grid, data.probe or partial(state.probe, rows[:PROBED_ROWS]))
     rows = state.draw_held_out()  # some of the same, if the grid has grown
     if config.method.fitting.calibrate_members and len(rows):
         calibrate_members(state, rows)
@@ -111,3 +117,4 @@ def _settle_grid(fit: Fit, settings: GridSettings, probe: Probe) -> None:
             model.grid = settings.extend(model.grid, reach, _DISTANT_LN_STEP)
     if settings.step is None:
         model.grid = resolved(model.grid, probe)
+        model.working_step = working_step(model.grid, probe)

@@ -43,7 +43,7 @@ def validate(fit: Fit) -> tuple[Validation, np.ndarray]:
 
     outside = model.coverage.locate(data.sample)[1] > 1
     validation = Validation(
-        model.grid,
+        model.working_grid,
         data.sources[rows],
         [Scores.concatenate(parts) for parts in zip(*methods, strict=True)],
         magnitude=columns["magnitude"],

@@ -37,7 +37,9 @@ from photzplug.inputs.partitions import find_partitions
 from photzplug.model.chain import MemberInfo
 from photzplug.model.grid_choice import (
     PROBED_ROWS,
+    Probe,
     members_and_grid,
+    probe_readers,
     reach_of_partitions,
     reach_of_spectra,
 )
@@ -59,7 +61,8 @@ class TrainingSet:
 
     Each entry of `joins` has the external members of the rows of `sources` from its first number
     to its second, numbered from 0. `originals` has the first row of each row's source.
-    `unlabelled` is a few rows with no spectrum, and their external members.
+    `unlabelled` is a few rows with no spectrum, and their external members. With no catalogue, a
+    `probe` reads the members instead.
     """
 
     spec: CatalogSpec
@@ -80,6 +83,7 @@ class TrainingSet:
     files: FieldFiles = field(default_factory=FieldFiles)
     zero_points: ZeroPoints | None = None
     scales: dict[str, ColumnScale] = field(default_factory=dict)
+    probe: Probe | None = None
 
     def split(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, dict[str, Joined], np.ndarray]]:
         """For each partition: which of `rows` are in it, its joins, and their places in those."""
@@ -202,6 +206,7 @@ def gather_nothing(config: Config) -> TrainingSet:
         grid=grid,
         notes=[],
         files=FieldFiles.named_in(config.to_dict()),
+        probe=probe_readers([*readers.values()]),
     )
 
 

@@ -56,8 +56,10 @@ class Scores:
             The scores.
         """
         pdfs = pdfs.density()
-        square = np.where(pdfs.present, np.square(pdfs.values) @ pdfs.grid.weights, np.nan)
-        rows = pdfs.summarise() | pdfs.scores(sources.z_spec) | {"square": square}
+        p, steps = pdfs.values, np.diff(pdfs.grid.z).astype(np.float32)
+        square = (2 * np.square(p) @ pdfs.grid.weights + (p[:, 1:] * p[:, :-1]) @ steps) / 3
+        rows = pdfs.summarise() | pdfs.scores(sources.z_spec)
+        rows["square"] = np.where(pdfs.present, square, np.nan)
         stacks = {label: pdfs.stack(mask) for label, mask in subsets(sources).items()}
         return cls(name, role, kind, rows, stacks)
 

@@ -90,7 +90,7 @@ class Chain:
             if len(rows := np.flatnonzero(sources.groups == group)):
                 prior = self.priors.get(name, self.priors[""])
                 parts.append((rows, calls.prior_density(prior, sources[rows], grid)))
-        return PDFs.assemble(len(sources), parts)
+        return parts[0][1] if len(parts) == 1 else PDFs.assemble(len(sources), parts)
 
     def estimate(
         self,

@@ -26,6 +26,8 @@ _STEPS_PER_WIDTH = 1.25
 _MOST_FINE_NODES = 9_000
 _LEAST_SPECTRA = 30
 _LEAST_MINORITY = 15
+_USUAL_OWN_STEP = 0.008  # a member on steps this long holds nothing finer than the usual grid does
+_WORKING_STEPS_PER_WIDTH = 2.0
 
 # For a grid: each member's P(z) for some sources, with those sources' redshifts or NaN.
 Probe = Callable[[Grid], Iterable[tuple[str, RawPz, np.ndarray]]]
@@ -93,12 +95,11 @@ def reach_of_members(partitions: Sequence[Partition]) -> float:
 def members_and_grid(
     partitions: Sequence[Partition], settings: GridSettings
 ) -> tuple[dict[str, PzReader], Grid]:
-    """With no catalogue: the first partition's readers, and the grid for every partition's."""
+    """With no catalogue: the first partition's readers, and a grid that reaches all P(z)."""
     first, *rest = partitions
     readers = {name: without_ids(open_first(files)[1]) for name, files in first.external.items()}
     reach = max(*map(reach_of_reader, readers.values()), reach_of_members(rest))
-    grid = settings.build(reach)
-    return readers, grid if settings.step else resolved(grid, probe_readers([*readers.values()]))
+    return readers, settings.build(reach)
 
 
 def probe_readers(readers: Sequence[PzReader]) -> Probe:
@@ -120,14 +121,22 @@ def resolved(grid: Grid, probe: Probe) -> Grid:
     Those are even in ln(1 + z), and go only a little past the probed sources.
     """
     step = float(grid.z[1] - grid.z[0])
-    width, typical_z, last_z = _sharpest(grid, probe)
+    width, typical_z, last_z = _sharpest(grid, probe, _USUAL_OWN_STEP)
     if width * (1 + typical_z) >= _LEAST_RESOLVED * step:
         return grid
-    width, typical_z, _ = _sharpest(_refined(grid, 0.0, last_z), probe)
+    width, typical_z, _ = _sharpest(_refined(grid, 0.0, last_z), probe, _USUAL_OWN_STEP)
     if width * (1 + typical_z) >= _LEAST_RESOLVED * step:
         return grid
     # Round figures, so that the grid does not hang on which sources were probed.
     return _refined(grid, 2 ** np.floor(np.log2(width / _STEPS_PER_WIDTH + 1e-9)), last_z)
+
+
+def working_step(grid: Grid, probe: Probe) -> float:
+    """The longest step in ln(1 + z) that resolves the sharpest member, up to the grid's first."""
+    first = float(np.diff(np.log1p(grid.z[:2]))[0]) * 1.01  # so that rounding breaks no tie
+    wanted = min(_sharpest(grid, probe, np.inf)[0] / _WORKING_STEPS_PER_WIDTH, first)
+    # Round figures, so that the step does not hang on which sources were probed.
+    return first * float(2 ** (np.floor(2 * np.log2(wanted / first + 1e-9)) / 2))
 
 
 def _refined(grid: Grid, ln_step: float, last_z: float) -> Grid:
@@ -140,16 +149,17 @@ def _refined(grid: Grid, ln_step: float, last_z: float) -> Grid:
     return Grid(np.r_[grid.z[0], fine[1:], grid.z[grid.z > fine[-1] + step / 4]])
 
 
-def _sharpest(grid: Grid, probe: Probe) -> tuple[float, float, float]:
+def _sharpest(grid: Grid, probe: Probe, longest_own_step: float) -> tuple[float, float, float]:
     """The least width in ln(1 + z) of any member, its sources' median redshift, and their highest.
 
-    Spectra show the true width. Without them, the P(z) are taken at their word.
+    Spectra show the true width. Without them, the P(z) are taken at their word. Members whose own
+    nodes lie `longest_own_step` or more apart do not count.
     """
     by_member: dict[str, list[np.ndarray]] = {}
     likelihoods = set()
     for name, estimate, z_spec in probe(grid):
-        if (own_step := estimate.own_step()) is not None and own_step >= 0.008:
-            continue  # It holds nothing finer than the usual grid does.
+        if (own_step := estimate.own_step()) is not None and own_step >= longest_own_step:
+            continue
         if getattr(estimate.as_given, "likelihood", False):
             likelihoods.add(name)
         summary = estimate.broadened(None, None).summarise()

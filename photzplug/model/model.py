@@ -20,6 +20,7 @@ from photzplug.contracts import Deriver, Outcome, OutputColumn, Selector
 from photzplug.data.grid import Grid
 from photzplug.data.panel import Panel
 from photzplug.data.pdfs import PDFs
+from photzplug.data.resampling import thinned
 from photzplug.data.sources import GALAXY, Sources
 from photzplug.errors import InputError, naming
 from photzplug.inputs.column_scales import ColumnScale
@@ -47,6 +48,7 @@ from photzplug.zero_points.corrections import parse_corrections
 
 _BLOCK_CELLS = 3_000_000  # rows x nodes x members that go through the stages together, in cache
 _CHUNK_CELLS = 6_000_000  # rows x nodes that are read and written together
+_CELLS_PER_BAND = 10  # its flux, error and their copies take the room of this many nodes
 
 
 @dataclass(frozen=True)
@@ -166,6 +168,7 @@ class Model:
     flag_rules: FlagRules = field(default_factory=FlagRules)
     scales: dict[str, ColumnScale] = field(default_factory=dict)
     end_tolerance: float = 0.03  # in 1 + z: a member that ends this near the grid's end reaches it
+    working_step: float = 0.0  # in ln(1 + z)
 
     def __post_init__(self) -> None:
         self.validation: Validation | None = None
@@ -215,10 +218,11 @@ class Model:
     def predict_input(
         self, opened: JoinedCatalog, workers: int | None, notes: Sequence[str] = ()
     ) -> Result:
-        size, opened = rows_per_chunk(self.grid), self.check(opened)
+        size, opened = self.chunk_rows, self.check(opened)
 
         def work(start: int) -> Result:
-            return self.apply(opened, start, start + size, [self.output])[self.output]
+            part = self.apply(opened, start, start + size, [self.output])[self.output]
+            return replace(part, pdfs=part.pdfs.on(self.grid))
 
         parts = map_on_threads(work, range(0, max(len(opened), 1), size), workers)
         joins = [
@@ -240,6 +244,15 @@ class Model:
         from photzplug.model.saving import save
 
         save(self, Path(path), overwrite)
+
+    @property
+    def working_grid(self) -> Grid:
+        """The nodes of `grid` on which members are calibrated, combined and summarised."""
+        return thinned(self.grid, self.working_step)
+
+    @property
+    def chunk_rows(self) -> int:
+        return rows_per_chunk(self.working_grid, len(self.spec.bands))
 
     @cached_property
     def output(self) -> str:
@@ -338,12 +351,12 @@ class Model:
     def apply(
         self, opened: JoinedCatalog, start: int, stop: int, names: Sequence[str]
     ) -> dict[str, Result]:
-        """The named consensuses for rows `start` to `stop`."""
+        """The named consensuses for rows `start` to `stop`, on the working grid."""
         sources, tally = opened.read(start, stop)
         sources = calls.with_populations(self.selectors, sources)
         n_rows, known = len(sources), self.folds.known.rows_of(sources, opened.catalog.has_ids)
         kept, extra = _kept(sources, opened.catalog.spec.keep), self.extra_columns
-        results = {name: Result.blank(self.grid, sources, kept, extra) for name in names}
+        results = {name: Result.blank(self.working_grid, sources, kept, extra) for name in names}
         counts = dict.fromkeys((member.name for member in self.members), 0)
         rows, shifts = start + np.arange(n_rows), opened.finding.shifts if opened.finding else None
         has_ids = opened.catalog.has_ids
@@ -378,13 +391,14 @@ class Model:
         off_scale = np.zeros(len(sources), bool)
         if self.zero_points:
             off_scale = self.zero_points.flag(sources, shifts or {})
-        size = max(_BLOCK_CELLS // (len(self.grid) * (len(self.members) + 1)), 16)
+        grid = self.working_grid
+        size = max(_BLOCK_CELLS // (len(grid) * (len(self.members) + 1)), 16)
 
         def block(fold: int, places: np.ndarray | slice) -> Block:
             chain = self.final_chain if fold == UNSEEN else self.fold_chains[fold]
             chosen = sources[places]
-            prior = chain.prior(chosen, self.grid)
-            estimates = chain.estimate(self.members, chosen, joined, rows[places], self.grid)
+            prior = chain.prior(chosen, grid)
+            estimates = chain.estimate(self.members, chosen, joined, rows[places], grid)
             members = chain.calibrate(self.members, estimates, chosen, prior, magnitude[places])
             if fold != UNSEEN:
                 ids = self.folds.training_ids(known[places], chosen.ids)
@@ -412,8 +426,8 @@ class Model:
         return vars(self) | {"validation": None, "class_validation": None}
 
 
-def rows_per_chunk(grid: Grid) -> int:
-    return _CHUNK_CELLS // max(len(grid), 500)
+def rows_per_chunk(grid: Grid, n_bands: int = 0) -> int:
+    return _CHUNK_CELLS // max(len(grid) + _CELLS_PER_BAND * n_bands, 300)
 
 
 def _kept(sources: Sources, keep: Sequence[str]) -> list[str]:

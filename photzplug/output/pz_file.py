@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +23,7 @@ _TAIL = np.array([0, 1e-4, 3e-4, 1e-3, 2.5e-3, 5e-3, 0.009, 0.014, 0.02, 0.028, 
 # The tails are sampled finely so that a minor peak at either end keeps its place.
 QUANTILES = np.r_[_TAIL, np.linspace(0.05, 0.95, 57), 1 - _TAIL[::-1]]
 _LN_LIKELIHOOD = "ancil/ln_likelihood"
+_PIECE_VALUES = 250_000  # are put on the grid and written while they are in the cache
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class PzFile:
     """`tables` has the byte offset and the width of each dataset that has a row per source."""
 
     path: Path
+    grid: Grid
     tables: dict[str, tuple[int, int]]
 
     @classmethod
@@ -52,10 +56,11 @@ class PzFile:
                 _reserve(file, _LN_LIKELIHOOD, (len(ids), len(grid)))
 
     @classmethod
-    def open(cls, path: Path) -> PzFile:
+    def open(cls, path: Path, grid: Grid) -> PzFile:
         with h5py.File(path, "r", locking=False) as file:
             names = [name for name in ("data/yvals", "data/locs", _LN_LIKELIHOOD) if name in file]
-            return cls(path, {n: (file[n].id.get_offset() or 0, file[n].shape[1]) for n in names})
+            tables = {n: (file[n].id.get_offset() or 0, file[n].shape[1]) for n in names}
+        return cls(path, grid, tables)
 
     @property
     def row_bytes(self) -> int:
@@ -66,22 +71,29 @@ class PzFile:
         total = 0
         with self.path.open("r+b") as file:
             for name, (offset, width) in self.tables.items():
-                if name == "data/locs":
-                    rows = _quantiles(pdfs)
-                else:
-                    rows = (pdfs if name == _LN_LIKELIHOOD else pdfs.density()).values
-                    rows[~pdfs.present] = np.nan
-                rows = rows.astype("<f4", copy=False)
                 file.seek(offset + 4 * width * start)
-                file.write(rows.data)
-                total += _checksum(rows)
-        return total
+                for first in range(0, len(pdfs), step := max(_PIECE_VALUES // width, 1)):
+                    rows = self._stored(name, pdfs[first : first + step]).astype("<f4", copy=False)
+                    file.write(rows.data)
+                    total += _checksum(rows)
+            if sys.platform == "linux":
+                # Start the write to disk now, and let later rows reuse the pages that are done.
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        return total % 2**32
+
+    def _stored(self, name: str, pdfs: PDFs) -> np.ndarray:
+        if name == "data/locs":
+            return _quantiles(pdfs)
+        rows = (pdfs if name == _LN_LIKELIHOOD else pdfs.on(self.grid)).values
+        rows[~pdfs.present] = np.nan
+        return rows
 
     def checksum(self, start: int, n_rows: int) -> int:
-        return sum(
+        total = sum(
             _checksum(np.fromfile(self.path, "<f4", n_rows * width, offset=at + 4 * width * start))
             for at, width in self.tables.values()
         )
+        return total % 2**32
 
 
 def _quantiles(pdfs: PDFs) -> np.ndarray:

@@ -211,7 +211,7 @@ class TableOutput:
             ids, compact = self.opened.catalog.packed_ids(), self.layout.pz == "compact"
             attributes = self.layout.attributes | {"row_numbers": not self.opened.catalog.has_ids}
             PzFile.create(path, ids, self.producer.grid, compact, attributes)
-        return PzFile.open(path)
+        return PzFile.open(path, self.producer.grid)
 
     def _part(self, start: int) -> Path:
         return self.scratch / "parts" / f"{start}.npz"

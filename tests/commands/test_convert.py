@@ -89,6 +89,7 @@ def test_a_converted_chi_square_merges_like_the_original(cli, demo_field, tmp_pa
         cli("convert", path, "-o", tmp_path / path.parent.name)
     converted = [tmp_path / path.parent.name for path in originals]
     for settings in ({"field": demo_field}, {"prior": "volume"}):
+        settings["grid"] = {"step": 0.01}  # so that both work on the same nodes
         before, after = (photzplug.merge(files, **settings) for files in (originals, converted))
         gaps = distance(before.pdfs.values, after.pdfs.values)
         assert np.median(gaps) < 0.02 and gaps.max() < 0.15

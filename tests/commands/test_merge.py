@@ -76,7 +76,7 @@ def test_a_short_run_still_speaks_within_its_range():
 
 def test_no_probability_goes_where_no_member_looked():
     pdfs = photzplug.merge([member(1.0, grid=SHORT), member(1.2, grid=SHORT)]).pdfs
-    assert pdfs.probability(3.02, 7) == 0
+    assert pdfs.probability(3.09, 7) == 0  # two steps of the working grid
 
 
 def test_the_grid_grows_to_hold_a_member_that_reaches_further():
@@ -111,7 +111,7 @@ def test_a_prior_is_given_to_likelihoods_alone(likelihood):
     members = [InMemory(pz if likelihood else pz.density())] * 3
     result = photzplug.merge(members, prior="volume", cautious_combiner=exact)
     expected = shape * (photzplug.toolkit.comoving_volume(GRID.z) if likelihood else 1)
-    assert distance(result.pdfs.values, expected / (expected @ GRID.weights)) < 1e-4
+    assert distance(result.pdfs.values, expected / (expected @ GRID.weights)) < 3e-4
 
 
 def random_member(rng, ids):

@@ -79,7 +79,8 @@ def test_two_peaked_pdfs_score_as_in_qp():
     theirs = pit.PIT(ensemble, z)
     assert method.rows["pit"] == pytest.approx(theirs.pit_samps, abs=2e-3)
     assert found["ks_pit"] == pytest.approx(theirs.evaluate_PIT_KS().statistic, abs=2e-3)
-    loss = concrete_metric_classes.CDELossMetric(GRID.z).evaluate(ensemble, z)
+    fine = np.linspace(*GRID.z_range, 20 * (len(GRID) - 1) + 1)  # qp sums P(z)^2 over its nodes
+    loss = concrete_metric_classes.CDELossMetric(fine).evaluate(ensemble, z)
     assert found["cde_loss"] == pytest.approx(loss, rel=1e-4)
     bias = point_estimate_metric_classes.PointBias().evaluate(method.rows["z1_median"], z)
     assert found["bias"] == pytest.approx(bias, abs=1e-7)

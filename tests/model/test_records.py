@@ -10,7 +10,8 @@ from photzplug.model.encoding import RECORDS
 FORMAT = {
     "model": (
         "settings spec columns grid selectors members coverage zero_points folds fold_chains "
-        "final_chain notes metrics units files derivers classes flag_rules scales end_tolerance"
+        "final_chain notes metrics units files derivers classes flag_rules scales end_tolerance "
+        "working_step"
     ),
     "member": ("name kind external population may_have_seen_any seen_ids self_calibrated"),
     "novelty": (
