@@ -9,6 +9,7 @@ import numpy as np
 from photzplug.data.sources import MAGS_PER_LN_FLUX, Sources
 
 LEAST_ROWS = 30
+_ROWS_IN_CACHE = 512
 
 
 @dataclass(frozen=True)
@@ -162,6 +163,7 @@ class Novelty:
         """The rms gap to the nearest landmark, over the features that each source has."""
         known = np.isfinite(points)
         points = np.where(known, points, np.float32(0))
-        nearest = (np.hstack([points, known]) @ self.landmarks).min(axis=1)
+        pieces = np.array_split(np.hstack([points, known]), len(points) // _ROWS_IN_CACHE + 1)
+        nearest = np.concatenate([(piece @ self.landmarks).min(axis=1) for piece in pieces])
         squared = np.maximum(nearest + np.square(points).sum(axis=1), 0)
         return np.sqrt(squared / np.maximum(known.sum(axis=1), 1))
