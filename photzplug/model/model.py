@@ -306,6 +306,7 @@ class Model:
         if field is not None:
             taken = [name for name in self.own_columns if name not in spec.keep]
             with naming(field.file):
+                other_columns.require_same_derived(self.settings.get("derived", {}), field.derived)
                 spec, notes = other_columns.spec_for_model(
                     spec, field.spec, absent, [*taken, *self.extra_columns]
                 )

@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 
 from photzplug.astro.band_names import find_filter
+from photzplug.astro.cosmology import distance_table
 from photzplug.catalog import CatalogSpec
 from photzplug.catalog.tables import path_of
+from photzplug.config.derived import Derived
 from photzplug.config.field import Config, ConfigLike, load_config
 from photzplug.data.filter_curve import FilterCurve
 from photzplug.errors import ConfigError, suggest
@@ -84,6 +86,23 @@ def spec_for_model(
         bare = {band: replace(ranges.bands[band], fills=()) for band in rescaled}
         ranges = replace(ranges, bands=ranges.bands | bare)
     return replace(given, bands=bands, ranges=ranges, **learned), notes
+
+
+def require_same_derived(fitted: Mapping[str, Any], asked: Derived) -> None:
+    """The derived columns are settled by the fit, so a later field may not ask for others."""
+    if asked.cosmology is not None and not np.allclose(
+        distance_table(asked.cosmology), distance_table(fitted.get("cosmology")), rtol=0, atol=1e-4
+    ):
+        raise ConfigError(
+            f"derived.cosmology is {asked.cosmology}, but the model has "
+            f"{fitted.get('cosmology') or 'the default'}. Remove the key, or fit again with it"
+        )
+    for name, curve in asked.rest_frame.items():
+        if fitted.get("rest_frame", {}).get(name) != curve:
+            raise ConfigError(
+                f"the model was not fitted with this derived.rest_frame.{name}. "
+                "Remove it, or fit again with it"
+            )
 
 
 def check_mapping(

@@ -92,6 +92,14 @@ def test_a_later_catalogue_may_have_another_unit_or_no_radio_flux(demo_model):
     assert np.isnan(demo_model.predict(catalog).columns[COLUMN]).all()
 
 
+@pytest.mark.parametrize("derived", [{"cosmology": "WMAP9"}, {"rest_frame": {"V": "bessell_V"}}])
+def test_a_later_field_cannot_ask_for_other_derived_columns(demo_model, demo_field, derived):
+    same = photzplug.load_config(demo_field, derived={"cosmology": {"H0": 70, "Om0": 0.3}})
+    assert len(demo_model.predict(same.catalog, field=same))
+    with pytest.raises(photzplug.ConfigError, match="fit again"):
+        demo_model.predict(same.catalog, field=photzplug.load_config(demo_field, derived=derived))
+
+
 def test_a_radio_setting_that_would_mislead_is_refused(demo_field):
     with pytest.raises(ConfigError, match=r"write -0\.7"):
         photzplug.fit(demo_field, radio={"flux": "radio_flux", "spectral_index": 0.7})
@@ -107,10 +115,10 @@ def test_a_saved_model_needs_no_filter_file(with_filters, tmp_path):
     derived = {"rest_frame": {"V": str(curve)}, "cosmology": "Planck18"}
     model = photzplug.fit(with_filters, derived=derived, grid={"z_max": 2}, workers=1)
     model.save(tmp_path / "model.hdf5")
+    field = photzplug.load_config(with_filters, derived=derived)
     curve.unlink()
-    before, after = (
-        m.predict(NEW).columns for m in (model, photzplug.load(tmp_path / "model.hdf5"))
-    )
+    before = model.predict(NEW).columns
+    after = photzplug.load(tmp_path / "model.hdf5").predict(NEW, field=field).columns
     assert -24 < np.nanmedian(after["abs_mag_V"]) < -19
     for name in ("abs_mag_V_l68", "log_mass"):
         np.testing.assert_allclose(before[name], after[name], atol=1e-4)
