@@ -1,5 +1,7 @@
 """The SED model's posterior over components and redshifts. The arithmetic is in sed_search.h."""
 
+import math
+
 import numpy as np
 
 from libc.math cimport expf, logf
@@ -81,7 +83,7 @@ MOST_OUTLINES = 1000  # of priors that a mixture keeps, each of 6 to 10 kB
 
 def aligned(shape):
     """An empty float32 array that starts a cache line, so that no block's vector straddles two."""
-    size = np.prod(shape)
+    size = math.prod(shape)
     room = np.empty(size + C_LANES, np.float32)
     start = -room.ctypes.data // room.itemsize % C_LANES
     return room[start : start + size].reshape(shape)

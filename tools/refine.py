@@ -27,8 +27,8 @@ SPECTRA = {
     "jwst": 3000, "hdfn": 200, "cosmos2020": 100,
 }  # fmt: skip
 # The offsets are fitted afresh, since self-calibration used the unrefined mock.
-SETTINGS = Settings(shared_shift=0.5, offset_refit=1.0, stages=2, steps=3)
-ROUNDS = 2
+SETTINGS = Settings(shared_shift=0.5, offset_refit=1.0, stages=2)
+ROUNDS, STEPS = 2, 3
 
 
 class Refinery:
@@ -48,7 +48,7 @@ class Refinery:
         samples = [self._spectra(name, without) for name in names]
         for _ in range(ROUNDS):
             matches = [sample.match(model) for sample, model in zip(samples, models, strict=True)]
-            for step in range(self.settings.steps):
+            for step in range(STEPS):
                 models = learning.improve(models, starts, samples, matches, spreads=step > 0)
         found = models[0].parameters
         return replace(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
@@ -47,10 +47,8 @@ def learn(
     if not len(spectra.u):
         return model
     start = model
-    for _ in range(2):
-        matches = spectra.match(model)
-        for step in range(model.settings.steps):
-            (model,) = improve([model], [start], [spectra], [matches], spreads=step > 0)
+    for _ in range(model.settings.steps):
+        (model,) = improve([model], [start], [spectra], [spectra.match(model)], spreads=True)
     for _ in range(2):
         model = model.changed(keep_tables=True, **_reweigh(model, spectra, survey, rng))
     return model
@@ -63,7 +61,9 @@ def _reweigh(
     drawn, known = Matches.drawn(model, model.rows(*survey), rng), spectra.match(model)
     known.share[:] *= min(1, max(len(drawn.row), 1) / len(spectra.u))
     known.row[:] += len(drawn.row)
-    both = Matches(*map(np.concatenate, zip(astuple(drawn), astuple(known), strict=True)))
+    both = Matches(
+        *map(np.concatenate, zip(vars(drawn).values(), vars(known).values(), strict=True))
+    )
     rows = model.rows(*map(np.concatenate, zip(survey, spectra.photometry, strict=True)))
     return prior.reweigh(model, rows, both)
 
@@ -148,18 +148,29 @@ def _unknowns(models: Sequence[SedModel]) -> np.ndarray:
     return np.hstack([first.shift, first.evolution, *offsets])
 
 
+def _parts(n_rest: int) -> tuple[slice, slice, slice]:
+    """Where the unknowns have the shift, the evolution and the offsets."""
+    return slice(n_rest), slice(n_rest, 2 * n_rest), slice(2 * n_rest, None)
+
+
 def _derivatives(fit: Fits, lever: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The curvature and gradient of ln L in the unknowns, and twice its gradient in covariance."""
-    n_rest = fit.response.shape[2]
+    (n, n_bands, n_rest), weight = fit.response.shape, fit.weight
     weighted = fit.precision.astype(np.float32) @ fit.response
-    weights = [fit.weight, fit.weight * lever, fit.weight * lever**2, fit.share]
-    moments = np.tensordot(np.array(weights, "f4"), fit.response.swapaxes(1, 2) @ weighted, 1)
-    cross = np.hstack([*np.tensordot(np.array(weights[:2], "f4"), weighted, 1)])
-    rest = np.block([[moments[0], moments[1]], [moments[1], moments[2]]])
-    curvature = np.block([[rest, cross.T], [cross, np.tensordot(fit.weight, fit.precision, 1)]])
+    weights = np.array([weight, weight * lever, weight * lever**2, fit.share], np.float32)
+    products = (fit.response.swapaxes(1, 2) @ weighted).reshape(n, -1)
+    moments = (weights @ products).reshape(4, n_rest, n_rest)
+    shift, evolution, offsets = _parts(n_rest)
+    curvature = np.empty([2 * n_rest + n_bands] * 2)
+    curvature[shift, shift], curvature[evolution, evolution] = moments[0], moments[2]
+    curvature[shift, evolution] = curvature[evolution, shift] = moments[1]
+    cross = (weights[:2] @ weighted.reshape(n, -1)).reshape(2, n_bands, n_rest)
+    curvature[offsets, shift], curvature[offsets, evolution] = cross
+    curvature[: 2 * n_rest, offsets] = curvature[offsets, : 2 * n_rest].T
+    curvature[offsets, offsets] = (weight @ fit.precision.reshape(n, -1)).reshape(n_bands, -1)
     score = (fit.pull[:, None].astype(np.float32) @ fit.response).reshape(-1, n_rest)
-    gradient = np.r_[weights[0] @ score, weights[1] @ score, fit.weight @ fit.pull]
-    return curvature, gradient, (score.T * fit.weight) @ score - moments[3]
+    gradient = np.concatenate([*(weights[:2] @ score), weight @ fit.pull])
+    return curvature, gradient, (score.T * weights[0]) @ score - moments[3]
 
 
 def _solve(
@@ -181,14 +192,18 @@ def _solve(
     n_common = len(common_prior)
     common_curvature, common_gradient = np.zeros((n_common, n_common)), np.zeros(n_common)
     reduced = []
-    for k, kind in enumerate(population.classes):
-        spread = first.parameters.covariance[k]
-        scatters = [s.parameters.band_covariance(s.projection, kind, settings) for s in starts]
-        own_prior = scipy.linalg.block_diag(
-            settings.own_shift**2 * spread,
-            settings.own_evolution**2 * spread,
-            *(settings.own_shift**2 * scatter for scatter in scatters),
+    shift, evolution, of_bands = _parts(n_rest)
+    scatters = {
+        kind: scipy.linalg.block_diag(
+            *(s.parameters.band_covariance(s.projection, kind, settings) for s in starts)
         )
+        for kind in np.unique(population.classes)
+    }
+    for k, kind in enumerate(population.classes):
+        spread, own_prior = first.parameters.covariance[k], np.zeros((n_unknowns, n_unknowns))
+        own_prior[shift, shift] = settings.own_shift**2 * spread
+        own_prior[evolution, evolution] = settings.own_evolution**2 * spread
+        own_prior[of_bands, of_bands] = settings.own_shift**2 * scatters[kind]
         # What the data say of the common part, once the component's own is marginalised.
         marginal = np.linalg.solve(
             np.eye(n_unknowns) + curvature[k] @ own_prior, np.c_[curvature[k], gradient[k]]

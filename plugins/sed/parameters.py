@@ -57,17 +57,23 @@ class Parameters:
             luminosity_weights=np.zeros((STAR, len(population.absolute_magnitudes))),
         )
 
-    def band_covariance(self, projection: Projection, kind: int, settings: Settings) -> np.ndarray:
-        """The scatter that belongs to the bands, for one class. Quasars vary between epochs."""
+    def band_variances(self, kind: int, settings: Settings) -> tuple[np.ndarray, np.ndarray]:
+        """Each band's own, and its instrument's, for one class. Quasars vary between epochs."""
         varies = kind == QUASAR
-        own = self.scatter**2 + varies * settings.variability**2
-        shared = self.instrument_scatter**2 + varies * settings.instrument_variability**2
+        return (
+            self.scatter**2 + varies * settings.variability**2,
+            self.instrument_scatter**2 + varies * settings.instrument_variability**2,
+        )
+
+    def band_covariance(self, projection: Projection, kind: int, settings: Settings) -> np.ndarray:
+        """The scatter that belongs to the bands, for one class."""
+        own, shared = self.band_variances(kind, settings)
         return np.asarray(np.diag(own) + shared * projection.passbands.same_instrument)
 
-    def moments(
+    def linearised(
         self, projection: Projection, component: int, u: np.ndarray | None, settings: Settings
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """One component's mean ln flux, covariance and response: at `u`, or else at every node."""
+        """One component's mean ln flux, IGM variance and response: at `u`, or at every node."""
         population, nodes = projection.population, projection.passbands.u
         ln_flux, response = projection.ln_flux[component], projection.response[component]
         depth = projection.igm_depth
@@ -77,14 +83,20 @@ class Parameters:
         flat = response.reshape(-1, response.shape[2])
         shift, evolution = (flat @ a[component] for a in (self.shift, self.evolution))
         mean = ln_flux + shift.reshape(depth.shape) + lever * evolution.reshape(depth.shape)
-        spread = (flat @ self.covariance[component]).reshape(response.shape) @ response.swapaxes(
-            1, 2
-        )
-        covariance = spread + self.band_covariance(
-            projection, population.classes[component], settings
-        )
-        diagonal(covariance)[:] += (settings.igm_scatter * depth.clip(max=settings.igm_depth)) ** 2
-        return mean + self.band_shift[component], covariance, response
+        of_igm = (settings.igm_scatter * depth.clip(max=settings.igm_depth)) ** 2
+        return mean + self.band_shift[component], of_igm, response
+
+    def moments(
+        self, projection: Projection, component: int, u: np.ndarray | None, settings: Settings
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `linearised`, with the whole covariance in place of the IGM's part."""
+        mean, of_igm, response = self.linearised(projection, component, u, settings)
+        spread = response.reshape(-1, response.shape[2]) @ self.covariance[component]
+        kind = projection.population.classes[component]
+        covariance = spread.reshape(response.shape) @ response.swapaxes(1, 2)
+        covariance = covariance + self.band_covariance(projection, kind, settings)
+        diagonal(covariance)[:] += of_igm
+        return mean, covariance, response
 
 
 def diagonal(matrices: np.ndarray) -> np.ndarray:
@@ -95,4 +107,7 @@ def diagonal(matrices: np.ndarray) -> np.ndarray:
 def _at(places: np.ndarray, table: np.ndarray) -> np.ndarray:
     below = np.minimum(places.astype(int), len(table) - 2)
     share = (places - below).astype(np.float32).reshape(-1, *[1] * (table.ndim - 1))
-    return np.asarray(table[below] * (1 - share) + table[below + 1] * share)
+    low, rise = table[below], table[below + 1]
+    rise -= low
+    rise *= share
+    return np.asarray(np.add(low, rise, out=low))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cached_property
 
 import numpy as np
-import scipy
 
 from photzplug._ext.sed import LANES, STRIDE
 from photzplug.plugins.sed.passbands import Passbands
@@ -130,8 +129,9 @@ def _alike(points: np.ndarray, order: np.ndarray) -> np.ndarray:
 
 
 def _interpolate(x: np.ndarray, nodes: np.ndarray, table: np.ndarray) -> np.ndarray:
-    line = scipy.interpolate.make_interp_spline(nodes, table, k=1, axis=1)
-    return np.asarray(line(x.clip(nodes[0], nodes[-1])))
+    """Linear along the table's second axis, and level beyond the nodes."""
+    shares = np.array([np.interp(x, nodes, peak) for peak in np.eye(len(nodes))], np.float32)
+    return np.asarray(table @ shares if table.ndim == 2 else shares.T @ table)
 
 
 def _with_derivatives(ln_sed: np.ndarray, bases: np.ndarray) -> np.ndarray:

@@ -79,7 +79,7 @@ class Settings:
 
     # Learning from spectra; three, with 3 to 100 spectra.
     max_spectra: int = 3000
-    steps: int = 2  # of EM, for each matching of sources to components
+    steps: int = 2  # of EM, each with its own matching of sources to components
     offset_refit: float = 0.2  # the offsets' freedom, relative to that in self-calibration
     shared_shift: float = 0.25  # a class's rest-frame correction, relative to the mock's scatter
     own_shift: float = 0.3  # this and the next are relative to a component's own scatter

@@ -1,4 +1,4 @@
-"""The kernel's tables: each cell's covariance reduced to a diagonal and a few factors."""
+"""The kernel's tables: the cells' means and factors, in the forms that its search needs."""
 
 from __future__ import annotations
 
@@ -17,14 +17,12 @@ from photzplug._ext.sed import (
     aligned,
     expanded,
 )
-from photzplug.plugins.sed.parameters import Parameters, diagonal
+from photzplug.plugins.sed.factors import Covariances, along_redshift, factorised
+from photzplug.plugins.sed.parameters import Parameters
 from photzplug.plugins.sed.population import STAR
 from photzplug.plugins.sed.projection import Projection, in_blocks
 from photzplug.plugins.sed.settings import Settings
 from photzplug.toolkit import MAGS_PER_LN_FLUX
-
-FACTOR_STEPS = 3
-MIN_VARIANCE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,34 +49,32 @@ class Tables:
 
     @classmethod
     def build(cls, projection: Projection, parameters: Parameters, settings: Settings) -> Tables:
-        n_components, _, n_bands = projection.ln_flux.shape
-        rank = RANKS[n_bands > settings.few_bands]
-        fine, coarse = [], []
-        for component in range(n_components):
-            mean, covariance, _ = parameters.moments(projection, component, None, settings)
-            covariance += settings.amplitude_variance
-            means = mean.reshape(-1, STRIDE, n_bands)
-            covariances = covariance.reshape(-1, STRIDE, n_bands, n_bands)
-            centre, pooled = means.mean(axis=1), covariances.mean(axis=1)
-            variance, loadings = factorise(pooled, rank)
-            # Neighbouring nodes differ little, so one step from their pooled factors is enough.
-            factors = _improve(covariances, variance[:, None], loadings[:, None])
-            fine.append(_pack(means, *factors))
-            colours = means - means.mean(axis=2, keepdims=True)
-            track = colours - colours.mean(axis=1, keepdims=True)
-            coarse.append(
-                _pack(centre, *factorise(pooled + track.swapaxes(1, 2) @ track / STRIDE, rank))
-            )
+        population, pivots = projection.population, projection.passbands.pivots
+        n_components, n_nodes, n_bands = projection.ln_flux.shape
+        rank, n_cells = RANKS[n_bands > settings.few_bands], n_components * n_nodes
+        fine = aligned(
+            ((n_cells + len(projection.star_ln_flux)) // LANES, n_bands, 2 + rank, LANES)
+        )
+        pooled = []
+        for k, blocks in enumerate(np.split(fine[: n_cells // LANES], n_components)):
+            means, of_igm, response = parameters.linearised(projection, k, None, settings)
+            own, common = _of_bands(projection, parameters, population.classes[k], settings)
+            covariances = Covariances(own + of_igm, response, parameters.covariance[k], common)
+            nodes, runs = along_redshift(means, covariances, pivots, rank)
+            blocks[:] = in_blocks(nodes, axis=-3)
+            pooled.append(in_blocks(runs, axis=-3))
 
-        response = projection.star_response
-        covariance = response @ projection.population.shape_covariance @ response.swapaxes(1, 2)
-        covariance += parameters.band_covariance(projection, STAR, settings)
-        factors = factorise(covariance + settings.amplitude_variance, rank)
-        fine.append(_pack(projection.star_ln_flux, *factors))
-        return cls.arranged(_joined(fine), np.concatenate(coarse), projection, settings)
+        means, response = projection.star_ln_flux, projection.star_response
+        own, common = _of_bands(projection, parameters, STAR, settings)
+        stars = Covariances(
+            np.full(means.shape, own), response, population.shape_covariance, common
+        )
+        factors = factorised(stars, pivots, rank)
+        fine[n_cells // LANES :] = in_blocks(np.dstack([means, factors]), axis=-3)
+        return cls._arranged(fine, np.concatenate(pooled), projection, settings)
 
     @classmethod
-    def arranged(
+    def _arranged(
         cls, fine: np.ndarray, pooled: np.ndarray, projection: Projection, settings: Settings
     ) -> Tables:
         """From the factors of the nodes and of the pooled nodes, both in the order of the cells."""
@@ -89,13 +85,13 @@ class Tables:
         if n_bands <= min(DENSE_BANDS, settings.few_bands):
             return cls(fine, expanded(coarse), packing, dense=expanded(fine))
         if n_bands <= settings.few_bands:
-            return cls(fine, _joined([coarse]), packing)
+            return cls(fine, _on_cache_lines(coarse), packing)
         pivots = projection.passbands.pivots
         rough_bins, coarse_bins = _bins(pivots, DENSE_BANDS), None
         rough = expanded(_binned(np.concatenate([coarse, fine[len(packing) :]]), rough_bins))
         if n_bands >= settings.very_many_bands:
             coarse = _binned(coarse, coarse_bins := _bins(pivots, MOST_BINS))
-        return cls(fine, _joined([coarse]), packing, None, rough, rough_bins, coarse_bins)
+        return cls(fine, _on_cache_lines(coarse), packing, None, rough, rough_bins, coarse_bins)
 
     def mixture(
         self, projection: Projection, parameters: Parameters, settings: Settings
@@ -133,30 +129,14 @@ def weighted_counts(
     return counts, projection.star_ln_counts + of_stars.reshape(-1, 1, LANES).astype("f4")
 
 
-def factorise(covariance: np.ndarray, rank: int) -> tuple[np.ndarray, np.ndarray]:
-    """Factor analysis: d and L such that diag(d) + L L' is close to each covariance."""
-    scale = np.sqrt(0.5 / diagonal(np.linalg.inv(covariance)))[..., None]
-    values, vectors = np.linalg.eigh(covariance / scale / scale.swapaxes(-1, -2))
-    loadings = (scale * vectors * np.sqrt(np.maximum(values - 1, 0))[..., None, :])[..., -rank:]
-    loadings = np.pad(loadings, [(0, 0), (0, 0), (0, rank - loadings.shape[2])])
-    variance = diagonal(covariance) - (loadings**2).sum(axis=-1)
-    for _ in range(FACTOR_STEPS):
-        variance, loadings = _improve(covariance, variance, loadings)
-    return variance, loadings
-
-
-def _improve(
-    covariance: np.ndarray, variance: np.ndarray, loadings: np.ndarray
+def _of_bands(
+    projection: Projection, parameters: Parameters, kind: int, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One step of parameter-expanded EM (Liu, Rubin & Wu 1998)."""
-    weighted = loadings / variance[..., None]
-    spread = np.linalg.inv(np.eye(loadings.shape[-1]) + loadings.swapaxes(-1, -2) @ weighted)
-    regression = weighted @ spread
-    loadings = covariance @ regression
-    root = np.linalg.cholesky(spread + regression.swapaxes(-1, -2) @ loadings)
-    loadings = loadings @ np.linalg.inv(root).swapaxes(-1, -2)
-    variance = diagonal(covariance) - np.einsum("...r,...r->...", loadings, loadings)
-    return np.maximum(variance, MIN_VARIANCE), loadings
+    """The bands' own variances, and their loadings on the amplitude and on each instrument."""
+    own, shared = parameters.band_variances(kind, settings)
+    instruments = projection.passbands.instruments
+    variances = shared[:, None] * np.eye(instruments.max() + 1)[instruments]
+    return own, np.sqrt(np.insert(variances, 0, settings.amplitude_variance, axis=1))
 
 
 def _bins(pivots: np.ndarray, most: int) -> np.ndarray:
@@ -178,9 +158,7 @@ def _binned(blocks: np.ndarray, bins: np.ndarray) -> np.ndarray:
     return result
 
 
-def _pack(mean: np.ndarray, variance: np.ndarray, loadings: np.ndarray) -> np.ndarray:
-    return in_blocks(np.concatenate([mean[..., None], variance[..., None], loadings], -1), axis=-3)
-
-
-def _joined(tables: list[np.ndarray]) -> np.ndarray:
-    return np.concatenate(tables, out=aligned((sum(map(len, tables)), *tables[0].shape[1:])))
+def _on_cache_lines(blocks: np.ndarray) -> np.ndarray:
+    result = aligned(blocks.shape)
+    result[:] = blocks
+    return result

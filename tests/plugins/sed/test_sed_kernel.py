@@ -12,11 +12,10 @@ from scipy.stats import multivariate_t
 
 from photzplug import Cell, FilterCurve, Sources
 from photzplug.plugins.sed.model import SedModel
-from photzplug.plugins.sed.parameters import Parameters, diagonal
+from photzplug.plugins.sed.parameters import Parameters
 from photzplug.plugins.sed.passbands import Passbands
 from photzplug.plugins.sed.photometry import Noise
 from photzplug.plugins.sed.projection import Projection
-from photzplug.plugins.sed.tables import factorise
 
 
 def with_settings(model, **changes):
@@ -222,16 +221,6 @@ def test_a_limit_keeps_its_chi_square(rows, sed_model):
     model[:, rows.anchor[4]] = rows.ln_anchor[4]
     residual, noise = rows[np.full(4, 4)].residuals(model, sed_model.settings.strong)
     np.testing.assert_allclose(residual[:, 1] ** 2 / noise[:, 1], [1e-4, 0.25, 9, 900], rtol=1e-4)
-
-
-def test_factors_recover_a_matrix_of_their_own_form():
-    rng = np.random.default_rng(0)
-    loadings = rng.normal(size=(5, 20, 5))
-    covariance = loadings @ loadings.swapaxes(1, 2) + np.diag(rng.uniform(0.01, 0.1, 20))
-    variance, loadings = factorise(covariance, 5)
-    found = loadings @ loadings.swapaxes(1, 2)
-    diagonal(found)[:] += variance
-    np.testing.assert_allclose(found, covariance, atol=0.01)
 
 
 def test_a_row_does_not_depend_on_its_neighbours(sed_model, sed_sources):
