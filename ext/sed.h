@@ -38,7 +38,7 @@ typedef struct {
     int *band;
     float *ln_scale; /* ln flux if strong, else ln error */
     float *ratio;    /* (error / flux)^2 if strong, else flux / error */
-    int entries[AT(DENSE_BANDS, 0)]; /* where a dense block has the covariances of these bands */
+    ptrdiff_t entries[AT(DENSE_BANDS, 0)]; /* where a dense block has these bands' covariances */
 } Source;
 
 INLINE int fewer(int a, int b) { return a < b ? a : b; }
@@ -82,10 +82,10 @@ INLINE void read_source(const Tables *t, const float *flux, const float *error, 
     }
     s->n_observed = n;
     s->anchor = anchor;
-    for (int p = 0, *entry = s->entries; p < n && t->n_bands <= DENSE_BANDS; p++)
+    for (int p = 0, e = 0; p < n && t->n_bands <= DENSE_BANDS; p++)
         for (int q = 0; q <= p; q++) {
             unsigned first = fewer(s->band[p], s->band[q]), last = s->band[p] + s->band[q] - first;
-            *entry++ = (t->n_bands + AT(last, first)) * LANES;
+            s->entries[e++] = (t->n_bands + AT(last, first)) * LANES;
         }
 }
 

@@ -32,7 +32,7 @@ typedef struct {
 } Residuals;
 
 /* C = L D L', for `n` bands, which must be a constant so that all of it can be unrolled. */
-INLINE void decompose(const int n, const float *restrict block, const int *restrict entries,
+INLINE void decompose(const int n, const float *restrict block, const ptrdiff_t *restrict entries,
                       const Residuals *restrict r, Sums *restrict sums) {
     float c[AT(DENSE_BANDS, 0)][LANES], l[AT(DENSE_BANDS, 0)][LANES];
     float y[DENSE_BANDS][LANES], inverse[DENSE_BANDS][LANES];
@@ -52,6 +52,15 @@ INLINE void decompose(const int n, const float *restrict block, const int *restr
         }
         sums->chi2[i] = chi2;
     }
+}
+
+/* The copy shows clang that the places do not change from lane to lane. */
+INLINE void decompose_each(const int n_bands, const int n, const float *const *blocks, const Source *s,
+                           const Residuals *r, Sums *sums) {
+    ptrdiff_t entries[AT(DENSE_BANDS, 0)];
+    UNROLLED for (int p = 0; p < n_bands; p++)
+        UNROLLED for (int q = 0; q <= p; q++) entries[AT(p, q)] = s->entries[AT(p, q)];
+    EACH_BLOCK decompose(n_bands, blocks[c], entries, r + c, sums + c);
 }
 
 /* As `score_batch`, for dense blocks. */
@@ -81,7 +90,7 @@ INLINE void score_dense(const int n, const float *const *blocks, const Source *s
             scale_precision(sums + c, i, r[c].noise[j][i] = error * error);
         }
     }
-#define WITH(bands) case bands: EACH_BLOCK decompose(bands, blocks[c], s->entries, r + c, sums + c); break;
+#define WITH(bands) case bands: decompose_each(bands, n, blocks, s, r, sums); break;
     switch (s->n_observed) { WITH(1) WITH(2) WITH(3) WITH(4) WITH(5) WITH(6) WITH(7) WITH(8) WITH(9) }
 #undef WITH
     finish(n, sums, s, freedom, ln_likelihood, misfit);
