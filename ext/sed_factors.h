@@ -1,6 +1,6 @@
 /* Factor analysis of many covariances side by side.
 
-A covariance is kept as C = diag(own) + left right', and is never formed: that makes the cost linear
+A covariance is kept as C = diag(own) + left right', and need not be formed: that makes the cost linear
 in the bands. The result is D and L, such that diag(D) + L L' is close to C. */
 #ifndef PHOTZPLUG_SED_FACTORS_H
 #define PHOTZPLUG_SED_FACTORS_H
@@ -108,15 +108,29 @@ INLINE void improve(const int rank, const Analysis *a, const Doubles *total_vari
     }
 }
 
+/* Entry (p, q) of C. */
+INLINE void entry_of(const Analysis *a, ptrdiff_t p, ptrdiff_t q, double *restrict out) {
+    const Floats *left = a->left + p * a->n_terms, *right = a->right + q * a->n_terms;
+    Doubles sum;
+    EACH_LANE sum[i] = p == q ? a->own[p][i] : 0;
+    ptrdiff_t k = 0;
+    do EACH_LANE sum[i] += (double)left[k][i] * right[k][i];
+    while (++k < a->n_terms);
+    EACH_LANE out[i] = sum[i];
+}
+
+CLONES static void lower_triangle(const Analysis *a, Floats *restrict out) {
+    for (ptrdiff_t p = 0; p < a->n_bands; p++)
+        for (ptrdiff_t q = 0; q <= p; q++) {
+            Doubles entry;
+            entry_of(a, p, q, entry);
+            EACH_LANE out[AT(p, q)][i] = entry[i];
+        }
+}
+
 CLONES static void analyse(const Analysis *a, int n_steps) {
     Doubles *variance = a->room;
-    for (ptrdiff_t b = 0; b < a->n_bands; b++) {
-        const Floats *left = a->left + b * a->n_terms, *right = a->right + b * a->n_terms;
-        Doubles sum;
-        EACH_LANE sum[i] = a->own[b][i];
-        for (ptrdiff_t k = 0; k < a->n_terms; k++) EACH_LANE sum[i] += (double)left[k][i] * right[k][i];
-        EACH_LANE variance[b][i] = sum[i];
-    }
+    for (ptrdiff_t b = 0; b < a->n_bands; b++) entry_of(a, b, b, variance[b]);
     for (int step = 0; step < n_steps; step++) {
         if (a->rank == LOW_RANK) improve(LOW_RANK, a, variance);
         else improve(HIGH_RANK, a, variance);

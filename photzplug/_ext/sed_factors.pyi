@@ -7,4 +7,5 @@ def improved(
     response: ndarray,
     spread: ndarray | None = None,
     common: ndarray | None = None,
+    triangles: ndarray | None = None,
 ) -> ndarray: ...

@@ -9,10 +9,10 @@ import numpy as np
 from photzplug._ext.sed import STRIDE
 from photzplug._ext.sed_factors import improved
 
-FIRST_STEPS = 20  # of EM, from a guess
+FIRST_STEPS = 24  # of EM, from a guess
 NEAR_STEPS = 2  # from the factors of a node nearby
 POOLED_STEPS = 6  # from a guess; pooled cells need only guide the search
-GUESSED_LOADING, GUESSED_VARIANCE = 0.1, 0.005  # EM lowers a variance sooner than it raises one
+GUESSED_LOADING, GUESSED_VARIANCE = 0.03, 0.005  # EM lowers a variance sooner than it raises one
 
 
 class Covariances(NamedTuple):
@@ -39,15 +39,20 @@ def factorised(
 
 
 def along_redshift(
-    means: np.ndarray, covariances: Covariances, pivots: np.ndarray, rank: int
+    means: np.ndarray,
+    covariances: Covariances,
+    pivots: np.ndarray,
+    rank: int,
+    triangles: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The means, variances and loadings of one component's nodes, and of runs of them pooled.
 
     A pooled cell has the covariance of its run's mixture, with the amplitude left out of the track.
+    `triangles`, if given, is filled with the nodes' whole covariances, as in a dense block.
     """
     own, response = (values[STRIDE // 2 :: STRIDE] for values in covariances[:2])
     start = factorised(covariances._replace(own=own, response=response), pivots, rank)
-    fine = improved(start.repeat(STRIDE, axis=0), NEAR_STEPS, *covariances)
+    fine = improved(start.repeat(STRIDE, axis=0), NEAR_STEPS, *covariances, triangles)
 
     runs, run_means = (a.reshape(-1, STRIDE, *a.shape[1:]) for a in (fine, means[..., None]))
     centres = run_means.mean(axis=1)

@@ -33,7 +33,7 @@ class Tables:
         fine: (blocks, bands, 2 + rank, lanes): means, variances and loadings. Stars end it.
         coarse: The same for pooled nodes, and dense if `dense` is given.
         packing: The fine block that each pair of coarse cells stands for.
-        dense: `fine` with whole covariances, if the bands are few enough for that to pay.
+        dense: The cells of `fine` with their exact covariances, if the bands are few enough.
         rough: With many bands, the coarse cells and the stars as dense blocks of a few bins.
         rough_bins: Each band's bin there.
         coarse_bins: Each band's bin in `coarse`, if the bands are so many that it has bins too.
@@ -55,12 +55,18 @@ class Tables:
         fine = aligned(
             ((n_cells + len(projection.star_ln_flux)) // LANES, n_bands, 2 + rank, LANES)
         )
-        pooled = []
+        pooled, triangles = [], None
+        if n_bands <= min(DENSE_BANDS, settings.few_bands):
+            triangles = aligned(
+                (n_components, n_nodes // LANES, n_bands * (n_bands + 1) // 2, LANES)
+            )
         for k, blocks in enumerate(np.split(fine[: n_cells // LANES], n_components)):
             means, of_igm, response = parameters.linearised(projection, k, None, settings)
             own, common = _of_bands(projection, parameters, population.classes[k], settings)
             covariances = Covariances(own + of_igm, response, parameters.covariance[k], common)
-            nodes, runs = along_redshift(means, covariances, pivots, rank)
+            nodes, runs = along_redshift(
+                means, covariances, pivots, rank, None if triangles is None else triangles[k]
+            )
             blocks[:] = in_blocks(nodes, axis=-3)
             pooled.append(in_blocks(runs, axis=-3))
 
@@ -71,19 +77,18 @@ class Tables:
         )
         factors = factorised(stars, pivots, rank)
         fine[n_cells // LANES :] = in_blocks(np.dstack([means, factors]), axis=-3)
-        return cls._arranged(fine, np.concatenate(pooled), projection, settings)
+        coarse = _packed(np.concatenate(pooled), projection.packing)
+        if triangles is None:
+            return cls._of_factors(fine, coarse, projection, settings)
+        dense = expanded(fine)
+        dense[: n_cells // LANES, n_bands:] = triangles.reshape(-1, *triangles.shape[2:])
+        return cls(fine, expanded(coarse), projection.packing, dense)
 
     @classmethod
-    def _arranged(
-        cls, fine: np.ndarray, pooled: np.ndarray, projection: Projection, settings: Settings
+    def _of_factors(
+        cls, fine: np.ndarray, coarse: np.ndarray, projection: Projection, settings: Settings
     ) -> Tables:
-        """From the factors of the nodes and of the pooled nodes, both in the order of the cells."""
         n_bands, packing = fine.shape[1], projection.packing
-        pairs = pooled.reshape(len(pooled), -1, STRIDE, LANES // STRIDE).swapaxes(1, 2)
-        pairs = pairs[np.divmod(packing.reshape(-1, STRIDE), STRIDE)]
-        coarse = np.ascontiguousarray(pairs.swapaxes(1, 2)).reshape(pooled.shape)
-        if n_bands <= min(DENSE_BANDS, settings.few_bands):
-            return cls(fine, expanded(coarse), packing, dense=expanded(fine))
         if n_bands <= settings.few_bands:
             return cls(fine, _on_cache_lines(coarse), packing)
         pivots = projection.passbands.pivots
@@ -137,6 +142,13 @@ def _of_bands(
     instruments = projection.passbands.instruments
     variances = shared[:, None] * np.eye(instruments.max() + 1)[instruments]
     return own, np.sqrt(np.insert(variances, 0, settings.amplitude_variance, axis=1))
+
+
+def _packed(pooled: np.ndarray, packing: np.ndarray) -> np.ndarray:
+    """Blocks of pooled cells, with their pairs put in the order of `packing`."""
+    pairs = pooled.reshape(len(pooled), -1, STRIDE, LANES // STRIDE).swapaxes(1, 2)
+    pairs = pairs[np.divmod(packing.reshape(-1, STRIDE), STRIDE)]
+    return np.ascontiguousarray(pairs.swapaxes(1, 2)).reshape(pooled.shape)
 
 
 def _bins(pivots: np.ndarray, most: int) -> np.ndarray:

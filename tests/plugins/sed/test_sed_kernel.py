@@ -107,6 +107,11 @@ def check_likelihood(model, rows, node):
     cells = np.arange(n_components) * n_nodes + node
     np.testing.assert_allclose(prior, model.mixture.ln_prior(rows)[:, cells], atol=1e-3)
     mean, covariance = expanded(model.tables, cells)
+    if model.tables.dense is not None:
+        moments = model.parameters.moments
+        u = model.projection.passbands.u[[node]]
+        exact = [moments(model.projection, k, u, model.settings)[1] for k in range(n_components)]
+        covariance = np.concatenate(exact) + model.settings.amplitude_variance
     for row in range(len(rows)):
         expected = dense_ln_likelihood(rows, row, mean, covariance, model.settings)
         np.testing.assert_allclose((posterior - prior)[row], expected, atol=0.01)
@@ -197,7 +202,7 @@ def test_the_dense_likelihood_is_students_t_in_the_colours(sed_model, rows):
 
 
 def test_pz_agrees_with_full_covariances_in_every_cell(sed_model, rows):
-    """So the low rank, the prior's cut and the coarse pass all cost little."""
+    """So the prior's cut and the coarse pass all cost little."""
     model, options = sed_model, sed_model.settings
     n_components, n_nodes, _ = model.projection.ln_flux.shape
     moments = [
@@ -212,8 +217,8 @@ def test_pz_agrees_with_full_covariances_in_every_cell(sed_model, rows):
         )
         expected = softmax(ln_l + ln_prior[row, : len(mean)]).reshape(-1, n_nodes).sum(axis=0)
         distances.append(abs(np.cumsum(found[row] - expected)).max())
-    assert np.median(distances) < 0.04
-    assert max(distances) < 0.2
+    assert np.median(distances) < 0.01
+    assert max(distances) < 0.05
 
 
 def test_a_limit_keeps_its_chi_square(rows, sed_model):
