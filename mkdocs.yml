@@ -10,24 +10,26 @@ nav:
   - Start:
       - install.md
       - tutorial.md
+      - presets.md
       - switching.md
       - merging.md
+      - predicting.md
       - luminosity-function.md
       - scale.md
       - glossary.md
-  - Reference:
+  - Inputs:
       - configuration.md
       - catalogues.md
       - tables.md
       - filters.md
-      - presets.md
-      - zero-points.md
       - populations.md
-      - classes.md
+      - zero-points.md
       - formats.md
+  - Results:
       - outputs.md
-      - derived.md
       - report.md
+      - classes.md
+      - derived.md
       - nz.md
   - Method:
       - method.md
