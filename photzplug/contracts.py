@@ -367,7 +367,7 @@ class Prior(Plugin, ABC):
 
         Args:
             sources: Any number of rows.
-            grid: The redshifts.
+            grid: The redshifts, which are not evenly spaced.
 
         Returns:
             Densities on any scale, of shape (rows, nodes), or (nodes,) if all rows share one.
@@ -447,7 +447,8 @@ class Combiner(Plugin, ABC):
         """Merge the members. It must not change the combiner: threads share it.
 
         Args:
-            panel: The calibrated members and the prior, for any number of rows.
+            panel: The calibrated members and the prior, for any number of rows. Their nodes are
+                not evenly spaced, so integrate with `panel.grid.weights`.
 
         Returns:
             Densities on `panel.grid`, present wherever any member is.

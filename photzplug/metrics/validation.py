@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -111,6 +111,12 @@ class Explanation:
         """
         panel = Panel.assemble(sources, [(rows, part.panel) for rows, part in parts])
         return cls(panel, PDFs.assemble(len(sources), [(r, part.consensus) for r, part in parts]))
+
+    def on(self, grid: Grid) -> Explanation:
+        """Resample the prior, the members and the consensus to another `grid`."""
+        members = [replace(member, pdfs=member.pdfs.on(grid)) for member in self.panel.members]
+        panel = replace(self.panel, members=members, prior=self.panel.prior.on(grid))
+        return Explanation(panel, self.consensus.on(grid))
 
 
 @dataclass(frozen=True)

@@ -421,7 +421,7 @@ class Model:
             as_given = block.panel[np.arange(len(block.panel))]
             consensus = block.chain.consensuses[self.output].combine(block.completed())
             parts.append((block.places, Explanation(as_given, consensus)))
-        return Explanation.assemble(sources, parts)
+        return Explanation.assemble(sources, parts).on(self.grid)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"validation": None, "class_validation": None}

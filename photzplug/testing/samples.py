@@ -12,11 +12,12 @@ from photzplug.data.forms import Gaussians
 from photzplug.data.grid import Grid
 from photzplug.data.panel import Member, MemberKind, Panel
 from photzplug.data.pdfs import PDFs
+from photzplug.data.resampling import thinned
 from photzplug.data.sources import GALAXY, Cell, Sources
 from photzplug.demo.spectra import BANDS
 from photzplug.demo.survey import simulate
 
-GRID = Grid.uniform(0, 7, 0.02)
+GRID = thinned(Grid.uniform(0, 7, 0.02), 0.0201)  # uneven, as the working grid is
 MEMBERS: dict[str, MemberKind] = {"a": "template", "b": "template", "c": "trained"}
 
 
