@@ -7,6 +7,8 @@ import tomllib
 import pytest
 from astropy.table import Table
 
+import photzplug
+
 SLOW = {"astropy", "matplotlib", "pandas", "scipy.linalg", "scipy.special", "sklearn", "pyarrow"}
 UNUSED = {"photzplug.plugins.gpz.estimator", "photzplug.report"}
 
@@ -45,3 +47,10 @@ def test_predict_imports_only_the_library_of_its_catalogue(
     external = [f"--external={name}={path}" for name, path in members.items()]
     loaded = imported_by("predict", model, parquet, *external, "-o", tmp_path / "out")
     assert loaded & {*SLOW, *UNUSED, "photzplug.fitting"} == {"pyarrow"}
+
+
+def test_the_sed_model_predicts_without_scipys_slow_parts(demo_field, tmp_path):
+    field = demo_field.with_name("no_spectra.toml")
+    photzplug.fit(field, workers=1).save(model := tmp_path / "model.hdf5")
+    loaded = imported_by("predict", model, field, "-o", tmp_path / "out")
+    assert loaded & {*SLOW, *UNUSED} == {"astropy"}  # for its FITS catalogue
