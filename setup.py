@@ -12,7 +12,8 @@ from setuptools.command.build_ext import build_ext
 UNIX = sys.platform != "win32"
 # Without -fno-trapping-math the loops in the headers are not vectorised.
 # -fopenmp-simd honours their pragmas and links no runtime.
-FLAGS = "-O3 -g0 -fno-trapping-math -fno-math-errno -fopenmp-simd -Wno-unused-function"
+# Python's own flags have -fwrapv, under which GCC may gather what it could load whole.
+FLAGS = "-O3 -g0 -fno-wrapv -fno-trapping-math -fno-math-errno -fopenmp-simd -Wno-unused-function"
 DIRECTIVES = "boundscheck=False,wraparound=False,cdivision=True,initializedcheck=False"
 
 
