@@ -43,7 +43,7 @@ AcceptZeroPoints = Annotated[
     bool, typer.Option("--accept-zero-points", help="Go on though zero points seem to be wrong.")
 ]
 ZMax = Annotated[float | None, typer.Option(help="The grid's last redshift.")]
-ZStep = Annotated[float | None, typer.Option(help="The grid's step. [default: 0.01]")]
+ZStep = Annotated[float | None, typer.Option(help="The grid's step; by default, as needed.")]
 
 
 @contextmanager

@@ -35,7 +35,7 @@ def draft_config(catalog: Path, destination: Path, presets: Sequence[str] = ()) 
     sample, page = Sample(catalog), Page(destination.expanduser().parent)
     if destination.expanduser().resolve() == sample.path.resolve():
         raise OutputError(f"{destination} is the catalogue; give a name such as field.toml")
-    page.remark('Drafted by photzplug init. Check each line that says "guess".')
+    page.remark('Drafted by photzplug init. Check each line that says "guess" or "TO DO".')
     surveys, errors = load_surveys(page, sample, presets), pair_errors(sample)
     bands = find_bands(sample, surveys, errors)
     used = [band for band in bands if not band.objection]

@@ -152,7 +152,7 @@ def draft_radio(page: Page, sample: Sample, surveys: Sequence[MatchedPreset] = (
     if name is None:
         return
     page.table("radio")
-    page.set("flux", name, "guess: used only in the report")
+    page.set("flux", name, "guess: for radio luminosities and the report")
     frequency = next((mhz for key, mhz in _RADIO_MHZ.items() if key in name.lower()), None)
     if found := _FREQUENCY.search(name):
         scale = 1000 if found[2].lower() == "g" else 1
