@@ -62,8 +62,8 @@ def draw_stages():
     given, fitted = "0.92", "#cfe5f3"
     boxes = {
         "catalogue": (7, 23, "Catalogue:\nphotometry", given),
-        "estimator": (24, 23, "Trained\nestimator", fitted),
-        "files": (24, 10, "Other codes'\nP(z) files", given),
+        "estimator": (25, 23, "SED model and\ntrained estimator", fitted),
+        "files": (25, 10, "Other codes'\nP(z) files", given),
         "members": (43, 16.5, "Calibrate\neach member", fitted),
         "prior": (43, 3.5, "Prior, for\nlikelihoods", fitted),
         "combine": (60, 16.5, "Combine\nthe members", fitted),
