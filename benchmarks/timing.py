@@ -10,6 +10,8 @@ from collections.abc import Callable
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
+MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+
 
 class Cost(NamedTuple):
     cpu: float
@@ -35,7 +37,7 @@ def cost_of_command(*args: Any) -> Cost:
         _, status, used = os.wait4(process.pid, 0)
     if status:
         raise subprocess.CalledProcessError(status, command)
-    peak = used.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = used.ru_maxrss * MAXRSS_BYTES
     return Cost(used.ru_utime + used.ru_stime, time.perf_counter() - wall, peak)
 
 
