@@ -20,7 +20,7 @@ from photzplug.catalog.sky import Sky
 from photzplug.catalog.spec import CatalogSpec, RedshiftSpec
 from photzplug.catalog.tables import find_column, has_column
 from photzplug.catalog.tally import Tally
-from photzplug.data.ids import Ids, as_ids, require_unique
+from photzplug.data.ids import Ids, as_ids, narrowed, require_unique
 from photzplug.data.sources import Cell, Sources
 from photzplug.errors import ConfigError, InputError
 
@@ -215,7 +215,7 @@ class Catalog:
         # Whether text is taken for integers rests on every row, not on this chunk's.
         if ids.dtype.kind == "i" and self._text_ids is None:
             self.packed_ids()
-        return ids.astype(str if self._text_ids else ids.dtype)
+        return narrowed(ids.astype(str if self._text_ids else ids.dtype))
 
     def _row_numbers(self, start: int, stop: int) -> np.ndarray:
         return np.arange(self._first_row + start, self._first_row + stop, dtype=np.int64)

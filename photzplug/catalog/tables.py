@@ -18,7 +18,7 @@ from photzplug.data.sources import concatenate_column
 from photzplug.errors import InputError, suggest
 from photzplug.plugin_host import detect
 
-SCAN_ROWS = 1 << 16  # rows read at a time by a pass over a whole table
+SCAN_ROWS = 1 << 14  # rows read at a time by a pass over a whole table
 
 
 def open_table(

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from itertools import count, pairwise
+from itertools import pairwise
+from typing import NoReturn
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,7 +17,8 @@ Ids = np.ndarray | PackedText  # as `as_ids` or `pack_ids` gives them
 NO_MATCH = -1
 _BLOCK_ROWS = 1 << 17
 _TEXT_BLOCK_ROWS = 1 << 13
-_SLAB_BYTES = 64 << 20  # of packed ids that are unpacked at once, to confirm matches
+_USUAL_LENGTH = 40
+_SLAB_BYTES = 32 << 20  # of packed ids that are unpacked at once, to confirm matches
 ID_NAMES = (
     "id",
     "object_id",
@@ -84,6 +86,13 @@ def _checked(values: ArrayLike, where: str, first_row: int) -> np.ndarray:
     return _from_text(ids, where, first_row)
 
 
+def narrowed(ids: np.ndarray) -> np.ndarray:
+    """Some rows' `ids`, without the padding for a far longer id in another row."""
+    if ids.dtype.kind != "U" or ids.itemsize <= 4 * _USUAL_LENGTH:
+        return ids
+    return ids.astype(f"U{np.strings.str_len(ids).max(initial=1)}", copy=False)
+
+
 def stored_blocks(ids: Ids) -> Iterator[tuple[slice, np.ndarray]]:
     """The `ids` a block at a time, as int64 or UTF-8 bytes, each with its span of rows."""
     if isinstance(ids, PackedText):
@@ -101,21 +110,8 @@ def blocks_of(ids: Ids) -> Iterator[tuple[slice, np.ndarray]]:
 
 def require_unique(ids: Ids, where: str) -> None:
     """Raise `InputError`, which names `where`, if one of the `ids` is repeated."""
-    if not _is_text(ids) and _increasing(np.asarray(ids)):
-        return
-    keys = _keys(ids, 0)
-    keys.sort()
-    if not len(shared := np.unique(keys[1:][keys[1:] == keys[:-1]])):
-        return
-    n_repeats, keys = (keys[1:] == keys[:-1]).sum(), _keys(ids, 0)
-    for key in shared:  # The first is nearly always a true repeat.
-        seen: dict[object, int] = {}
-        for row in np.flatnonzero(keys == key).tolist():
-            if (first := seen.setdefault(ids[row], row)) != row:
-                raise InputError(
-                    f"{where}: duplicate ids ({n_repeats:,} in all). Id {ids[row]} is in rows "
-                    f"{first + 1} and {row + 1}; each source must appear once"
-                )
+    if _is_text(ids) or not _increasing(np.asarray(ids)):
+        IdIndex(ids, where)
 
 
 def same_ids(one: Ids, other: Ids) -> bool:
@@ -132,7 +128,7 @@ def same_ids(one: Ids, other: Ids) -> bool:
 
 def hash_ids(ids: np.ndarray) -> np.ndarray:
     """An odd 64-bit number for each of the `ids`. Models save sums of them: never change it."""
-    keys = _hashes(ids, 0) if ids.dtype.kind == "U" else ids.astype(np.uint64)
+    keys = _hashes(ids) if _is_text(ids) else ids.astype(np.uint64)
     for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64
         keys = (keys ^ (keys >> np.uint64(29))) * np.uint64(multiplier) + np.uint64(1)
     return (keys ^ (keys >> np.uint64(31))) | np.uint64(1)
@@ -141,8 +137,9 @@ def hash_ids(ids: np.ndarray) -> np.ndarray:
 class IdIndex:
     """Finds the rows of given ids in a list of unique ids.
 
-    Text is sorted by a hash, which takes less time and memory, and each match is then confirmed.
-    `pyarrow.compute.index_in` would pass 1 GiB for 1e7 ids, and builds its table at every call.
+    Each row is one 64-bit entry, a hash of its id above its number, and the entries are sorted.
+    A match by hash is then confirmed against the id itself. `pyarrow.compute.index_in` would pass
+    1 GiB for 1e7 ids, and builds its table at every call.
 
     Args:
         ids: As `as_ids` or `pack_ids` gives them.
@@ -154,15 +151,33 @@ class IdIndex:
         self._ids = to_utf8(ids) if isinstance(ids, np.ndarray) and _is_text(ids) else ids
         self._row_type = np.result_type(np.int32, np.min_scalar_type(-len(ids) - 1))
         self._as_numbers: tuple[np.ndarray, IdIndex] | None = None
-        for seed in count():  # A second is needed only if two texts share a hash.
-            self._seed, self._order = seed, None
-            self._sorted = _keys(self._ids, seed)
-            if not _increasing(self._sorted):
-                self._order = np.argsort(self._sorted).astype(self._row_type)
-                self._sorted.sort()
-            if _increasing(self._sorted):
-                break
-            require_unique(ids, where)
+        self._row_mask = np.uint64((1 << len(ids).bit_length()) - 1)
+        self._entries = np.empty(len(ids), np.uint64)
+        for span, block in stored_blocks(self._ids):
+            rows = np.arange(span.start, span.stop, dtype=np.uint64)
+            self._entries[span] = hash_ids(block) & ~self._row_mask | rows
+        self._entries.sort()
+        # The few ids that share a hash with another are found by their value.
+        self._sharing: dict[object, int] = {}
+        for start in range(0, len(ids), _BLOCK_ROWS):
+            entries = self._entries[start : start + _BLOCK_ROWS + 1]
+            first = np.flatnonzero(entries[1:] ^ entries[:-1] <= self._row_mask)
+            rows = entries[np.union1d(first, first + 1)] & self._row_mask
+            for row in rows.tolist():
+                value = ids[row].item()
+                if self._sharing.setdefault(value, row) != row:
+                    self._refuse_repeats(ids, value, row)
+
+    def _refuse_repeats(self, ids: Ids, value: object, row: int) -> NoReturn:
+        keys = np.empty(len(ids), np.uint64)
+        for span, block in stored_blocks(ids):
+            keys[span] = hash_ids(block)
+        keys.sort()
+        first, second = sorted((self._sharing[value] + 1, row + 1))
+        raise InputError(
+            f"{self._where}: duplicate ids ({(keys[1:] == keys[:-1]).sum():,} in all). Id {value} "
+            f"is in rows {first} and {second}; each source must appear once"
+        )
 
     def rows_of(self, ids: Ids) -> np.ndarray:
         """The row of each of the `ids`, or `NO_MATCH`. The integer 7 matches "7" and "007"."""
@@ -171,9 +186,8 @@ class IdIndex:
             return rows
         if _is_text(ids) == _is_text(self._ids):
             for span, block in stored_blocks(ids):
-                rows[span] = self._rows_with_keys(_keys(block, self._seed))
-            if _is_text(ids):
-                self._confirm(rows, ids)
+                rows[span] = self._rows_by_hash(block)
+            self._confirm(rows, ids)
         elif _is_text(ids):
             for span, block in blocks_of(ids):
                 numeric = _spells_integer(block)
@@ -184,23 +198,31 @@ class IdIndex:
             rows[found != NO_MATCH] = own[found[found != NO_MATCH]]
         return rows
 
-    def _rows_with_keys(self, keys: np.ndarray) -> np.ndarray:
+    def _rows_by_hash(self, block: np.ndarray) -> np.ndarray:
+        keys, rows = hash_ids(block) & ~self._row_mask, np.empty(len(block), self._row_type)
         # Searches in increasing order find most of what they need in the cache.
-        order, rows = np.argsort(keys), np.empty(len(keys), self._row_type)
+        order = np.argsort(keys)
         keys = keys[order]
-        places = np.minimum(np.searchsorted(self._sorted, keys), len(self._sorted) - 1)
-        found = places if self._order is None else self._order[places]
-        rows[order] = np.where(self._sorted[places] == keys, found, NO_MATCH)
+        places = np.searchsorted(self._entries, keys)
+        # An entry with the same hash leaves just its row.
+        found = self._entries.take(places, mode="clip") ^ keys
+        rows[order] = np.where(found <= self._row_mask, found.astype(self._row_type), NO_MATCH)
+        if self._sharing:
+            shared = order[self._entries.take(places + 1, mode="clip") ^ keys <= self._row_mask]
+            values = from_utf8(block[shared]) if _is_text(block) else block[shared]
+            for place, value in zip(shared, values.tolist(), strict=True):
+                rows[place] = self._sharing.get(value, rows[place])
         return rows
 
     def _confirm(self, rows: np.ndarray, ids: Ids) -> None:
-        """Unmatch the `rows` whose text differs from that of the `ids`."""
+        """Unmatch the `rows` whose id is not the one in `ids`."""
         own = self._ids
         for first, slab in own.slabs(_SLAB_BYTES) if isinstance(own, PackedText) else [(0, own)]:
             for span, block in stored_blocks(ids):
                 found = rows[span]
                 inside = np.flatnonzero((found >= first) & (found < first + len(slab)))
                 found[inside[slab[found[inside] - first] != block[inside]]] = NO_MATCH
+            del slab  # before the next is made
 
     def _index_of_numbers(self) -> tuple[np.ndarray, IdIndex]:
         """The rows whose text spells an integer, and an index of those integers."""
@@ -216,20 +238,10 @@ def _is_text(ids: Ids) -> bool:
     return ids.dtype.kind in "SU"
 
 
-def _keys(ids: Ids, seed: int) -> np.ndarray:
-    """A new array of the integers, or of hashes of the text."""
-    if not _is_text(ids):
-        return np.array(ids)
-    keys = np.empty(len(ids), np.uint64)
-    for span, block in stored_blocks(ids):
-        keys[span] = _hashes(block, seed)
-    return keys
-
-
-def _hashes(text: np.ndarray, seed: int) -> np.ndarray:
+def _hashes(text: np.ndarray) -> np.ndarray:
     """A random linear function of each cell's characters or bytes, whatever its padding."""
     codes = np.ascontiguousarray(text)[:, None].view("u4" if text.dtype.kind == "U" else "u1")
-    return np.einsum("rc,c->r", codes, np.random.PCG64(seed).random_raw(codes.shape[1]))
+    return np.einsum("rc,c->r", codes, np.random.PCG64(0).random_raw(codes.shape[1]))
 
 
 def _spans(ids: Ids) -> Iterator[slice]:

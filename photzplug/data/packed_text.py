@@ -67,6 +67,7 @@ class PackedText:
             for n in range(first, stop):
                 slab[starts[n] - starts[first] : starts[n + 1] - starts[first]] = self.block(n)
             yield starts[first], slab
+            del slab
             first = stop
 
     def __len__(self) -> int:

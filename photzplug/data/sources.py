@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from photzplug.data.filter_curve import FilterCurve
+from photzplug.data.ids import narrowed
 from photzplug.data.pdfs import Rows
 from photzplug.errors import InputError, suggest
 
@@ -102,11 +103,13 @@ class Sources:
         return replace(self, z_spec=unknown, z_star=unknown)
 
     def __getitem__(self, rows: Rows) -> Sources:
+        per_row: dict[str, Any] = {name: getattr(self, name)[rows] for name in _PER_ROW}
+        per_row["ids"] = narrowed(per_row["ids"])
         return replace(
             self,
             columns={name: values[rows] for name, values in self.columns.items()},
             populations={name: mask[rows] for name, mask in self.populations.items()},
-            **{name: getattr(self, name)[rows] for name in _PER_ROW},
+            **per_row,
         )
 
     def band_indices(self, bands: Sequence[str]) -> list[int]:

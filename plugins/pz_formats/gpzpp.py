@@ -34,7 +34,7 @@ class GpzPlusPlus(FileFormat):
 
         def take(block: lines.Block) -> list[np.ndarray]:
             numbers = block.numbers(first, len(names) - first, to_the_end=True)
-            return [numbers[:, 0].copy(), numbers[:, 1].copy()]
+            return [numbers[:, 0], numbers[:, 1]]
 
         ids, (mean, sigma) = lines.scan(path, offset, 0 if first else None, take)
         if not sigma.any():

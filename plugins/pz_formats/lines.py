@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,19 +96,21 @@ def scan(
     path: Path, offset: int, id_column: int | None, take: Callable[[Block], list[np.ndarray]]
 ) -> tuple[Ids, list[np.ndarray]]:
     """The ids in `id_column`, if any, and the columns that `take` gets from each block, joined."""
-    taken = []
+    # Buffers grow in place. Joining a list of parts would take twice the memory.
+    buffers: dict[tuple[int, np.dtype], bytearray] = defaultdict(bytearray)
 
     def ids() -> Iterator[np.ndarray]:
         with reading(path):
             for block in blocks(path, offset):
-                taken.append(take(block))
+                for number, values in enumerate(take(block)):
+                    buffers[number, values.dtype] += values.tobytes()
                 if id_column is not None:
                     yield block.ids(id_column)
 
     packed = pack_ids(ids(), str(path))
-    if not taken:
+    if not buffers:
         raise InputError(f"{path} has no rows: it is empty or truncated")
-    return packed, [np.concatenate(parts) for parts in zip(*taken, strict=True)]
+    return packed, [np.frombuffer(buffer, dtype) for (_, dtype), buffer in buffers.items()]
 
 
 def ids_and_column(path: Path, offset: int, id_column: int, column: int) -> tuple[Ids, np.ndarray]:

@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 import photzplug
 from photzplug import Grid, InputError, PzReader
+from photzplug.catalog import Catalog, CatalogSpec
 from photzplug.data import ids, packed_text
 from photzplug.data.ids import NO_MATCH, IdIndex, as_ids, hash_ids, pack_ids, same_ids
 from photzplug.demo import write_eazy
@@ -53,13 +54,15 @@ def test_rows_are_those_that_a_dict_finds(own, wanted, pack_own, pack_wanted):
 
 @pytest.mark.parametrize("form", [np.array, packed])
 def test_ids_that_share_a_hash_are_told_apart(monkeypatch, form):
-    def first_letter(text, seed):
-        return text.astype("S1").view(np.uint8).astype(np.uint64) * np.uint64(seed > 0)
+    def first_letter(text):
+        return text.astype("S1").view(np.uint8).astype(np.uint64) << np.uint64(32)
 
-    monkeypatch.setattr(ids, "_hashes", first_letter)
-    own = [f"{letter}_source" for letter in "gfedcba"]
-    found = IdIndex(form(own), "names").rows_of(form(["a_other", "a_source", "g", "g_source"]))
-    assert found.tolist() == [NO_MATCH, 6, NO_MATCH, 0]
+    monkeypatch.setattr(ids, "hash_ids", first_letter)
+    monkeypatch.setattr(ids, "_BLOCK_ROWS", 2)
+    own = ["g1", "c3", "a1", "c1", "f1", "c2", "g2"]
+    wanted = ["a2", "a1", "c1", "c2", "c3", "c4", "g2", "g1", "f1", "z1"]
+    found = IdIndex(form(own), "names").rows_of(form(wanted))
+    assert found.tolist() == [NO_MATCH, 2, 3, 5, 1, NO_MATCH, 6, 0, 4, NO_MATCH]
     with pytest.raises(InputError, match="Id c is in rows 1 and 3"):
         IdIndex(form(["c", "a", "c"]), "names")
 
@@ -110,3 +113,20 @@ def test_a_plugins_reader_may_have_ids_as_a_required_field():
             raise NotImplementedError
 
     assert Reader(np.array([4, 5]), 2).packed_ids.tolist() == [4, 5]
+
+
+def test_rows_beside_a_long_id_do_not_take_its_width():
+    catalog = Catalog(
+        {"id": np.array(["a", "x" * 1000, "bb", "7"])}, CatalogSpec.parse({"id": "id"})
+    )
+    assert_array_equal(catalog.read_rows([0, 2]).ids, np.array(["a", "bb"]), strict=True)
+    assert_array_equal(catalog.read(2, 4).ids, np.array(["bb", "7"]), strict=True)
+    assert catalog.read(3, 4).ids.tolist() == ["7"]
+    assert catalog.read_rows([1, 2]).ids.tolist() == ["x" * 1000, "bb"]
+
+
+def test_integers_that_share_a_hash_are_told_apart(monkeypatch):
+    monkeypatch.setattr(ids, "hash_ids", lambda block: np.ones(len(block), np.uint64))
+    numbers = np.arange(-3, 5)
+    assert IdIndex(numbers[5::-1], "").rows_of(numbers).tolist() == [5, 4, 3, 2, 1, 0, -1, -1]
+    assert IdIndex(numbers[:1], "").rows_of(numbers[:2]).tolist() == [0, NO_MATCH]
