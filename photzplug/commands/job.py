@@ -21,8 +21,9 @@ from photzplug.inputs.field_files import paths_in
 from photzplug.inputs.joined_catalog import Partition, ReadSettings
 from photzplug.inputs.partitions import find_partitions
 from photzplug.model import other_columns, saving
+from photzplug.model.chunks import rows_per_chunk
 from photzplug.model.grid_choice import members_and_grid, probe_readers, reach_of_members, resolved
-from photzplug.model.model import Model, rows_per_chunk
+from photzplug.model.model import Model
 from photzplug.output.hats import Hats
 from photzplug.output.manifest import describe_run, model_digest
 from photzplug.output.scores import report_processes, score_names, write_scores

@@ -11,7 +11,8 @@ import numpy as np
 from photzplug.config.field import Config
 from photzplug.inputs.joined_catalog import Partition, ReadSettings
 from photzplug.metrics.validation import subsets
-from photzplug.model.model import Block, Model
+from photzplug.model.block import Block
+from photzplug.model.model import Model
 from photzplug.plugin_host import calls
 from photzplug.report.overview import Overview
 from photzplug.report.page import Report

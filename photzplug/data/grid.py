@@ -76,7 +76,9 @@ class Grid:
         return len(self.z)
 
     def __eq__(self, other: object) -> bool:
-        return self is other or (isinstance(other, Grid) and np.array_equal(self.z, other.z))
+        if not isinstance(other, Grid) or self._hash != other._hash:
+            return False
+        return self is other or np.array_equal(self.z, other.z)
 
     def __hash__(self) -> int:
         return self._hash

@@ -9,8 +9,9 @@ import numpy as np
 
 from photzplug.fitting.state import Fit
 from photzplug.metrics.validation import CONSENSUSES, Explanation, Role, Scores, Validation
+from photzplug.model.block import Block
 from photzplug.model.flags import Flag
-from photzplug.model.model import Block, Model
+from photzplug.model.model import Model
 from photzplug.model.outliers import outlier_mass
 
 MOST_SCORED = 100_000

@@ -18,9 +18,10 @@ from photzplug.data.sources import Sources
 from photzplug.fitting.predictions import predict_fold
 from photzplug.fitting.training_set import TrainingSet
 from photzplug.inputs.join import Joined
+from photzplug.model.block import Block
 from photzplug.model.chain import Chain
 from photzplug.model.folds import UNSEEN, Folds
-from photzplug.model.model import Block, Model
+from photzplug.model.model import Model
 from photzplug.model.novelty import Novelty
 from photzplug.parallel import Progress, map_by_kind, map_on_threads
 

@@ -14,12 +14,10 @@ import numpy as np
 from photzplug.catalog import CatalogSpec
 from photzplug.catalog.tables import path_of
 from photzplug.config.field import Config, ConfigLike
-from photzplug.config.labels import is_star
 from photzplug.config.sections import GridSettings
-from photzplug.contracts import Deriver, Outcome, OutputColumn, Selector
+from photzplug.contracts import Deriver, OutputColumn, Selector
 from photzplug.data.grid import Grid
 from photzplug.data.panel import Panel
-from photzplug.data.pdfs import PDFs
 from photzplug.data.resampling import thinned
 from photzplug.data.sources import GALAXY, Sources
 from photzplug.errors import InputError, naming
@@ -32,97 +30,21 @@ from photzplug.inputs.joined_catalog import JoinedCatalog, Partition, ReadSettin
 from photzplug.metrics.classes import ClassValidation
 from photzplug.metrics.validation import Explanation, Validation
 from photzplug.model import other_columns
-from photzplug.model.chain import Chain, MemberInfo, RawMembers, drop_seen_rows, fill_beyond_range
+from photzplug.model.block import Block
+from photzplug.model.chain import Chain, MemberInfo, drop_seen_rows
+from photzplug.model.chunks import keep_freed_memory, rows_per_block, rows_per_chunk
 from photzplug.model.classes import Classes
-from photzplug.model.extra_columns import declared_columns, empty_column
-from photzplug.model.flags import Flag, FlagRules
+from photzplug.model.extra_columns import declared_columns
+from photzplug.model.flags import FlagRules
 from photzplug.model.folds import UNSEEN, Folds
 from photzplug.model.grid_choice import reach_of_reader
 from photzplug.model.novelty import Novelty
-from photzplug.model.outliers import P_OUTLIER, outlier_mass
-from photzplug.model.result import OWN_COLUMNS, Result, best_redshifts
+from photzplug.model.outliers import P_OUTLIER
+from photzplug.model.result import OWN_COLUMNS, Result
 from photzplug.parallel import map_on_threads
 from photzplug.plugin_host import calls, options
 from photzplug.zero_points import ZeroPoints
 from photzplug.zero_points.corrections import parse_corrections
-
-_BLOCK_CELLS = 3_000_000  # rows x nodes x members that go through the stages together, in cache
-_CHUNK_CELLS = 6_000_000  # rows x nodes that are read and written together
-_CELLS_PER_BAND = 10  # its flux, error and their copies take the room of this many nodes
-
-
-@dataclass(frozen=True)
-class Block:
-    """Sources that share a chain. `places` are their rows in the chunk."""
-
-    places: np.ndarray | slice
-    chain: Chain
-    estimates: RawMembers
-    panel: Panel
-    model: Model
-    off_scale: np.ndarray
-    has_ids: bool
-
-    def completed(self) -> Panel:
-        """The panel as combiners get it. This changes `panel`, so call it once."""
-        return fill_beyond_range(self.panel, self.model.end_tolerance)
-
-    @cached_property
-    def class_columns(self) -> dict[str, np.ndarray]:
-        """`p_star`, `p_galaxy` and `p_quasar`, if the model gives them."""
-        if not ((classes := self.model.classes) and classes.columns):
-            return {}
-        found = classes.probabilities(self.panel.sources, self.estimates, self.has_ids)
-        return dict(zip(classes.columns, found.T, strict=True))
-
-    def flags(self, panel: Panel, pdfs: PDFs, summary: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The flags of a consensus of the members in `panel`."""
-        off_grid, n_members = np.zeros(len(panel)), np.zeros(len(panel))
-        for member in panel.members:
-            estimate = self.estimates[member.name]
-            lost = estimate.off_grid() if estimate else None
-            off_grid += 0 if lost is None else lost
-            n_members += member.pdfs.present if lost is None else member.pdfs.present | (lost > 0)
-        flags = self.model.flag_rules.apply(
-            panel, pdfs, summary, off_grid / np.maximum(n_members, 1)
-        )
-        flags[self.off_scale] |= Flag.ZERO_POINT.value
-        if classes := self.model.classes:
-            likely = self.class_columns.get("p_star", 0) > self.model.flag_rules.most_p_star
-            flags[likely | is_star(classes.labels.possible(panel.sources))] |= Flag.STAR.value
-        return flags
-
-    def conclude(self, name: str) -> tuple[PDFs, dict[str, np.ndarray]]:
-        """The named consensus, and its summary columns."""
-        consensus = self.chain.consensuses[name]
-        panel = self.panel.only(consensus.fitted + consensus.unfitted)
-        pdfs = consensus.combine(panel)
-        columns = pdfs.summarise()
-        columns["n_members"] = panel.present.sum(axis=1)
-        columns["flags"] = self.flags(panel, pdfs, columns)
-        columns["z_best"] = best_redshifts(panel.sources, columns)
-        if calibration := self.chain.outliers.get(name):
-            masses = outlier_mass(pdfs, columns["z1_median"])
-            columns[P_OUTLIER.name] = calibration.apply(masses, columns["flags"])
-        return pdfs, columns | self._extra_columns(panel, pdfs, columns)
-
-    def _extra_columns(
-        self, panel: Panel, pdfs: PDFs, summary: Mapping[str, np.ndarray]
-    ) -> dict[str, np.ndarray]:
-        declared, sources = self.model.extra_columns, panel.sources
-        extra = {n: empty_column(c, len(panel)) for n, c in declared.items() if n not in summary}
-        for member, raw in self.estimates.items():
-            for name, values in raw.columns.items() if raw else ():
-                assert raw is not None
-                if f"{member}_{name}" in extra:
-                    extra[f"{member}_{name}"][raw.places] = values
-        extra |= self.class_columns
-        for deriver in self.model.derivers.values():
-            columns = {**summary, **extra}
-            extra |= calls.derive(
-                deriver, Outcome(sources, pdfs, columns, panel, self.chain.estimators)
-            )
-        return extra
 
 
 @dataclass(frozen=True)
@@ -353,6 +275,7 @@ class Model:
         self, opened: JoinedCatalog, start: int, stop: int, names: Sequence[str]
     ) -> dict[str, Result]:
         """The named consensuses for rows `start` to `stop`, on the working grid."""
+        keep_freed_memory()
         sources, tally = opened.read(start, stop)
         sources = calls.with_populations(self.selectors, sources)
         n_rows, known = len(sources), self.folds.known.rows_of(sources, opened.catalog.has_ids)
@@ -393,7 +316,7 @@ class Model:
         if self.zero_points:
             off_scale = self.zero_points.flag(sources, shifts or {})
         grid = self.working_grid
-        size = max(_BLOCK_CELLS // (len(grid) * (len(self.members) + 1)), 16)
+        size = rows_per_block(grid, len(self.members))
 
         def block(fold: int, places: np.ndarray | slice) -> Block:
             chain = self.final_chain if fold == UNSEEN else self.fold_chains[fold]
@@ -425,10 +348,6 @@ class Model:
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"validation": None, "class_validation": None}
-
-
-def rows_per_chunk(grid: Grid, n_bands: int = 0) -> int:
-    return _CHUNK_CELLS // max(len(grid) + _CELLS_PER_BAND * n_bands, 300)
 
 
 def _kept(sources: Sources, keep: Sequence[str]) -> list[str]:

@@ -27,7 +27,7 @@ from photzplug.fitting import leaks
 from photzplug.fitting.compared import require_photometric
 from photzplug.metrics.points import PointEstimates
 from photzplug.metrics.validation import Explanation, Scores, Validation
-from photzplug.model.model import rows_per_chunk
+from photzplug.model.chunks import rows_per_chunk
 from photzplug.output.scores import score_names, write_scores
 from photzplug.storage import staging
 from photzplug.storage.names import PROVENANCE
