@@ -5,9 +5,9 @@
 #include "simd.h"
 
 #define SIDE_BY_SIDE 8
-#define BAND_GROUP 4 /* rows of the factor that share each pass over the earlier ones */
+#define BAND_GROUP 6 /* rows of the factor that share each pass over the earlier ones */
 #define EACH_SOURCE _Pragma("omp simd") for (int i = 0; i < SIDE_BY_SIDE; i++)
-#define EACH_OF_GROUP _Pragma("GCC unroll 4") for (int k = 0; k < BAND_GROUP; k++)
+#define EACH_OF_GROUP _Pragma("GCC unroll 6") for (int k = 0; k < BAND_GROUP; k++)
 
 typedef double Cell[SIDE_BY_SIDE];
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Mapping
-from copy import deepcopy
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 from photzplug.data.sources import Cell
@@ -39,19 +38,19 @@ class Tally:
         redshifts = dict(Counter(self.redshifts) + Counter(other.redshifts))
         rows, excluded = self.rows + other.rows, self.excluded + other.excluded
         unmatchable = max(self.unmatchable_spectra, other.unmatchable_spectra)
-        total = Tally(rows, excluded, deepcopy(self.bands), redshifts, unmatchable)
-        for band, states in other.bands.items():
+        total = Tally(rows, excluded, {band: {} for band in self.bands}, redshifts, unmatchable)
+        for band, states in (*self.bands.items(), *other.bands.items()):
             for state, counts in states.items():
                 for marker, count in counts.items():
                     total._add(band, state, marker, count)
         return total
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return dict(vars(self))
 
     @classmethod
     def from_dict(cls, counts: Mapping[str, Any]) -> Tally:
-        return cls(**deepcopy(dict(counts)))
+        return cls(**counts)
 
     def lines(self) -> list[str]:
         """A line for each band that has markers, one for the rest, and one for the redshifts."""
