@@ -104,13 +104,20 @@ cdef inline double cdf_in(const Density* d, Py_ssize_t i, double z) noexcept nog
     return d.cdf[i] + mass_in(d, i, z)
 
 
-cdef double quantile(const Density* d, double mass) noexcept nogil:
-    mass = min(max(mass, 1e-30), d.cdf[d.n - 1])
-    cdef Py_ssize_t i = step_holding(d, mass)
+cdef inline double within_cdf(const Density* d, double mass) noexcept nogil:
+    return min(max(mass, 1e-30), d.cdf[d.n - 1])
+
+
+cdef inline double quantile_in(const Density* d, Py_ssize_t i, double mass) noexcept nogil:
     cdef double rest = mass - d.cdf[i], start = d.p[i]
     cdef double slope = (d.p[i + 1] - start) / d.steps[i]
     cdef double root = start + sqrt(max(start * start + 2 * slope * rest, 0))
     return min(d.z[i] + 2 * rest / root, d.z[i + 1]) if root > 0 else d.z[i]
+
+
+cdef double quantile(const Density* d, double mass) noexcept nogil:
+    mass = within_cdf(d, mass)
+    return quantile_in(d, step_holding(d, mass), mass)
 
 
 cdef float hpd_level(const Density* d, float peak, double mass) noexcept nogil:
@@ -218,14 +225,26 @@ def quantiles(
 ):
     """The redshifts below which each row holds masses[row, :]."""
     cdef Row scratch = Row(z)
-    cdef Py_ssize_t row, column
-    cdef bint sound
+    cdef Density* d = &scratch.density
+    cdef Py_ssize_t row, column, count, half, n = out.shape[1]
+    cdef Py_ssize_t[::1] steps = np.empty(n, np.intp)
     with nogil:
         for row in range(p.shape[0]):
-            load(&scratch.density, &p[row, 0])
-            sound = present[row] and is_density(&scratch.density)
-            for column in range(out.shape[1]):
-                out[row, column] = quantile(&scratch.density, masses[row, column]) if sound else NAN
+            load(d, &p[row, 0])
+            if not (present[row] and is_density(d)):
+                out[row, :] = NAN
+                continue
+            for column in range(n):
+                out[row, column], steps[column] = within_cdf(d, masses[row, column]), 0
+            # As `last_below`, with the searches side by side, so that none waits for another.
+            count = d.n - 1
+            while count > 1:
+                half = count // 2
+                for column in range(n):
+                    steps[column] += half * (d.cdf[steps[column] + half] < out[row, column])
+                count -= half
+            for column in range(n):
+                out[row, column] = quantile_in(d, steps[column], out[row, column])
 
 
 def between(
