@@ -8,7 +8,6 @@ Unless rows are hidden outright, each is scored by the fold that did not see it.
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -101,6 +100,19 @@ def unseen_redshifts() -> None:
     print_table("stripe82.", header, rows)
 
 
+def working_grid() -> None:
+    rows = []
+    for name in (*SMALL, "stripe82x", "zfourge", "jwst", "dc2"):
+        field = Field.load(name)
+        few, every = (cross_fitted(field, grid=grid)["output"] for grid in ({}, {"step": 0.01}))
+        changes = (few["crps"] - every["crps"]) / np.nanmean(every["crps"])
+        error = np.nanstd(changes) / np.sqrt(len(changes))
+        cells = [cell([run], field.known) for run in (few, every)]
+        rows.append([name, *cells, f"{np.nanmean(changes):+.2%} ± {error:.2%}"])
+    header = ["Field", "Working grid", "Every node", "Change in CRPS"]
+    print_table("Scatter / outliers / CRPS.", header, rows)
+
+
 def weighting() -> None:
     field = Field.load("boss")
     truth = field.table.copy()
@@ -114,7 +126,7 @@ def weighting() -> None:
     print_table("boss, rows without z_spec.", ["Weighting", "Scores", "Log score"], rows)
 
 
-CHECKS: list[Callable[[], None]] = [combiners, bad_members, lost_bands, unseen_redshifts, weighting]
+CHECKS = [combiners, bad_members, lost_bands, unseen_redshifts, weighting, working_grid]
 
 if __name__ == "__main__":
     for check in CHECKS:

@@ -41,6 +41,15 @@ def move_bytes(survey: Survey, out: Path, n_rows: int) -> None:
             file.write(piece)
 
 
+def command_cost(*args: object, out: Path) -> Cost:
+    """The better of two runs on one worker, as for the calls from Python."""
+    costs = []
+    for _ in range(2):
+        costs.append(cost_of_command(*args, "-o", out, "--workers", 1))
+        shutil.rmtree(out)
+    return min(costs)
+
+
 def file_to_file(model: Model, survey: Survey, n_rows: int, peer: float | None) -> Iterator[dict]:
     out, members = survey.catalog.with_name("out"), survey.members
     tidy, first = partial(shutil.rmtree, out), next(iter(members.values()))
@@ -63,8 +72,7 @@ def file_to_file(model: Model, survey: Survey, n_rows: int, peer: float | None) 
     for name, note in notes.items():
         one, its_peer = timed(name), peer if name == "predict" else None
         yield row(f"`Job.{name}`", n_rows, n_rows / one.cpu, "rows/s", its_peer, note)
-        cost = cost_of_command(name, *commands[name], "-o", out, "--workers", 1)
-        tidy()
+        cost = command_cost(name, *commands[name], out=out)
         note = f"with start-up; {cost.cpu:.1f} s"
         yield row(f"`photzplug {name}`", n_rows, n_rows / cost.cpu, "rows/s", its_peer, note)
         if name != "convert" and n_rows > 10_000:
@@ -87,6 +95,9 @@ def with_sed(survey: Survey, n_rows: int, peer: float | None) -> Iterator[dict]:
         rate = n_rows / cost_of(work, 2, partial(shutil.rmtree, out)).cpu
         note = f"{'with' if derived else 'no'} mass and radio luminosity; peer: FlexZBoost"
         yield row("`Job.predict` with `sed`", n_rows, rate, "rows/s", peer, note)
+        model.save(saved := out.with_name("sed.hdf5"), overwrite=True)
+        rate = n_rows / command_cost("predict", saved, survey.catalog, out=out).cpu
+        yield row("`photzplug predict` with `sed`", n_rows, rate, "rows/s", peer, note)
 
 
 def in_memory(model: Model, survey: Survey) -> Iterator[dict]:
