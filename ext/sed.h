@@ -109,7 +109,10 @@ typedef struct {
 #endif
 
 INLINE int32_t exponent_of(float x) { return (int32_t)(bits_of_float(x) >> 23) - 127; }
-INLINE float mantissa_of(float x) { return float_of_bits((bits_of_float(x) & 0x7fffffu) | 0x3f800000u); }
+
+INLINE float mantissa_of(float x) {
+    return float_of_bits((bits_of_float(x) & 0x7fffffu) | 0x3f800000u);
+}
 
 /* Moves the product's exponent into a sum, so that it cannot overflow. */
 INLINE void scale_precision(Sums *restrict sums, ptrdiff_t i, float factor) {

@@ -152,7 +152,9 @@ cdef class Mixture:
             ln_counts.shape[1], factors.blocks, &ln_counts[0, 0, 0], ln_flux_step, freedom, strong,
             prior_floor,
         )
-        m.fine = factors if tables.dense is None else self.table(tables.dense, n_blocks, n_bands, None)
+        m.fine = factors
+        if tables.dense is not None:
+            m.fine = self.table(tables.dense, n_blocks, n_bands, None)
         m.coarse = self.table(tables.coarse, n_pairs // C_STRIDE, n_bands, tables.coarse_bins)
         if tables.rough is not None:
             n_rough = n_pairs // C_STRIDE + n_star_blocks
@@ -355,11 +357,11 @@ cdef class _Pass:
     cdef void turn_to(self, Py_ssize_t row) noexcept nogil:
         cdef const Search *m = self.search
         cdef int anchor = self.anchor[row]
+        cdef const float *outline
         if self.outline != self.outline_of[row]:
             self.outline = self.outline_of[row]
-            set_prior(
-                &m.tables, anchor, self.ln_rounded[row], &self.outlines[self.outline, 0], &self.prior
-            )
+            outline = &self.outlines[self.outline, 0]
+            set_prior(&m.tables, anchor, self.ln_rounded[row], outline, &self.prior)
         read_row(
             m, &self.flux[row, 0], &self.error[row, 0], anchor, self.ln_anchor[row], &self.scratch
         )

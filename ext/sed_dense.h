@@ -55,8 +55,8 @@ INLINE void decompose(const int n, const float *restrict block, const ptrdiff_t 
 }
 
 /* The copy shows clang that the places do not change from lane to lane. */
-INLINE void decompose_each(const int n_bands, const int n, const float *const *blocks, const Source *s,
-                           const Residuals *r, Sums *sums) {
+INLINE void decompose_each(const int n_bands, const int n, const float *const *blocks,
+                           const Source *s, const Residuals *r, Sums *sums) {
     ptrdiff_t entries[AT(DENSE_BANDS, 0)];
     UNROLLED for (int p = 0; p < n_bands; p++)
         UNROLLED for (int q = 0; q <= p; q++) entries[AT(p, q)] = s->entries[AT(p, q)];
@@ -91,7 +91,9 @@ INLINE void score_dense(const int n, const float *const *blocks, const Source *s
         }
     }
 #define WITH(bands) case bands: decompose_each(bands, n, blocks, s, r, sums); break;
-    switch (s->n_observed) { WITH(1) WITH(2) WITH(3) WITH(4) WITH(5) WITH(6) WITH(7) WITH(8) WITH(9) }
+    switch (s->n_observed) {
+        WITH(1) WITH(2) WITH(3) WITH(4) WITH(5) WITH(6) WITH(7) WITH(8) WITH(9)
+    }
 #undef WITH
     finish(n, sums, s, freedom, ln_likelihood, misfit);
 }

@@ -1,7 +1,7 @@
 /* Factor analysis of many covariances side by side.
 
-A covariance is kept as C = diag(own) + left right', and need not be formed: that makes the cost linear
-in the bands. The result is D and L, such that diag(D) + L L' is close to C. */
+A covariance is kept as C = diag(own) + left right', and need not be formed: that makes the cost
+linear in the bands. The result is D and L, such that diag(D) + L L' is close to C. */
 #ifndef PHOTZPLUG_SED_FACTORS_H
 #define PHOTZPLUG_SED_FACTORS_H
 
@@ -21,7 +21,7 @@ typedef struct {
     Doubles *room;        /* (bands (1 + 2 rank) + terms rank) */
 } Analysis;
 
-/* Puts `size` numbers of up to LANES rows, `stride` apart, into lanes. The last row fills the rest. */
+/* Puts `size` numbers of up to LANES rows, `stride` apart, into lanes. The last one pads. */
 INLINE void into_lanes(const float *rows, ptrdiff_t n, ptrdiff_t stride, ptrdiff_t size,
                        Floats *restrict lanes) {
     for (ptrdiff_t i = 0; i < LANES; i++) {
@@ -51,8 +51,8 @@ INLINE void out_of_lanes(const Floats *lanes, ptrdiff_t n, ptrdiff_t size, float
 }
 
 /* The sum over j of x[j stride] times row j of y, whose rows have `rank` entries. */
-INLINE void combine(const int rank, ptrdiff_t n, const Floats *x, ptrdiff_t stride, const Doubles *y,
-                    Doubles *restrict out) {
+INLINE void combine(const int rank, ptrdiff_t n, const Floats *x, ptrdiff_t stride,
+                    const Doubles *y, Doubles *restrict out) {
     Doubles sum[HIGH_RANK];
     EACH_LANE UNROLLED for (int p = 0; p < rank; p++) sum[p][i] = 0;
     ptrdiff_t j = 0;
@@ -76,7 +76,8 @@ INLINE void improve(const int rank, const Analysis *a, const Doubles *total_vari
     Doubles root[AT(HIGH_RANK, 0)] = {{0}};
     for (ptrdiff_t b = 0; b < n; b++) {
         const Floats *factors = a->factors + b * (1 + rank);
-        for (int p = 0; p < rank; p++) EACH_LANE w[b * rank + p][i] = factors[1 + p][i] / factors[0][i];
+        for (int p = 0; p < rank; p++)
+            EACH_LANE w[b * rank + p][i] = factors[1 + p][i] / factors[0][i];
     }
     for (ptrdiff_t k = 0; k < m; k++) combine(rank, n, a->right + k, m, w, projected + k * rank);
     for (ptrdiff_t b = 0; b < n; b++) {
@@ -102,7 +103,8 @@ INLINE void improve(const int rank, const Analysis *a, const Doubles *total_vari
         EACH_LANE rest[i] = total_variance[b][i];
         for (int p = 0; p < rank; p++) {
             substitute(p, root, loadings);
-            EACH_LANE factors[1 + p][i] = loadings[p][i], rest[i] -= loadings[p][i] * loadings[p][i];
+            EACH_LANE factors[1 + p][i] = loadings[p][i];
+            EACH_LANE rest[i] -= loadings[p][i] * loadings[p][i];
         }
         EACH_LANE factors[0][i] = rest[i] > LEAST_VARIANCE ? rest[i] : LEAST_VARIANCE;
     }

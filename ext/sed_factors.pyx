@@ -42,7 +42,7 @@ def improved(
         response: R, of shape (cells, bands, n).
         spread: S, of shape (n, n). By default, the identity.
         common: K, of shape (bands, any), which all cells share. By default, none.
-        triangles: If given, (blocks, entries, lanes), to fill with the covariances' lower triangles.
+        triangles: (blocks, entries, lanes), to fill with the covariances' lower triangles.
     """
     result = np.array(factors, np.float32, order="C")
     cdef float[:, :, ::1] out = result
@@ -70,8 +70,9 @@ def improved(
     cdef float[:, ::1] floats = aligned((n_bands + size, LANES))
     cdef double[:, ::1] room = aligned((size + (n_bands + m) * rank, 2 * LANES)).view(np.float64)
     cdef Analysis a = Analysis(
-        n_bands, m, rank, <Floats *> &sides[0 if plain else 1, 0, 0, 0], <Floats *> &sides[0, 0, 0, 0],
-        <Floats *> &floats[0, 0], <Floats *> &floats[n_bands, 0], <Doubles *> &room[0, 0],
+        n_bands, m, rank, <Floats *> &sides[0 if plain else 1, 0, 0, 0],
+        <Floats *> &sides[0, 0, 0, 0], <Floats *> &floats[0, 0], <Floats *> &floats[n_bands, 0],
+        <Doubles *> &room[0, 0],
     )
     with nogil:
         for block in range(n_blocks):

@@ -61,7 +61,8 @@ typedef struct {
 INLINE int blocks_of_pairs(const Tables *t) { return blocks_of_components(t) / STRIDE; }
 
 /* A block's counts, at the luminosities that give this flux in the anchor band. */
-INLINE void block_counts(const Tables *t, int block, int anchor, float ln_flux, float *restrict out) {
+INLINE void block_counts(const Tables *t, int block, int anchor, float ln_flux,
+                         float *restrict out) {
     const float last = t->n_magnitudes - 1.001f, per_step = 1 / t->ln_flux_step;
     const float *mean = t->fine + block * block_size(t) + anchor * (2 + t->rank) * LANES;
     const float *counts = t->ln_counts + (size_t)block * t->n_magnitudes * LANES;
@@ -71,20 +72,24 @@ INLINE void block_counts(const Tables *t, int block, int anchor, float ln_flux, 
 INLINE int outline_size(const Tables *t) { return blocks_of_pairs(t) * (LANES + 1) + 1; }
 
 /* What is worth keeping of a prior: its coarse cells, their ceilings and its peak. */
-CLONES static void outline_prior(const Search *m, int anchor, float ln_flux, float *restrict outline) {
+CLONES static void outline_prior(const Search *m, int anchor, float ln_flux,
+                                 float *restrict outline) {
     const Tables *t = &m->tables;
     const int n = blocks_of_pairs(t);
     float counts[LANES], peak = NOTHING, *ceilings = outline + n * LANES;
     for (int j = 0; j < n * STRIDE; j++) {
         block_counts(t, m->packing[j], anchor, ln_flux, counts);
-        for (int i = 0; i < PAIR; i++) outline[j * PAIR + i] = largest_of(STRIDE, counts + i * STRIDE);
+        for (int i = 0; i < PAIR; i++)
+            outline[j * PAIR + i] = largest_of(STRIDE, counts + i * STRIDE);
     }
     EACH_BLOCK peak = larger(peak, ceilings[c] = largest(outline + c * LANES));
-    for (int i = 0; i < n * (LANES + 1); i++) outline[i] = floored(outline[i] - peak, t->prior_floor);
+    for (int i = 0; i < n * (LANES + 1); i++)
+        outline[i] = floored(outline[i] - peak, t->prior_floor);
     ceilings[n] = peak;
 }
 
-INLINE void set_prior(const Tables *t, int anchor, float ln_flux, const float *outline, Prior *prior) {
+INLINE void set_prior(const Tables *t, int anchor, float ln_flux, const float *outline,
+                      Prior *prior) {
     prior->anchor = anchor, prior->ln_flux = ln_flux, prior->serial++;
     prior->coarse = outline, prior->ceilings = outline + blocks_of_pairs(t) * LANES;
     prior->ln_peak = prior->ceilings[blocks_of_pairs(t)];
@@ -102,24 +107,28 @@ CLONES static void fill_prior(const Tables *t, Prior *prior, const int *blocks, 
 }
 
 /* The ln likelihood and chi^2 in the `chosen` blocks of a table. */
-CLONES static void score_blocks(const Table *table, const int *chosen, int n_chosen, const Source *s,
-                                float freedom, float *restrict ln_likelihood, float *restrict misfit) {
+CLONES static void score_blocks(const Table *table, const int *chosen, int n_chosen,
+                                const Source *s, float freedom, float *restrict ln_likelihood,
+                                float *restrict misfit) {
     const int batch = table->rank ? BATCH / 2 : BATCH; /* more would not stay in the cache */
     for (int first = 0; first < n_chosen; first += batch) {
         const int n = fewer(batch, n_chosen - first);
         const float *blocks[BATCH];
         float *scores = ln_likelihood + first * LANES, *chi2 = misfit + first * LANES;
         EACH_BLOCK blocks[c] = table->blocks + chosen[first + c] * table->size;
-        if (!table->rank) score_dense(n, blocks, s, freedom, scores, chi2);
-        else if (table->rank == LOW_RANK) score_batch(LOW_RANK, n, blocks, s, freedom, scores, chi2);
-        else score_batch(HIGH_RANK, n, blocks, s, freedom, scores, chi2);
+        if (!table->rank)
+            score_dense(n, blocks, s, freedom, scores, chi2);
+        else if (table->rank == LOW_RANK)
+            score_batch(LOW_RANK, n, blocks, s, freedom, scores, chi2);
+        else
+            score_batch(HIGH_RANK, n, blocks, s, freedom, scores, chi2);
     }
 }
 
 /* Scores the `n` blocks that wait at the end of a list, and returns their best score. `ln_prior`
 is indexed as the table is. */
-INLINE float extend(const Table *table, const float *ln_prior, const Source *s, float freedom, int n,
-                    Scored *list) {
+INLINE float extend(const Table *table, const float *ln_prior, const Source *s, float freedom,
+                    int n, Scored *list) {
     const int *chosen = list->blocks + list->n;
     float *restrict scores = list->scores + list->n * LANES, top[LANES];
     score_blocks(table, chosen, n, s, freedom, scores, list->misfits + list->n * LANES);
@@ -152,7 +161,8 @@ INLINE int any_reaches(const float *cells, float threshold) {
 /* The place of the first cell that has the `best` score. */
 INLINE int place_of(const Scored *list, float best) {
     int place = 0;
-    while (place < (list->n - 1) * LANES && !any_reaches(list->scores + place, best)) place += LANES;
+    while (place < (list->n - 1) * LANES && !any_reaches(list->scores + place, best))
+        place += LANES;
     for (int i = 1; i < LANES && list->scores[place] < best; i++) place++;
     return place;
 }
@@ -228,7 +238,8 @@ INLINE void check(const Search *m, const Prior *prior, float margin, Scratch *w)
 /* As `try_coarse`, but first in the bins. The line gives the scores that are not checked. */
 INLINE float try_rough(const Search *m, const Prior *prior, Scratch *w) {
     const float freedom = freedom_of(m, w, &w->rough_source);
-    w->line = (Line){try_coarse(m, &m->rough, &w->rough_source, freedom, prior, &w->coarse), NOTHING, 1};
+    const float best = try_coarse(m, &m->rough, &w->rough_source, freedom, prior, &w->coarse);
+    w->line = (Line){best, NOTHING, 1};
     w->checked.n = 0;
     check(m, prior, m->rough_margin / 3, w);
     check(m, prior, m->rough_margin, w);
@@ -304,7 +315,8 @@ INLINE void add_up(const Search *m, Scratch *w, float *restrict density, float *
         for (ptrdiff_t i = 0; i < STRIDE; i++) density[c * STRIDE + i] = level;
     }
     for (int j = 0; j < w->fine.n; j++) {
-        float *nodes = density + (unsigned)m->tallies[w->fine.blocks[j]] % (unsigned)n_pairs * LANES;
+        const unsigned place = m->tallies[w->fine.blocks[j]];
+        float *nodes = density + place % (unsigned)n_pairs * LANES;
         const float *p = w->fine.scores + j * LANES;
         EACH_LANE nodes[i] += scale * p[i];
     }
@@ -331,7 +343,8 @@ INLINE float try_rough_stars(const Search *m, const Prior *prior, Scratch *w) {
     const float threshold = rough_threshold(&w->line, m->star_margin);
     float peak = NOTHING;
     EACH_BLOCK w->checked.blocks[c] = blocks_of_pairs(&m->tables) + c;
-    score_blocks(&m->rough, w->checked.blocks, n, &w->rough_source, freedom_of(m, w, &w->rough_source),
+    const Source *s = &w->rough_source;
+    score_blocks(&m->rough, w->checked.blocks, n, s, freedom_of(m, w, s),
                  w->fine.scores + first * LANES, w->fine.misfits + first * LANES);
     for (int j = first; j < first + n; j++) {
         float *scores = w->fine.scores + j * LANES;
@@ -384,9 +397,10 @@ static void gather_node(const Search *m, int node, float *restrict blocks) {
 /* The ln prior of one cell. */
 INLINE float prior_at(const Tables *t, const Prior *prior, int cell) {
     const size_t block = cell / LANES, lane = cell % LANES;
-    const float mean = t->fine[block * block_size(t) + prior->anchor * (2 + t->rank) * LANES + lane];
-    const float counts = counts_at(t->ln_counts + block * t->n_magnitudes * LANES, lane,
-                                   (mean - prior->ln_flux) / t->ln_flux_step, t->n_magnitudes - 1.001f);
+    const float *means = t->fine + block * block_size(t) + prior->anchor * (2 + t->rank) * LANES;
+    const float place = (means[lane] - prior->ln_flux) / t->ln_flux_step;
+    const float counts = counts_at(t->ln_counts + block * t->n_magnitudes * LANES, lane, place,
+                                   t->n_magnitudes - 1.001f);
     return floored(counts - prior->ln_peak, t->prior_floor);
 }
 
