@@ -9,8 +9,10 @@ import numpy as np
 from photzplug._ext.sed import STRIDE
 from photzplug._ext.sed_factors import improved
 
-FIRST_STEPS = 24  # of EM, from a guess
-NEAR_STEPS = 2  # from the factors of a node nearby
+# Steps of EM from a guess, and then from the factors of a node nearby. With fewer, JWST's and
+# ZFOURGE's scatter grows. Where P(z) come from the whole covariances, rough factors will do.
+FIRST_STEPS, NEAR_STEPS = 80, 8
+ROUGH_STEPS = 24, 2
 POOLED_STEPS = 6  # from a guess; pooled cells need only guide the search
 GUESSED_LOADING, GUESSED_VARIANCE = 0.03, 0.005  # EM lowers a variance sooner than it raises one
 
@@ -51,8 +53,9 @@ def along_redshift(
     `triangles`, if given, is filled with the nodes' whole covariances, as in a dense block.
     """
     own, response = (values[STRIDE // 2 :: STRIDE] for values in covariances[:2])
-    start = factorised(covariances._replace(own=own, response=response), pivots, rank)
-    fine = improved(start.repeat(STRIDE, axis=0), NEAR_STEPS, *covariances, triangles)
+    first, near = (FIRST_STEPS, NEAR_STEPS) if triangles is None else ROUGH_STEPS
+    start = factorised(covariances._replace(own=own, response=response), pivots, rank, first)
+    fine = improved(start.repeat(STRIDE, axis=0), near, *covariances, triangles)
 
     runs, run_means = (a.reshape(-1, STRIDE, *a.shape[1:]) for a in (fine, means[..., None]))
     centres = run_means.mean(axis=1)
