@@ -78,10 +78,14 @@ def off_peak(
     """
     pdfs, nodes = reader.read(rows), reader.grid.z
     usable = pdfs.present & (z > -1) & (z < np.inf)
-    values, z = pdfs.values[usable], z[usable, None]
-    values = np.exp(values) if pdfs.likelihood else values
-    near = np.abs(nodes - z) <= ROUNDING + (0 if exact else np.gradient(nodes))
-    return values.max(axis=1, where=near, initial=0) < height * values.max(axis=1)
+    z, leeway = z[usable, None], ROUNDING + np.gradient(nodes) * (not exact)
+    reach = min(2 + int(ROUNDING / np.diff(nodes).min()), len(nodes))
+    around = (nodes.searchsorted(z) + np.arange(-reach, reach + 1)).clip(0, len(nodes) - 1)
+    values, peaks = pdfs.values[np.flatnonzero(usable)[:, None], around], pdfs.peaks[usable]
+    if pdfs.likelihood:
+        values, peaks = np.exp(values), np.exp(peaks)
+    near = np.abs(nodes[around] - z) <= leeway[around]
+    return values.max(axis=1, where=near, initial=0) < height * peaks
 
 
 def disagreement(off: np.ndarray, name: str, allowed: float = 0.0) -> str | None:
