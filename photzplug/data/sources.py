@@ -129,12 +129,12 @@ class Sources:
     @cached_property
     def detected(self) -> np.ndarray:
         """Cells with a measured, positive flux: those that have a magnitude."""
-        return (self.state == Cell.MEASURED) & (self.flux > 0)
+        return _detected(self.flux, self.state)
 
     @cached_property
     def magnitudes(self) -> np.ndarray:
         """AB magnitudes, NaN where not `detected`."""
-        return AB_ZERO_POINT - 2.5 * np.log10(np.where(self.detected, self.flux, np.nan))
+        return _magnitudes(self.flux, self.state)
 
     @cached_property
     def magnitude_errors(self) -> np.ndarray:
@@ -146,7 +146,8 @@ class Sources:
         band = band or self.reference_band
         if band is None:
             return np.full(len(self), np.nan)
-        return self.magnitudes[:, self.band_indices([band])[0]]
+        (column,) = self.band_indices([band])
+        return _magnitudes(self.flux[:, column], self.state[:, column])
 
     def numbers(self, column: str) -> np.ndarray:
         """One `column` as float64, with NaN in its masked cells."""
@@ -157,6 +158,14 @@ class Sources:
 
 
 _PER_ROW = ("ids", "flux", "error", "state", "z_spec", "z_star", "excluded")
+
+
+def _detected(flux: np.ndarray, state: np.ndarray) -> np.ndarray:
+    return np.asarray((state == Cell.MEASURED) & (flux > 0))
+
+
+def _magnitudes(flux: np.ndarray, state: np.ndarray) -> np.ndarray:
+    return AB_ZERO_POINT - 2.5 * np.log10(np.where(_detected(flux, state), flux, np.nan))
 
 
 def concatenate_column(parts: list[np.ndarray]) -> np.ndarray:

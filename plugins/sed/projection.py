@@ -136,10 +136,11 @@ def _interpolate(x: np.ndarray, nodes: np.ndarray, table: np.ndarray) -> np.ndar
 
 def _with_derivatives(ln_sed: np.ndarray, bases: np.ndarray) -> np.ndarray:
     """Each SED, then its product with each basis function: (pixels, SEDs, 1 + coefficients)."""
-    sed = np.exp(ln_sed.clip(-40, 40), dtype=np.float32)[:, None]
+    sed = np.exp(ln_sed.clip(-40, 40), dtype=np.float32).T
+    factors = np.ones((len(sed), len(bases), 1 + bases.shape[1]), np.float32)
     # Flushing tiny products to zero avoids slow subnormal arithmetic.
-    spectra = np.concatenate([sed, sed * np.where(abs(bases) > 1e-6, bases, 0)], axis=1)
-    return np.ascontiguousarray(spectra.transpose(2, 0, 1), np.float32)
+    factors[..., 1:] = np.where(abs(bases) > 1e-6, bases, 0).transpose(2, 0, 1)
+    return np.multiply(sed[..., None], factors, order="C")
 
 
 def _integrate(weights: np.ndarray, spectra: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
