@@ -6,6 +6,8 @@ import numpy as np
 
 from libc.math cimport expf, logf
 
+from photzplug._ext.gridops import empty
+
 
 cdef extern from "sed_search.h" nogil:
     enum:
@@ -83,10 +85,7 @@ MOST_OUTLINES = 1000  # of priors that a mixture keeps, each of 6 to 10 kB
 
 def aligned(shape):
     """An empty float32 array that starts a cache line, so that no block's vector straddles two."""
-    size = math.prod(shape)
-    room = np.empty(size + C_LANES, np.float32)
-    start = -room.ctypes.data // room.itemsize % C_LANES
-    return room[start : start + size].reshape(shape)
+    return empty(1, math.prod(shape)).reshape(shape)
 
 
 def expanded(const float[:, :, :, ::1] factors):

@@ -29,13 +29,6 @@ typedef struct {
     float chi2, mark;
 } Fit;
 
-INLINE float sum_of_lanes(const float *x) {
-    float half[8], quarter[4];
-    for (int i = 0; i < 8; i++) half[i] = x[i] + x[i + 8];
-    for (int i = 0; i < 4; i++) quarter[i] = half[i] + half[i + 4];
-    return (quarter[0] + quarter[2]) + (quarter[1] + quarter[3]);
-}
-
 /* Each component's ln prior at one node. */
 INLINE void weigh_components(const Tables *t, const int n, size_t first, int anchor,
                              float ln_anchor, float *restrict ln_prior) {
@@ -126,7 +119,7 @@ INLINE void infer_at_rank(const int rank, const Tables *t, const Quantities *q, 
     const int size = (N_SCALARS + rank + t->n_bands) * LANES, n_sums = N_MOMENTS * q->n_quantities;
     const size_t at_node = (size_t)node * q->n_blocks;
     const float freedom = t->freedom, per_freedom = 1 / (freedom + s->n_observed - 1);
-    float best = NOTHING, total[LANES] = {0}, mark[LANES] = {0}, *restrict moments = q->moments;
+    float best = NOTHING, odds[LANES] = {0}, mark[LANES] = {0}, *restrict moments = q->moments;
     Weighed *weighed = q->weighed;
     weigh_components(t, q->n_blocks, at_node, s->anchor, ln_anchor, q->scores);
     for (int j = 0; j < s->n_observed; j++) places[j] = s->band[j] * (2 + rank) * LANES;
@@ -149,7 +142,7 @@ INLINE void infer_at_rank(const int rank, const Tables *t, const Quantities *q, 
         if (first) {
             const float fade = fast_exp(earlier - best);
             for (int i = 0; i < n_sums * LANES; i++) moments[i] *= fade;
-            EACH_LANE total[i] *= fade, mark[i] *= fade;
+            EACH_LANE odds[i] *= fade, mark[i] *= fade;
         }
         EACH_BLOCK {
             if (peaks[c] < best - NEGLIGIBLE) continue;
@@ -159,7 +152,7 @@ INLINE void infer_at_rank(const int rank, const Tables *t, const Quantities *q, 
             EACH_LANE {
                 float gap = scores[c * LANES + i] - best, p = rough_exp(larger(gap, -NEGLIGIBLE));
                 shares.p[i] = p = gap < -NEGLIGIBLE ? 0 : p;
-                total[i] += p, mark[i] += p * marks[i];
+                odds[i] += p, mark[i] += p * marks[i];
                 /* Student's t: a source that fits badly is also less well known. */
                 shares.widening[i] = larger((freedom + chi2[c * LANES + i]) * per_freedom, 1.0f);
             }
@@ -171,13 +164,13 @@ INLINE void infer_at_rank(const int rank, const Tables *t, const Quantities *q, 
         }
     }
 
-    const float per_total = 1 / sum_of_lanes(total);
+    const float per_total = 1 / total(odds);
     for (int k = 0; k < n_sums; k += N_MOMENTS) {
-        const float *sums = moments + k * LANES, mean = sum_of_lanes(sums) * per_total;
-        const float square = sum_of_lanes(sums + VARIANCE * LANES) * per_total;
+        const float *sums = moments + k * LANES, mean = total(sums) * per_total;
+        const float square = total(sums + VARIANCE * LANES) * per_total;
         found[(k + MEAN) * stride] = ln_anchor + mean;
         found[(k + VARIANCE) * stride] = larger(square - mean * mean, 0.0f);
-        found[(k + TILT) * stride] = sum_of_lanes(sums + TILT * LANES) * per_total;
+        found[(k + TILT) * stride] = total(sums + TILT * LANES) * per_total;
     }
     if (!fit) return;
     int component = 0;
@@ -185,7 +178,7 @@ INLINE void infer_at_rank(const int rank, const Tables *t, const Quantities *q, 
         const int place = q->scores[i] == best ? i : 0;
         component = place > component ? place : component;
     }
-    *fit = (Fit){component, q->misfits[component], sum_of_lanes(mark) * per_total};
+    *fit = (Fit){component, q->misfits[component], total(mark) * per_total};
 }
 
 /* Each quantity's moments over the components at one node, `stride` apart in `found`. The source
