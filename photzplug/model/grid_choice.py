@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -28,6 +29,7 @@ _LEAST_SPECTRA = 30
 _LEAST_MINORITY = 15
 _USUAL_OWN_STEP = 0.008  # a member on steps this long holds nothing finer than the usual grid does
 _WORKING_STEPS_PER_WIDTH = 2.0
+_FEW_SHARP = 0.005  # as a share of the sources
 
 # For a grid: each member's P(z) for some sources, with those sources' redshifts or NaN.
 Probe = Callable[[Grid], Iterable[tuple[str, RawPz, np.ndarray]]]
@@ -121,10 +123,10 @@ def resolved(grid: Grid, probe: Probe) -> Grid:
     Those are even in ln(1 + z), and go only a little past the probed sources.
     """
     step = float(grid.z[1] - grid.z[0])
-    width, typical_z, last_z = _sharpest(grid, probe, _USUAL_OWN_STEP)
+    width, typical_z, last_z = _sharpest(_widths(grid, probe, _USUAL_OWN_STEP))
     if width * (1 + typical_z) >= _LEAST_RESOLVED * step:
         return grid
-    width, typical_z, _ = _sharpest(_refined(grid, 0.0, last_z), probe, _USUAL_OWN_STEP)
+    width, typical_z, _ = _sharpest(_widths(_refined(grid, 0.0, last_z), probe, _USUAL_OWN_STEP))
     if width * (1 + typical_z) >= _LEAST_RESOLVED * step:
         return grid
     # Round figures, so that the grid does not hang on which sources were probed.
@@ -132,9 +134,14 @@ def resolved(grid: Grid, probe: Probe) -> Grid:
 
 
 def working_step(grid: Grid, probe: Probe) -> float:
-    """The longest step in ln(1 + z) that resolves the sharpest member, up to the grid's first."""
+    """The longest step in ln(1 + z) that resolves the members, up to the grid's first."""
     first = float(np.diff(np.log1p(grid.z[:2]))[0]) * 1.01  # so that rounding breaks no tie
-    wanted = min(_sharpest(grid, probe, np.inf)[0] / _WORKING_STEPS_PER_WIDTH, first)
+    members = _widths(grid, probe, np.inf)
+    wanted = min(_sharpest(members)[0] / _WORKING_STEPS_PER_WIDTH, first)
+    for member in (member for member in members if not member.likelihood):
+        # A few sharp sources count too, where such a step would leave out some of their nodes.
+        own_steps = np.interp(member.z, grid.z[1:], np.diff(np.log1p(grid.z)))
+        wanted = min(wanted, np.quantile(np.maximum(member.claimed, 2 * own_steps), _FEW_SHARP))
     # Round figures, so that the step does not hang on which sources were probed.
     return first * float(2 ** (np.floor(2 * np.log2(wanted / first + 1e-9)) / 2))
 
@@ -149,12 +156,17 @@ def _refined(grid: Grid, ln_step: float, last_z: float) -> Grid:
     return Grid(np.r_[grid.z[0], fine[1:], grid.z[grid.z > fine[-1] + step / 4]])
 
 
-def _sharpest(grid: Grid, probe: Probe, longest_own_step: float) -> tuple[float, float, float]:
-    """The least width in ln(1 + z) of any member, its sources' median redshift, and their highest.
+class _Widths(NamedTuple):
+    """A member's probed sources, and their widths in ln(1 + z). Only spectra measure one."""
 
-    Spectra show the true width. Without them, the P(z) are taken at their word. Members whose own
-    nodes lie `longest_own_step` or more apart do not count.
-    """
+    z: np.ndarray
+    claimed: np.ndarray
+    measured: np.ndarray
+    likelihood: bool
+
+
+def _widths(grid: Grid, probe: Probe, longest_own_step: float) -> list[_Widths]:
+    """Of the members whose own nodes, if they have any, lie under `longest_own_step` apart."""
     by_member: dict[str, list[np.ndarray]] = {}
     likelihoods = set()
     for name, estimate, z_spec in probe(grid):
@@ -167,17 +179,23 @@ def _sharpest(grid: Grid, probe: Probe, longest_own_step: float) -> tuple[float,
         # A quarter of Gaussian errors are under 0.319 sigma, so both quartiles measure sigma.
         widths = np.maximum([claimed, np.abs(z - z_spec) / 0.319], own_step or 0) / (1 + z)
         by_member.setdefault(name, []).append(np.vstack([z, widths])[:, np.isfinite(z)])
+    whole = {name: np.hstack(parts) for name, parts in by_member.items()}
+    return [_Widths(t[0], t[1], t[2], name in likelihoods) for name, t in whole.items() if t.size]
+
+
+def _sharpest(members: Sequence[_Widths]) -> tuple[float, float, float]:
+    """The least width of any member, its sources' median redshift, and their highest.
+
+    Spectra show the true width. Without them, the P(z) are taken at their word.
+    """
     found = [(np.inf, 0.0, 0.0)]
-    for name, parts in by_member.items():
-        z, claimed, measured = np.hstack(parts)
-        if not len(z):
-            continue
+    for z, claimed, measured, likelihood in members:
         checked = np.isfinite(measured).sum() >= _LEAST_SPECTRA
         width = np.nanquantile(measured if checked else claimed, 0.25)
         found.append((float(width), float(np.median(z)), float(z.max())))
         # The sharpest tenth count too, if they are a class apart and can be believed.
         best = np.argsort(claimed)[: len(z) // 10]
-        if len(best) >= _LEAST_MINORITY and (checked or name not in likelihoods):
+        if len(best) >= _LEAST_MINORITY and (checked or not likelihood):
             least = np.median(claimed[best])
             if checked:
                 errors = measured[best][np.isfinite(measured[best])]

@@ -58,6 +58,13 @@ def test_the_written_pz_have_every_node_and_the_written_summary(tmp_path):
     assert distance(on_every_node.values, written.values).max() < 0.01
 
 
+def test_a_few_sharp_sources_among_many_broad_ones_are_not_widened():
+    z = np.linspace(0.1, 4, 5000)
+    sharp = np.random.default_rng(0).random(len(z)) < 0.03
+    found = photzplug.merge([Gaussians(z, np.where(sharp, 0.02, 0.1 * (1 + z)))]).columns
+    assert_allclose((found["z_u68"] - found["z_l68"])[sharp] / 2, 0.02, rtol=0.2)
+
+
 def test_with_a_step_every_node_is_worked_on():
     sigma = np.where(np.arange(len(Z)) == 50, 0.012, 0.05 * (1 + Z))
     found = photzplug.merge([Gaussians(Z, sigma)], cautious_combiner="bma", grid={"step": 0.01})
