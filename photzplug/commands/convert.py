@@ -17,6 +17,7 @@ from photzplug.model.flags import Flag, FlagRules
 from photzplug.model.result import Result
 
 _LN_FAINT = -40.0
+_CELLS_IN_CACHE = 40_000
 
 
 @dataclass
@@ -54,10 +55,13 @@ def _with_tails(resampled: PDFs, native: PDFs) -> PDFs:
     z, own = resampled.grid.z, native.grid.z
     steps = np.searchsorted(own[1:-1], z)
     along = np.clip((z - own[steps]) / np.diff(own)[steps], 0, 1).astype(np.float32)
-    finite = np.maximum(native.values, np.float32(-1e30))
-    tails = np.minimum(finite[:, steps] * (1 - along) + finite[:, steps + 1] * along, _LN_FAINT)
-    tails[:, (z < own[0]) | (z > own[-1])] = -np.inf
-    with np.errstate(divide="ignore", invalid="ignore"):
-        ln_l = np.log(resampled.values / resampled.values.max(axis=1, keepdims=True))
-    ln_l = np.where(ln_l > _LN_FAINT, ln_l, tails)
+    outside, peaks = (z < own[0]) | (z > own[-1]), resampled.peaks[:, None]
+    ln_l, size = np.empty_like(resampled.values), max(_CELLS_IN_CACHE // len(z), 1)
+    for rows in (slice(start, start + size) for start in range(0, len(ln_l), size)):
+        finite = np.maximum(native.values[rows], np.float32(-1e30))
+        tails = finite.take(steps, axis=1) * (1 - along) + finite.take(steps + 1, axis=1) * along
+        tails[:, outside] = -np.inf
+        with np.errstate(divide="ignore", invalid="ignore"):
+            heights = np.log(resampled.values[rows] / peaks[rows])
+        ln_l[rows] = np.where(heights > _LN_FAINT, heights, np.minimum(tails, _LN_FAINT))
     return PDFs.from_ln_likelihood(resampled.grid, ln_l, resampled.present, native.z_range)
