@@ -82,8 +82,11 @@ def map_on_cluster(
     needs = _Needs(folder, version("photzplug"), plugins)
     # As a task of its own, the work crosses the network once per worker, and survives any of them.
     payload = client.submit(bytes, cloudpickle.dumps((needs, cloudpickle.dumps(work))), pure=False)
-    pickled = [cloudpickle.dumps(item) for item in items]
-    unfinished = set(client.map(_run, pickled, payload=payload, pure=False))
+    # In order, since a compressed table is quick to read only forwards.
+    unfinished = {
+        client.submit(_run, cloudpickle.dumps(item), payload, pure=False, priority=-place)
+        for place, item in enumerate(items)
+    }
     try:
         for future in as_completed(unfinished, loop=client.loop):
             result = future.result()
