@@ -76,6 +76,11 @@ def spread_table(spreads: np.ndarray, n_columns: int) -> np.ndarray:
     return spreads[[0, *[2] * PAST_EDGE, *[1] * (n_columns - PAST_EDGE - 1)]]
 
 
+def logistic(ln_odds: np.ndarray) -> np.ndarray:
+    """The probability that has these `ln_odds`."""
+    return np.asarray(1 / (1 + np.exp(-ln_odds.clip(-700), dtype=np.float64)))
+
+
 def maximise(
     terms: Terms,
     rows: np.ndarray,

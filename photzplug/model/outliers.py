@@ -10,6 +10,7 @@ from photzplug.contracts import OutputColumn
 from photzplug.data.pdfs import PDFs
 from photzplug.metrics.figures import OUTLIER_LIMIT
 from photzplug.model.flags import Flag
+from photzplug.model.loglinear import logistic
 
 P_OUTLIER = OutputColumn(
     "p_outlier",
@@ -51,7 +52,7 @@ class OutlierCalibration:
         def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
             ln_odds = x + terms @ weights
             loss = np.logaddexp(0, ln_odds).sum() - is_outlier @ ln_odds + weights @ weights / 2
-            return loss, (_probability(ln_odds) - is_outlier) @ terms + weights
+            return loss, (logistic(ln_odds) - is_outlier) @ terms + weights
 
         # Under a slope of -1 the order of the sources would be reversed.
         bounds = [(None, None), (-0.9 / _SPREADS[1], None)]
@@ -62,13 +63,9 @@ class OutlierCalibration:
         x = _ln_odds(masses)
         x += self.offset + self.slope * (x - _PIVOT)
         x += self.outside * (flags & Flag.OUTSIDE_TRAINING.value > 0)
-        return _probability(x)
+        return logistic(x)
 
 
 def _ln_odds(masses: np.ndarray) -> np.ndarray:
     masses = _UNFORESEEN + (1 - 2 * _UNFORESEEN) * masses.clip(0, 1)
     return np.log(masses / (1 - masses))
-
-
-def _probability(ln_odds: np.ndarray) -> np.ndarray:
-    return (1 + np.tanh(ln_odds / 2)) / 2

@@ -9,10 +9,10 @@ import numpy as np
 
 from photzplug import Classifier, ClassTraining, Sources, TooFewRowsError
 from photzplug.plugins.classifier.colours import Colours, Located
-from photzplug.plugins.classifier.contrast import Contrast, logistic
+from photzplug.plugins.classifier.contrast import Contrast
 from photzplug.plugins.classifier.morphology import Morphology
 from photzplug.plugins.classifier.settings import Settings
-from photzplug.toolkit import luminosity_distance
+from photzplug.toolkit import loglinear, luminosity_distance
 
 STAR, GALAXY, QUASAR = range(3)
 
@@ -115,7 +115,7 @@ class NetworkClassifier(Classifier):
         elif ln_odds is None:
             share = self.shares_[QUASAR]
             ln_odds = np.full(len(rows.magnitude), np.log(share / (1 - share))) + rows.by_shape
-        return logistic(ln_odds)
+        return loglinear.logistic(ln_odds)
 
 
 def _sides(one: np.ndarray, other: np.ndarray) -> np.ndarray:

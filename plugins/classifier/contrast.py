@@ -10,6 +10,7 @@ import numpy as np
 from photzplug.plugins.classifier.colours import Located
 from photzplug.plugins.classifier.networks import Networks
 from photzplug.plugins.classifier.settings import Settings
+from photzplug.toolkit import loglinear
 
 _CERTAIN = 50.0  # the ln likelihood ratio of a label
 
@@ -123,11 +124,6 @@ class Contrast:
         return np.asarray(share * self._fading(rows, settings))
 
 
-def logistic(ln_odds: np.ndarray) -> np.ndarray:
-    """The probability that has these ln odds."""
-    return np.asarray(1 / (1 + np.exp(-ln_odds.clip(-700), dtype=np.float64)))
-
-
 def _fit_line(
     line: np.ndarray, evidence: np.ndarray, counts: np.ndarray, settings: Settings
 ) -> np.ndarray:
@@ -139,7 +135,7 @@ def _fit_line(
     def loss(unknowns: np.ndarray) -> tuple[float, np.ndarray]:
         prior = line @ unknowns
         misfit = np.logaddexp(0, prior) - np.logaddexp(0, prior + evidence) + evidence.clip(0)
-        slope = (counts * (logistic(prior) - logistic(prior + evidence))) @ line
+        slope = (counts * (loglinear.logistic(prior) - loglinear.logistic(prior + evidence))) @ line
         pull = unknowns / spreads**2
         return counts @ misfit + unknowns @ pull / 2, slope + pull
 
