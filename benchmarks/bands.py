@@ -21,23 +21,34 @@ from photzplug.plugins.sed.population import SHIPPED, Population
 from photzplug.plugins.sed.projection import Projection
 from photzplug.plugins.sed.settings import Settings
 
-PIVOTS = np.geomspace(3500, 45_000, 100)
-FILTERS = {
-    f"b{pivot:.0f}": FilterCurve(f"b{pivot:.0f}", pivot * np.linspace(0.9, 1.1, 3), np.ones(3))
-    for pivot in PIVOTS
-}
 MIDDLE = 45
 N_SPECTRA = 2000
 MEMBERS = {"`sed` and `mixture`": ("sed", "mixture"), "`mixture`": ("mixture",)}
 
 
+def broad_bands(n_bands: int) -> dict[str, FilterCurve]:
+    """From 0.35 to 4.5 um."""
+    return {
+        f"b{pivot:.0f}": FilterCurve(f"b{pivot:.0f}", pivot * np.linspace(0.9, 1.1, 3), np.ones(3))
+        for pivot in np.geomspace(3500, 45_000, n_bands)
+    }
+
+
+FILTERS = broad_bands(100)
+
+
+def plain_model(filters: dict[str, FilterCurve], reference: int) -> SedModel:
+    """The shipped population in these bands, with no calibration."""
+    population, settings = Population.load(SHIPPED), Settings()
+    projection = Projection(population, Passbands.build(filters, population, settings))
+    parameters, noise = Parameters.initial(projection, settings), np.zeros((3, len(filters)))
+    return SedModel(projection, parameters, reference, Noise(*noise), settings)
+
+
 def simulate(n_rows: int) -> Table:
     """The SED model's own sources at z < 3, with 7 to 45 sigma in the middle band."""
-    population, settings, rng = Population.load(SHIPPED), Settings(), np.random.default_rng(0)
-    projection = Projection(population, Passbands.build(FILTERS, population, settings))
-    parameters, noise = Parameters.initial(projection, settings), np.zeros((3, len(FILTERS)))
-    model = SedModel(projection, parameters, MIDDLE, Noise(*noise), settings)
-    n_components, n_nodes, _ = projection.ln_flux.shape
+    model, rng = plain_model(FILTERS, MIDDLE), np.random.default_rng(0)
+    n_components, n_nodes, _ = model.projection.ln_flux.shape
     nodes = rng.integers(10, np.searchsorted(model.grid.z, 3), size=n_rows)
     ln_flux = model.tables.cells(rng.integers(n_components, size=n_rows) * n_nodes + nodes)[0]
     flux = np.exp(ln_flux - ln_flux[:, [MIDDLE]] + rng.uniform(2, 3.8, (n_rows, 1)))

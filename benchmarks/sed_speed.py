@@ -15,18 +15,12 @@ from pathlib import Path
 import numpy as np
 from accuracy_fields import FIELDS
 from astropy.table import Table
+from bands import broad_bands, plain_model
 from timing import cost_of, row
 
 import photzplug
-from photzplug import FilterCurve, Sources
+from photzplug import Sources
 from photzplug.inputs.joined_catalog import Partition
-from photzplug.plugins.sed.model import SedModel
-from photzplug.plugins.sed.parameters import Parameters
-from photzplug.plugins.sed.passbands import Passbands
-from photzplug.plugins.sed.photometry import Noise
-from photzplug.plugins.sed.population import SHIPPED, Population
-from photzplug.plugins.sed.projection import Projection
-from photzplug.plugins.sed.settings import Settings
 
 WITH_PEER = ("hdfn", "stripe82", "atlas")
 TIMED_CELLS = 300_000
@@ -101,15 +95,9 @@ def time_bands(n_bands: int) -> dict:
 
     The bands span 0.35 to 4.5 um. The sources have z < 3 and 10 sigma in the middle band.
     """
-    population, settings, rng = Population.load(SHIPPED), Settings(), np.random.default_rng(0)
-    filters = {
-        str(pivot): FilterCurve(str(pivot), pivot * np.linspace(0.9, 1.1, 3), np.ones(3))
-        for pivot in np.geomspace(3500, 45_000, n_bands)
-    }
-    projection = Projection(population, Passbands.build(filters, population, settings))
-    parameters, middle = Parameters.initial(projection, settings), n_bands // 2
-    model = SedModel(projection, parameters, middle, Noise(*np.zeros((3, n_bands))), settings)
-    n_components, n_nodes, _ = projection.ln_flux.shape
+    middle, rng = n_bands // 2, np.random.default_rng(0)
+    model = plain_model(broad_bands(n_bands), middle)
+    n_components, n_nodes, _ = model.projection.ln_flux.shape
     nodes = rng.integers(np.searchsorted(model.grid.z, 3), size=MOCK_ROWS)
     ln_flux = model.tables.cells(rng.integers(n_components, size=MOCK_ROWS) * n_nodes + nodes)[0]
     flux = np.exp(ln_flux - ln_flux[:, [middle]]) + rng.normal(0, 0.1, ln_flux.shape)
