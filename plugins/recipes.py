@@ -60,5 +60,6 @@ class Duncan2018(Recipe):
             "fitting": {
                 "folds": 10,
                 "calibrate_consensus": False,
+                "unflagged": 0,
             },
         }

@@ -63,6 +63,7 @@ class Fitting:
     calibrate_members: bool = True
     calibrate_consensus: bool = True
     by_population: bool = True
+    unflagged: Annotated[float, Field(ge=0, le=100)] = 0.3
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ def calibrate_members(fit: Fit, rows: np.ndarray) -> None:
                     gaussian[member.name] = estimate.is_gaussian
 
     fit.map(tabulate, range(len(fit.model.fold_chains)), "Calibrating")
-    magnitude = fit.model.coverage.locate(sources)[0]
+    magnitude = fit.model.coverage.locate(sources).magnitude
     groups, n_groups = sources.groups, len(sources.populations)
     if not fit.method.fitting.by_population:
         groups, n_groups = np.zeros_like(groups), 1

@@ -42,7 +42,7 @@ def validate(fit: Fit) -> tuple[Validation, np.ndarray]:
         ]
         return Explanation.assemble(data.sources[wanted], parts)
 
-    outside = model.coverage.locate(data.sample)[1] > 1
+    outside = model.coverage.locate(data.sample).novelty > 1
     validation = Validation(
         model.working_grid,
         data.sources[rows],

@@ -61,7 +61,9 @@ class Fit:
             data.grid,
             data.selectors,
             data.members,
-            Novelty.fit(self.labelled[self.counted], self.rng("coverage")),
+            Novelty.fit(
+                self.labelled[self.counted], self.rng("coverage"), self.method.fitting.unflagged
+            ),
             data.zero_points,
             folds,
             [self.chains[fold] for fold in range(n_folds)],

@@ -82,15 +82,22 @@ class Chain:
     consensuses: dict[str, Consensus] = field(default_factory=dict)
     outliers: dict[str, OutlierCalibration] = field(default_factory=dict)  # by consensus
 
-    def prior(self, sources: Sources, grid: Grid) -> PDFs:
+    def prior(self, sources: Sources, grid: Grid, unflagged: np.ndarray) -> PDFs:
+        """Each source's own population's, mixed with the others' by its `Location.unflagged`."""
         if len(self.priors) == 1 or not len(sources):
             return calls.prior_density(self.priors[""], sources, grid)
-        parts = []
-        for group, name in enumerate(sources.populations):
+        parts, priors = [], [self.priors.get(name, self.priors[""]) for name in sources.populations]
+        for group, prior in enumerate(priors):
             if len(rows := np.flatnonzero(sources.groups == group)):
-                prior = self.priors.get(name, self.priors[""])
                 parts.append((rows, calls.prior_density(prior, sources[rows], grid)))
-        return parts[0][1] if len(parts) == 1 else PDFs.assemble(len(sources), parts)
+        pdfs = parts[0][1] if len(parts) == 1 else PDFs.assemble(len(sources), parts)
+        if len(rows := np.flatnonzero(unflagged.any(axis=1))):
+            doubted, shares = sources[rows], unflagged[rows].astype(np.float32)
+            mixed = pdfs.values[rows] * (1 - shares.sum(axis=1, keepdims=True))
+            for prior, share in zip(priors, shares.T, strict=False):
+                mixed += share[:, None] * calls.prior_density(prior, doubted, grid).values
+            pdfs.values[rows] = mixed
+        return pdfs
 
     def estimate(
         self,

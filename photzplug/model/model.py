@@ -311,7 +311,7 @@ class Model:
         `shifts` are those that were found in their catalogue's zero points.
         """
         folds = self.folds.of_rows(known)
-        magnitude, novelty = self.coverage.locate(sources)
+        magnitude, novelty, unflagged = self.coverage.locate(sources)
         off_scale = np.zeros(len(sources), bool)
         if self.zero_points:
             off_scale = self.zero_points.flag(sources, shifts or {})
@@ -321,7 +321,7 @@ class Model:
         def block(fold: int, places: np.ndarray | slice) -> Block:
             chain = self.final_chain if fold == UNSEEN else self.fold_chains[fold]
             chosen = sources[places]
-            prior = chain.prior(chosen, grid)
+            prior = chain.prior(chosen, grid, unflagged[places])
             estimates = chain.estimate(self.members, chosen, joined, rows[places], grid)
             members = chain.calibrate(self.members, estimates, chosen, prior, magnitude[places])
             if fold != UNSEEN:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from photzplug.data.sources import MAGS_PER_LN_FLUX, Sources
+from photzplug.data.sources import GALAXY, MAGS_PER_LN_FLUX, Sources
 
 LEAST_ROWS = 30
 _ROWS_IN_CACHE = 512
@@ -75,12 +76,29 @@ def estimate_magnitude(sources: Sources, offsets: dict[str, float]) -> np.ndarra
     return magnitude
 
 
+class Location(NamedTuple):
+    """Where sources lie among the training data. Nothing in it is NaN.
+
+    Attributes:
+        magnitude: In the reference band.
+        novelty: See `Novelty`.
+        unflagged: Of shape (sources, populations), galaxies aside: the chance that a source in no
+            population belongs to each, and only lacks its flag.
+    """
+
+    magnitude: np.ndarray
+    novelty: np.ndarray
+    unflagged: np.ndarray
+
+
 @dataclass
 class Novelty:
     """Novelty is the greater of two measures, each 1 at the edge of the training data.
 
     One is the distance in magnitude and colours to the nearest of some training sources. The other
     is how much fainter the source is than the faintest hundredth of its population.
+
+    `unflagged` is `Location.unflagged` at each of those landmarks.
     """
 
     offsets: dict[str, float]
@@ -92,9 +110,11 @@ class Novelty:
     scale: np.ndarray | None = None
     landmarks: np.ndarray | None = None
     distances: list[float] | None = None
+    unflagged: np.ndarray | None = None
 
     @classmethod
-    def fit(cls, sources: Sources, rng: np.random.Generator) -> Novelty:
+    def fit(cls, sources: Sources, rng: np.random.Generator, missed: float = 0.0) -> Novelty:
+        """For each flagged source, `missed` more like it are taken to lack the flag."""
         offsets = band_offsets(sources)
         magnitude = estimate_magnitude(sources, offsets)
         known = np.isfinite(magnitude)
@@ -107,18 +127,26 @@ class Novelty:
             novelty._learn_edges(sources[known], magnitude[known], tuning.edge_quantile)
             sample = rng.permutation(np.flatnonzero(known))[:10_000]
             novelty._learn_landmarks(sources[sample], tuning)
+            if missed and len(sources.populations) > 1:
+                novelty._learn_unflagged(sources[sample], missed)
         return novelty
 
-    def locate(self, sources: Sources) -> tuple[np.ndarray, np.ndarray]:
-        """Each source's reference magnitude and its novelty, neither with NaN."""
+    def locate(self, sources: Sources) -> Location:
         magnitude = estimate_magnitude(sources, self.offsets)
-        magnitude[np.isnan(magnitude)] = self.typical_magnitude
+        detected = np.isfinite(magnitude)
+        magnitude[~detected] = self.typical_magnitude
+        unflagged = np.zeros((len(sources), 0))
         if self.faint_edges is None or self.distances is None:
-            return magnitude, np.zeros(len(sources))
+            return Location(magnitude, np.zeros(len(sources)), unflagged)
         typical, edge = self.distances
-        unlike = (self._distance(self._standardised(sources)) - typical) / (edge - typical)
+        nearest, distance = self._nearest(self._standardised(sources))
+        unlike = np.maximum((distance - typical) / (edge - typical), 0)
         fainter = 1 + (magnitude - self.faint_edges[sources.groups]) / self.mags_per_novelty
-        return magnitude, np.maximum(np.maximum(unlike, fainter), 0)
+        if self.unflagged is not None:
+            # A landmark says less of a source that lies far from it.
+            likeness = (sources.populations[GALAXY] & detected) / (1 + unlike) ** 2
+            unflagged = self.unflagged[nearest] * likeness[:, None]
+        return Location(magnitude, np.maximum(unlike, fainter), unflagged)
 
     def _learn_edges(self, sources: Sources, magnitude: np.ndarray, quantile: float) -> None:
         groups = [sources.groups == group for group in range(max(len(sources.populations), 1))]
@@ -146,9 +174,16 @@ class Novelty:
         # In this form, one matrix product gives |x - l|^2 - |x|^2 over the features that x has.
         self.landmarks = np.vstack([-2 * candidates[chosen].T, np.square(candidates[chosen].T)])
         typical, edge = np.quantile(
-            self._distance(checks), [tuning.typical_quantile, tuning.edge_quantile]
+            self._nearest(checks)[1], [tuning.typical_quantile, tuning.edge_quantile]
         )
         self.distances = [float(typical), float(max(edge, tuning.least_edge_ratio * typical, 1e-3))]
+
+    def _learn_unflagged(self, sources: Sources, missed: float) -> None:
+        assert self.landmarks is not None
+        counts = np.zeros((self.landmarks.shape[1], len(sources.populations)))
+        np.add.at(counts, (self._nearest(self._standardised(sources))[0], sources.groups), 1)
+        hidden, galaxies = missed * counts[:, :-1], counts[:, -1:] + 1  # one that was not seen
+        self.unflagged = hidden / (hidden.sum(axis=1, keepdims=True) + galaxies)
 
     def _features(self, sources: Sources) -> np.ndarray:
         """Neighbouring colours and the reference magnitude, all from asinh magnitudes."""
@@ -159,11 +194,14 @@ class Novelty:
     def _standardised(self, sources: Sources) -> np.ndarray:
         return ((self._features(sources) - self.centre) / self.scale).astype(np.float32)
 
-    def _distance(self, points: np.ndarray) -> np.ndarray:
-        """The rms gap to the nearest landmark, over the features that each source has."""
+    def _nearest(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The nearest landmark, and the rms gap to it over the features that each source has."""
+        assert self.landmarks is not None
         known = np.isfinite(points)
         points = np.where(known, points, np.float32(0))
-        pieces = np.array_split(np.hstack([points, known]), len(points) // _ROWS_IN_CACHE + 1)
-        nearest = np.concatenate([(piece @ self.landmarks).min(axis=1) for piece in pieces])
-        squared = np.maximum(nearest + np.square(points).sum(axis=1), 0)
-        return np.sqrt(squared / np.maximum(known.sum(axis=1), 1))
+        terms = np.hstack([points, known])
+        pieces = np.array_split(terms, len(points) // _ROWS_IN_CACHE + 1)
+        nearest = np.concatenate([(piece @ self.landmarks).argmin(axis=1) for piece in pieces])
+        squared = np.einsum("ij,ij->i", terms, self.landmarks.T[nearest])
+        squared = np.maximum(squared + np.square(points).sum(axis=1), 0)
+        return nearest, np.sqrt(squared / np.maximum(known.sum(axis=1), 1))

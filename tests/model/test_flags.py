@@ -7,8 +7,10 @@ import pytest
 from panels import GRID, World, make_sources
 
 from photzplug import Flag, Gaussians, Mixture, PDFs
+from photzplug.model.chain import Chain
 from photzplug.model.flags import FlagRules
 from photzplug.model.novelty import Novelty
+from photzplug.plugins.priors import Flat, Volume
 
 
 def photometry(n_rows, seed):
@@ -30,7 +32,7 @@ def test_few_sources_like_the_training_set_are_novel_even_with_a_band_missing(co
     magnitudes = photometry(2000, 1)
     assert 0.003 < (coverage.locate(sources_of(magnitudes))[1] > 1).mean() < 0.04
     truth, magnitudes[:, 0] = magnitudes[:, 0].copy(), np.nan
-    estimated, novelty = coverage.locate(sources_of(magnitudes))
+    estimated, novelty, _ = coverage.locate(sources_of(magnitudes))
     assert (novelty > 1).mean() < 0.06
     assert np.abs(estimated - truth).mean() < 0.3
 
@@ -41,7 +43,31 @@ def test_sources_of_another_brightness_or_colour_are_novel(coverage, shift):
 
 
 def test_a_source_with_no_photometry_has_a_finite_place(coverage):
-    assert np.isfinite(coverage.locate(sources_of(np.full((1, 4), np.nan)))).all()
+    assert np.isfinite(coverage.locate(sources_of(np.full((1, 4), np.nan)))[:2]).all()
+
+
+def test_only_an_unflagged_source_with_the_colours_of_a_population_may_belong_to_it():
+    def mixed(n_rows, seed, flagged=True):
+        is_agn = np.arange(n_rows) % 2 == 0
+        magnitudes = photometry(n_rows, seed) + np.outer(is_agn, [0, 2, 0, 0])
+        return make_sources(magnitudes, np.ones(n_rows), is_agn & flagged), is_agn
+
+    coverage = Novelty.fit(mixed(6000, 0)[0], np.random.default_rng(0), missed=0.3)
+    sources, is_agn = mixed(1000, 1, flagged=False)
+    chances = coverage.locate(sources).unflagged[:, 0]
+    assert np.median(chances[is_agn]) > 0.8
+    assert not chances[~is_agn].any()
+    assert not coverage.locate(mixed(1000, 1)[0]).unflagged.any()
+    blank = make_sources(np.full((1, 4), np.nan), [1], np.zeros(1, bool))
+    assert not coverage.locate(blank).unflagged.any()
+
+
+def test_the_prior_of_such_a_source_is_a_mixture_of_the_populations():
+    chain = Chain({"": Flat(), "agn": Volume()})
+    sources = make_sources(photometry(3, 0), np.ones(3), np.array([True, False, False]))
+    volume, flat, mixture = chain.prior(sources, GRID, np.array([[0], [0], [0.25]])).values
+    assert flat == pytest.approx(1 / np.ptp(GRID.z))
+    assert mixture == pytest.approx(0.25 * volume + 0.75 * flat)
 
 
 def test_each_bit_is_raised_for_its_own_reason_alone():

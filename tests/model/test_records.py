@@ -16,7 +16,7 @@ FORMAT = {
     "member": ("name kind external population may_have_seen_any seen_ids self_calibrated"),
     "novelty": (
         "offsets typical_magnitude mags_per_novelty faint_edges softening centre scale "
-        "landmarks distances"
+        "landmarks distances unflagged"
     ),
     "zero_points": (
         "bands means covariances quartiles error_quartiles shares completeness error_curves "
