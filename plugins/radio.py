@@ -65,6 +65,7 @@ class RadioLuminosity(Deriver):
                 f"frequency. For synchrotron emission, write {-self.spectral_index:g}"
             )
         self.distances_ = distance_table(self.cosmology)
+        self.overruled_ = survey.sources.units.get(self.flux, "") if self.unit else ""
         self.microjansky_ = self._stated(survey.sources) or microjansky(self.unit or "") or 1e3
 
     def derive(self, outcome: Outcome) -> dict[str, np.ndarray]:
@@ -84,9 +85,9 @@ class RadioLuminosity(Deriver):
         """The size in microjansky of the unit that the catalogue states, if it does."""
         stated = sources.units.get(self.flux, "")
         size = microjansky(stated)
-        if size is None and self.unit is None and stated.strip("- "):
+        if size is None and stated != self.overruled_ and stated.strip("- "):
             raise InputError(
                 f"the radio flux {self.flux!r} is in {stated}, which is no flux density. Give "
-                'another column or, if the file is wrong, set radio.unit, as in unit = "mJy"'
+                'another column or, if the file is wrong, fit with radio.unit, as in unit = "mJy"'
             )
         return size

@@ -6,6 +6,7 @@ import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,7 @@ from photzplug.nz.distribution import RedshiftDistribution
 from photzplug.nz.inference import Inference
 from photzplug.nz.rows import Rows
 
+BY = "z1_median"
 MOST_BINS = 30
 STEPS = (0.002, 0.1)
 
@@ -29,13 +31,14 @@ def infer_nz(
     where: str | ArrayLike | None = None,
     bins: Sequence[float] | None = None,
     *,
-    by: str = "z1_median",
+    by: str = BY,
     step: float = 0.01,
     seed: int = 0,
 ) -> RedshiftDistribution:
     """Infer the redshift distribution of a selection, or of bins, with its uncertainty.
 
-    A source with a spectrum counts at `z_spec`. Stars, and sources with no redshift, are left out.
+    A source with a spectrum counts at `z_spec`. Stars, and sources with no redshift on the grid,
+    are left out.
 
     Args:
         source: An output folder, or a `Result`. Give the whole catalogue, and select with `where`.
@@ -50,6 +53,10 @@ def infer_nz(
         The n(z) of each bin, or of the whole selection.
     """
     limits = _limits(bins)
+    if by != BY and not limits:
+        raise InputError(f"to bin by {by!r}, give the edges of the bins too, such as 0,0.5,1,2")
+    if seed < 0:
+        raise InputError(f"the seed must be 0 or more, not {seed}")
     if not STEPS[0] <= step <= STEPS[1]:
         raise InputError(f"the step in ln(1 + z) must be from {STEPS[0]} to {STEPS[1]}, not {step}")
     rows = Rows.of(source, where)
@@ -63,12 +70,15 @@ def infer_nz(
         z_spec, keys = chunk.columns["z_spec"], rng.random(len(chunk))
         looks_stellar = chunk.columns["flags"] & Flag.STAR.value > 0
         stars = np.where(np.isnan(z_spec), looks_stellar, z_spec < LOWEST)
-        usable = ~stars & (chunk.pdfs.present | (z_spec > 0))
+        # What is left of such a P(z) on the grid would count where the source is not.
+        off_grid = ~stars & np.isnan(z_spec) & (chunk.columns["flags"] & Flag.OFF_GRID.value > 0)
+        usable = ~stars & ~off_grid & (chunk.pdfs.present | (z_spec > 0))
         likelihood = chunk.pdfs.likelihood
         chunk = Result(chunk.pdfs.density(), chunk.columns)
         catalogue.add(chunk, usable, np.zeros(len(chunk), bool), keys)
         left_out["are stars"] += int((wanted & stars).sum())
-        left_out["have no P(z)"] += int((wanted & ~stars & ~usable).sum())
+        left_out["may lie beyond the output's grid"] += int((wanted & off_grid).sum())
+        left_out["have no P(z)"] += int((wanted & ~stars & ~off_grid & ~usable).sum())
         masks = _binned(wanted & usable, by, limits, chunk.columns)
         blind = _binned(blindly & usable, by, limits, selection.without_spectra(chunk.columns))
         left_out["are in no bin"] += int((wanted & usable).sum() - np.sum(masks))
@@ -85,14 +95,21 @@ def infer_nz(
         edges,
         np.array(expected) / widths,
         np.array(draws) / widths,
-        np.array([one.photometric.stack + one.spectroscopic.histogram for one in chosen]) / widths,
+        np.array([one.stack for one in chosen]) / widths,
+        np.array([one.mean_z for one in chosen]),
         counts={
             "n_sources": np.array([len(one) for one in chosen]),
             "n_spectra": np.array([one.spectroscopic.n_rows for one in chosen]),
             "n_outside_training": np.array([one.photometric.n_outside for one in chosen]),
         },
         notes=[f"Left out: {n:,} selected rows that {why}." for why, n in left_out.items() if n],
-        settings={"where": where if isinstance(where, str) else None, "step": step, "seed": seed},
+        settings={
+            "output": None if isinstance(source, Result) else Path(source).resolve().name,
+            "where": where if isinstance(where, str) else None,
+            "bins": labels if limits else None,
+            "step": step,
+            "seed": seed,
+        },
     )
 
 
@@ -108,7 +125,8 @@ def _binned(
 def _limits(bins: Sequence[float] | None) -> list[tuple[float, float]]:
     if bins is None:
         return []
-    edges = np.atleast_1d(np.asarray(bins, float))
-    if edges.ndim > 1 or not 2 <= len(edges) <= MOST_BINS + 1 or not (np.diff(edges) > 0).all():
+    edges = np.asarray(bins)
+    listed = edges.dtype.kind in "iuf" and edges.ndim == 1 and 2 <= len(edges) <= MOST_BINS + 1
+    if not (listed and (edges[1:] > edges[:-1]).all()):
         raise InputError(f"bins must be 2 to {MOST_BINS + 1} increasing edges, such as 0,0.5,1,2")
     return list(pairwise(edges.tolist()))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -19,18 +20,23 @@ from photzplug.plugin_host import options
 from photzplug.plugin_host.registry import registry
 
 MAX_FILTERS = 32
+_UNITS = {"h0": "km / (s Mpc)", "tcmb0": "K", "m_nu": "eV"}  # what astropy assumes of a number
 
 
 def _as_settings(cosmology: Any) -> Any:
-    """An astropy cosmology becomes its class's name and arguments."""
-    if not hasattr(cosmology, "parameters"):
+    """An astropy cosmology becomes its class's name and arguments, and quantities numbers."""
+    if hasattr(cosmology, "parameters"):
+        given = {key: value for key, value in cosmology.parameters.items() if value is not None}
+        cosmology = {"model": type(cosmology).__name__, **given}
+    if not isinstance(cosmology, Mapping):
         return cosmology
-    arguments = {
-        key: value.value.tolist() if hasattr(value, "unit") else float(value)
-        for key, value in cosmology.parameters.items()
-        if value is not None
-    }
-    return {"model": type(cosmology).__name__, **arguments}
+    return {key: _plain(key, value) for key, value in cosmology.items()}
+
+
+def _plain(key: str, value: Any) -> Any:
+    if hasattr(value, "unit"):
+        value = value.to_value(_UNITS.get(key.casefold(), ""))
+    return value.tolist() if hasattr(value, "tolist") else value
 
 
 @dataclass(frozen=True)

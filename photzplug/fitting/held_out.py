@@ -79,7 +79,7 @@ def _score_block(model: Model, block: Block) -> tuple[list[Scores], dict[str, np
             scored = consensuses[-1].rows
             scored["outlier_mass"] = outlier_mass(pdfs, scored["z1_median"])
         if name == model.output:
-            details["flags"] = block.flags(panel, pdfs, consensuses[0].rows)
+            details["flags"] = block.flags(panel, pdfs, consensuses[0].rows, block.off_grid(panel))
             shares: dict[str, np.ndarray] = defaultdict(lambda: np.zeros(len(panel)))
             if consensus.fitted:
                 trust = consensus.combiner.trust(panel.only(consensus.fitted))

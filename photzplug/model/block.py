@@ -48,17 +48,21 @@ class Block:
         found = classes.probabilities(self.panel.sources, self.estimates, self.has_ids)
         return dict(zip(classes.columns, found.T, strict=True))
 
-    def flags(self, panel: Panel, pdfs: PDFs, summary: Mapping[str, np.ndarray]) -> np.ndarray:
-        """The flags of a consensus of the members in `panel`."""
-        off_grid, n_members = np.zeros(len(panel)), np.zeros(len(panel))
+    def off_grid(self, panel: Panel) -> np.ndarray:
+        """The mean probability of the members in `panel` at redshifts that the grid lacks."""
+        total, n_members = np.zeros(len(panel)), np.zeros(len(panel))
         for member in panel.members:
             estimate = self.estimates[member.name]
             lost = estimate.off_grid() if estimate else None
-            off_grid += 0 if lost is None else lost
+            total += 0 if lost is None else lost
             n_members += member.pdfs.present if lost is None else member.pdfs.present | (lost > 0)
-        flags = self.model.flag_rules.apply(
-            panel, pdfs, summary, off_grid / np.maximum(n_members, 1)
-        )
+        return total / np.maximum(n_members, 1)
+
+    def flags(
+        self, panel: Panel, pdfs: PDFs, summary: Mapping[str, np.ndarray], off_grid: np.ndarray
+    ) -> np.ndarray:
+        """The flags of a consensus of the members in `panel`."""
+        flags = self.model.flag_rules.apply(panel, pdfs, summary, off_grid)
         flags[self.off_scale] |= Flag.ZERO_POINT.value
         if classes := self.model.classes:
             likely = self.class_columns.get("p_star", 0) > self.model.flag_rules.most_p_star
@@ -72,11 +76,12 @@ class Block:
         pdfs = consensus.combine(panel)
         columns = pdfs.summarise()
         columns["n_members"] = panel.present.sum(axis=1)
-        columns["flags"] = self.flags(panel, pdfs, columns)
+        columns["flags"] = self.flags(panel, pdfs, columns, off_grid := self.off_grid(panel))
         columns["z_best"] = best_redshifts(panel.sources, columns)
         if calibration := self.chain.outliers.get(name):
             masses = outlier_mass(pdfs, columns["z1_median"])
-            columns[P_OUTLIER.name] = calibration.apply(masses, columns["flags"])
+            on_grid = calibration.apply(masses, columns["flags"])
+            columns[P_OUTLIER.name] = on_grid + (1 - on_grid) * off_grid.clip(0, 1)
         return pdfs, columns | self._extra_columns(panel, pdfs, columns)
 
     def _extra_columns(

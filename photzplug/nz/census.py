@@ -36,10 +36,13 @@ class Sample:
         stack: The sum of their probabilities in each cell of redshift.
         outside_stack: The same for those outside the training data.
         histogram: The counts of their spectroscopic redshifts.
+        z_phot_sum: The sum of the means of their P(z).
+        z_spec_sum: That of their spectroscopic redshifts.
     """
 
     def __init__(self, edges: np.ndarray) -> None:
         self.edges, self.n_rows, self.n_outside = edges, 0, 0
+        self.z_phot_sum = self.z_spec_sum = 0.0
         self.stack, self.outside_stack, self.histogram = np.zeros((3, len(edges) - 1))
         self._most_key = 1.0
         self._parts: list[dict[str, np.ndarray]] = [
@@ -75,10 +78,13 @@ class Sample:
         # Copying a few rows is quicker than reading them all, and copying most is slower.
         summed = slice(None) if chosen.mean() > 0.3 else chosen
         factors = np.array([chosen, chosen & outside], np.float32)
-        stacks = factors[:, summed] @ pdfs.values[summed] @ weights
-        self.stack += stacks[0]
-        self.outside_stack += stacks[1]
-        cells = np.searchsorted(self.edges[1:-1], z_spec[chosen & (z_spec > 0)], side="right")
+        densities = factors[:, summed] @ pdfs.values[summed]
+        self.stack += densities[0] @ weights
+        self.outside_stack += densities[1] @ weights
+        self.z_phot_sum += densities[0] @ (pdfs.grid.weights * pdfs.grid.z)
+        spectra = z_spec[chosen & (z_spec > 0)]
+        self.z_spec_sum += spectra.sum(dtype=float)
+        cells = np.searchsorted(self.edges[1:-1], spectra, side="right")
         self.histogram += np.bincount(cells, minlength=len(self.stack))
 
         rows = np.flatnonzero(chosen & pdfs.present & (keys < self._most_key))
@@ -109,7 +115,8 @@ class Census:
     """A set of sources, split by whether they have a spectroscopic redshift.
 
     The `checks` are the sources with one that would have been chosen without it. Only they show
-    how good the P(z) of the rest are: a cut on z_spec keeps the errors of one sign.
+    how good the P(z) of the rest are: a cut on z_spec keeps the errors of one sign. Those that lie
+    off the grid take no part, as no P(z) could have found them.
     """
 
     photometric: Sample
@@ -123,10 +130,21 @@ class Census:
 
     def add(self, chunk: Result, chosen: np.ndarray, blindly: np.ndarray, keys: np.ndarray) -> None:
         """As `Sample.add`. The rows `chosen`, or chosen `blindly`, have a P(z) or a spectrum."""
-        known = np.asarray(chunk.columns["z_spec"]) > 0
+        z_spec, (low, high) = np.asarray(chunk.columns["z_spec"]), chunk.pdfs.grid.z_range
+        known = z_spec > 0
         self.photometric.add(chunk, chosen & ~known, keys)
         self.spectroscopic.add(chunk, chosen & known, keys)
-        self.checks.add(chunk, blindly & known, keys)
+        self.checks.add(chunk, blindly & known & (low <= z_spec) & (z_spec <= high), keys)
+
+    @property
+    def stack(self) -> np.ndarray:
+        """The count in each cell, with the P(z) summed as they are."""
+        return self.photometric.stack + self.spectroscopic.histogram
+
+    @property
+    def mean_z(self) -> float:
+        """That of `stack`, without the rounding to cells."""
+        return (self.photometric.z_phot_sum + self.spectroscopic.z_spec_sum) / len(self)
 
     def __len__(self) -> int:
         return self.photometric.n_rows + self.spectroscopic.n_rows

@@ -29,12 +29,13 @@ class RedshiftDistribution:
     """The n(z) of one or more sets of sources, called bins. `infer_nz` gives one.
 
     Args:
-        labels: The condition that defines each bin.
+        labels: What sets each bin apart: its limits or, with no bins, the condition.
         edges: The redshifts between which n(z) is constant.
         density: Sources per unit redshift, of shape (bins, cells).
         draws: Of shape (bins, draws, cells): other n(z) that the sources may have. The bins share
             their errors, so compute a result from draw k of each to get its uncertainty.
         stack: For comparison, `density` with the P(z) summed as they are.
+        stack_means: Each bin's mean redshift by `stack`, but without the rounding to cells.
         counts: For each bin: `n_sources`, and of those `n_spectra` and `n_outside_training`.
         notes: Which rows were left out.
         settings: What was asked for.
@@ -45,6 +46,7 @@ class RedshiftDistribution:
     density: np.ndarray
     draws: np.ndarray
     stack: np.ndarray
+    stack_means: np.ndarray
     counts: Mapping[str, np.ndarray]
     notes: list[str] = field(default_factory=list)
     settings: Mapping[str, Any] = field(default_factory=dict)
@@ -72,16 +74,17 @@ class RedshiftDistribution:
     @property
     def summary(self) -> Table:
         """A row for each bin: its counts, `z_mean` with its limits, and `z_mean_of_stack`."""
-        limits = np.quantile(self._mean(self.draws), list(_LEVELS.values()), axis=1)
+        rounding = self.stack_means - self._mean(self.stack)
+        limits = np.quantile(self._mean(self.draws), list(_LEVELS.values()), axis=1) + rounding
         limit = dict(zip(_LEVELS, limits, strict=True))
         return tables.described({
             "bin": np.arange(len(self.labels)),
-            "selection": self.labels,
+            "selection": self._selections,
             **self.counts,
-            "z_mean": self._mean(self.density),
+            "z_mean": self._mean(self.density) + rounding,
             "z_mean_error": (limit["u68"] - limit["l68"]) / 2,
             **{f"z_mean_{name}": values for name, values in limit.items()},
-            "z_mean_of_stack": self._mean(self.stack),
+            "z_mean_of_stack": self.stack_means,
         })  # fmt: skip
 
     def to_qp(self) -> Any:
@@ -105,14 +108,19 @@ class RedshiftDistribution:
         which = {"bin": np.repeat(np.arange(n_bins), n_draws)}
         which["draw"] = np.tile(np.arange(n_draws), n_bins)
         with staging.staged_folder(folder, FILES, {}, overwrite) as stage:
-            tables.write(self.table, stage.folder / "nz.fits", self.labels)
-            tables.write(self.summary, stage.folder / "bins.fits", self.labels)
+            tables.write(self.table, stage.folder / "nz.fits", self._selections)
+            tables.write(self.summary, stage.folder / "bins.fits", self._selections)
             self._write_qp(stage.folder / "nz.hdf5", self.density, self._ancillary())
             self._write_qp(stage.folder / "nz_draws.hdf5", self.draws.reshape(-1, n_cells), which)
             figure = draw(self.labels, self.edges, self.density, self.stack, self.band)
             for file_format in ("png", "pdf"):
                 drawing.save(figure, stage.folder / f"nz.{file_format}", file_format)
             staging.sign(stage, nz=dict(self.settings), notes=self.notes)
+
+    @property
+    def _selections(self) -> list[str]:
+        where = self.settings.get("where")
+        return [f"({where}) and {one}" if where and one != where else one for one in self.labels]
 
     def _normalised(self, density: np.ndarray) -> np.ndarray:
         return density / (density @ np.diff(self.edges))[..., None]

@@ -71,7 +71,7 @@ class Inference:
         scale = _ratio(sample.stack, masses.sum(axis=0))
         masses[outside] = masses[outside] ** self.power * self.ratio
         expected = _total(scale * _reweighted_sum(masses, best), sample.n_rows)
-        scatter = self._scatter(masses[:_SCATTERED_ROWS] * np.exp(best), sample.n_rows)
+        scatter = self._scatter(masses[:_SCATTERED_ROWS] * _relative(best), sample.n_rows)
         scatter *= self.rng.lognormal(0, self.clumping, scatter.shape)
         draws = _total(scale * _reweighted_sum(masses, ln_r) * scatter, sample.n_rows)
         doubt = np.mean(sample.kept["p_outlier"] * (outside | self.untrained))
@@ -126,7 +126,7 @@ class Inference:
 
         def cost(weights: np.ndarray) -> tuple[float, np.ndarray]:
             ln_r = basis @ weights
-            r = np.exp(ln_r - ln_r.max()) + 1e-100
+            r = _relative(ln_r)
             gain = np.log(above @ r).mean() - np.log(below @ r).mean()
             slope = _reweighted_sum(above, ln_r) / len(above)
             slope -= _reweighted_sum(below, ln_r) / len(below)
@@ -138,7 +138,7 @@ class Inference:
 
             found = minimize(cost, best, jac=True, method="L-BFGS-B")
             best, least = found.x, found.fun
-            r = np.exp(basis @ best)
+            r = _relative(basis @ best)
             information = _covariance(below * r, basis) - _covariance(above * r, basis)
             # A direction in which it is negative keeps the prior's width.
             values, vectors = np.linalg.eigh(information)
@@ -160,8 +160,13 @@ class Inference:
 
 def _reweighted_sum(masses: np.ndarray, ln_r: np.ndarray) -> np.ndarray:
     """The sum of the rows, each multiplied by r and normalised. `ln_r` may have many rows."""
-    r = np.exp(ln_r - ln_r.max(axis=-1, keepdims=True)) + 1e-100
+    r = _relative(ln_r)
     return r * ((1 / (r @ masses.T)) @ masses)
+
+
+def _relative(ln_r: np.ndarray) -> np.ndarray:
+    """r over its peak, and never quite 0."""
+    return np.exp(ln_r - ln_r.max(axis=-1, keepdims=True)) + 1e-100
 
 
 def _covariance(masses: np.ndarray, basis: np.ndarray) -> np.ndarray:

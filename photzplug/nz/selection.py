@@ -11,6 +11,7 @@ from functools import reduce
 
 import numpy as np
 
+from photzplug.data.masked import unmasked
 from photzplug.errors import InputError
 
 _LONGEST = 2000
@@ -25,6 +26,7 @@ _ARITHMETIC: _Operations = {
 }  # fmt: skip
 _BITS: _Operations = {ast.BitAnd: np.bitwise_and, ast.BitOr: np.bitwise_or}
 _FUNCTIONS = {"abs": np.abs, "log10": np.log10, "isnan": np.isnan, "isfinite": np.isfinite}
+_BRACKETS = "join conditions with `and` or `or`, or put each in brackets. Bits go as in `flags & 3`"
 _ALLOWED = (
     "Use columns, numbers, quoted text, comparisons, + - * / ** & |, and, or, not, "
     f"and the functions {', '.join(_FUNCTIONS)}"
@@ -47,7 +49,7 @@ def _evaluate(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
             f"{text!r} mixes text with numbers, or has & or | between numbers that are not whole. "
             "Join conditions with `and` or `or`"
         ) from None
-    return np.broadcast_to(values, len(next(iter(columns.values()))))
+    return np.broadcast_to(_filled(values), len(next(iter(columns.values()))))
 
 
 def numbers(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -80,12 +82,14 @@ def without_spectra(columns: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 def _value(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
     def number(part: ast.expr) -> np.ndarray:
         values = _value(part, columns)
-        return values if np.result_type(values).kind == "f" else np.multiply(values, 1.0)
+        if np.result_type(values).kind == "f":
+            return values
+        return _filled(np.multiply(values, 1.0))
 
     def truth(part: ast.expr) -> np.ndarray:
         if np.result_type(values := _value(part, columns)).kind not in "biu":
             raise InputError(f"{ast.unparse(part)} is not a condition")
-        return np.not_equal(values, 0)
+        return _filled(np.not_equal(values, 0))
 
     match node:
         # A plain Python number takes the column's precision, so that `x <= 0.1` keeps x = 0.1.
@@ -106,7 +110,7 @@ def _value(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         case ast.UnaryOp(op=op, operand=part):
             return _ARITHMETIC[type(op)](number(part))
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _BITS:
-            return _BITS[type(op)](_value(left, columns), _value(right, columns))
+            return _bitwise(node, _value(left, columns), _value(right, columns))
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _ARITHMETIC:
             return _ARITHMETIC[type(op)](number(left), number(right))
         case ast.Compare(ops=ops) if all(type(op) in _COMPARISONS for op in ops):
@@ -116,15 +120,37 @@ def _value(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
     raise InputError(f"{ast.unparse(node)} is not allowed. {_ALLOWED}")
 
 
+def _bitwise(node: ast.BinOp, left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """Between two conditions, or of whole numbers with a fixed mask.
+
+    Python reads `galaxy & flags == 0` as `(galaxy & flags) == 0`, which nobody means.
+    """
+    conditions = [np.result_type(side).kind == "b" for side in (left, right)]
+    if all(conditions):
+        left, right = _filled(left), _filled(right)
+    elif any(conditions) or np.ndim(right):
+        raise InputError(_BRACKETS)
+    return _BITS[type(node.op)](left, right)
+
+
 def _compare(node: ast.Compare, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-    # Python reads `a > 1 & b < 2` as `a > (1 & b) < 2`, which nobody means.
     if any(isinstance(p, ast.BinOp) and type(p.op) in _BITS for p in node.comparators[:-1]):
-        raise InputError("join conditions with `and` or `or`, or put each in brackets")
+        raise InputError(_BRACKETS)
     terms = [_value(part, columns) for part in (node.left, *node.comparators)]
+    if any(isinstance(p, ast.Constant) and p.value == "" for p in (node.left, *node.comparators)):
+        terms = [np.ma.getdata(term) for term in terms]
     steps = zip(node.ops, terms, terms[1:], strict=False)
     return reduce(
-        np.logical_and, (_COMPARISONS[type(op)](a, b) & (a == a) & (b == b) for op, a, b in steps)
+        np.logical_and,
+        (_filled(_COMPARISONS[type(op)](a, b) & (a == a) & (b == b)) for op, a, b in steps),
     )
+
+
+def _filled(values: np.ndarray) -> np.ndarray:
+    """An empty cell is a false condition, or a number that is NaN."""
+    if not np.ma.isMaskedArray(values) or values.dtype.kind == "U":
+        return values
+    return np.ma.filled(values, False) if values.dtype == bool else unmasked(values)
 
 
 def _column(name: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -134,11 +160,8 @@ def _column(name: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
             f"the output has no column {name!r}; list it in `keep` to have it copied from the "
             f"catalogue. There are {', '.join(columns)}"
         )
-    cells = columns[name if name in matches else matches[0]]
+    cells = np.asanyarray(columns[name if name in matches else matches[0]])
     if cells.dtype.kind in "SUO":
-        return np.strings.strip(np.ma.filled(cells, "").astype(str))
-    if np.ma.is_masked(cells):
-        return (
-            np.ma.filled(cells, False) if cells.dtype == bool else np.ma.filled(1.0 * cells, np.nan)
-        )
-    return np.asarray(cells)
+        return np.ma.masked_equal(np.strings.strip(np.ma.filled(cells, "").astype(str)), "")
+    # Whole numbers stay masked, as floats cannot tell long ids apart.
+    return cells if cells.dtype.kind != "f" and np.ma.is_masked(cells) else unmasked(cells)

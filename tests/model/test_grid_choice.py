@@ -74,6 +74,7 @@ def test_the_grid_reaches_as_far_as_the_spectra_and_flags_where_it_may_not():
     cut = photzplug.fit(keys, grid={"z_max": 5}).predict(keys["catalog"]).columns
     flagged = cut["flags"] & Flag.OFF_GRID > 0
     assert flagged[z > 5.5].all() and not flagged[z < 4].any()
+    assert cut["p_outlier"][z > 7].min() > 0.9 > 0.1 > np.median(cut["p_outlier"][z < 4])
 
 
 def test_a_models_grid_grows_for_another_catalogues_member():

@@ -160,6 +160,22 @@ def test_spectra_count_exactly_and_stars_not_at_all():
     assert found.notes == ["Left out: 2 selected rows that are stars."]
 
 
+def test_the_mean_is_not_rounded_to_the_cells():
+    result = observe(np.full(4, 1.0), 0.1, prior=1)
+    result.columns["z_spec"][:] = 0.01, 0.02, 0.03, 0.04
+    assert photzplug.infer_nz(result, step=0.1).summary["z_mean"][0] == pytest.approx(0.025)
+
+
+def test_sources_beyond_the_grid_do_not_move_the_rest():
+    z = np.random.default_rng(6).uniform(0.5, 2.5, 3000)
+    result = observe(z, 0.05, prior=1)
+    result.columns["z_spec"][:1000] = 5.0
+    result.columns["flags"][:1500] |= Flag.OFF_GRID.value
+    found = photzplug.infer_nz(result, "id >= 0")
+    assert found.notes == ["Left out: 500 selected rows that may lie beyond the output's grid."]
+    assert found.summary["z_mean"][0] == pytest.approx(np.r_[[5] * 1000, z[1500:]].mean(), abs=0.01)
+
+
 def test_neither_chunks_nor_sampling_change_the_answer(monkeypatch):
     result = observe(np.random.default_rng(5).normal(1.2, 0.2, 2000), 0.1)
     everyone = photzplug.infer_nz(result).summary["z_mean"][0]
@@ -184,7 +200,7 @@ def test_the_command_writes_tables_a_figure_and_qp_files(cli, tmp_path):
     ).all()
     for name in ("nz.fits", "bins.fits"):
         header = fits.getheader(out / name, 1)
-        assert header["BIN1"] == "0.8 <= z1_median < inf"
+        assert header["BIN1"] == "(id > 0) and 0.8 <= z1_median < inf"
         for place in range(1, header["TFIELDS"] + 1):
             assert header[f"TCOMM{place}"] and check_ucd(header[f"TUCD{place}"], True)
     assert qp.read(str(out / "nz_draws.hdf5")).npdf == 800
@@ -217,6 +233,7 @@ def test_an_output_is_never_replaced_and_a_sorted_summary_is_refused(cli, tmp_pa
         (["--bins", "1,0.5"], "increasing edges"),
         (["--bins", "0,9,10"], "no source"),
         (["--step", "0"], "step"),
+        (["--by", "z_best"], "give the edges"),
     ],
 )
 def test_bad_options_are_named(cli, tmp_path, options, message):

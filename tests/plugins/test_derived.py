@@ -109,6 +109,19 @@ def test_a_radio_setting_that_would_mislead_is_refused(demo_field):
         photzplug.fit(demo_field, catalog=catalog)
 
 
+def test_a_later_catalogue_cannot_give_a_luminosity_for_a_flux(demo_model):
+    catalog = NEW.copy()
+    catalog["radio_flux"].unit = "W / Hz"
+    with pytest.raises(photzplug.PhotzplugError, match="in W / Hz, which is no flux density"):
+        demo_model.predict(catalog)
+
+
+def test_a_cosmology_may_be_given_in_quantities(demo_field):
+    given = {"H0": 7e4 * units.m / units.s / units.Mpc, "Om0": np.float32(0.25)}
+    found = load_config(demo_field, derived={"cosmology": given}).derived.cosmology
+    assert found == {"H0": pytest.approx(70), "Om0": 0.25}
+
+
 def test_a_saved_model_needs_no_filter_file(with_filters, tmp_path):
     curve = tmp_path / "mine.txt"
     curve.write_text("5000 0\n5100 1\n5900 1\n6000 0\n")
