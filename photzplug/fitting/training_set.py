@@ -108,7 +108,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         opened = partition.open(reading)
         sample, drawn = _read_in_order_of_id(opened, drawn)
         sampled.append(sample)
-        spread[opened.catalog.name] = scale_sample(opened.catalog, sample, len(partitions))
+        spread[opened.catalog.name] = scale_sample(opened.catalog, len(partitions))
         n_rows += len(opened)
         few = np.flatnonzero(np.isnan(sample.z_spec))
         few = few[:: len(few) // PROBED_ROWS + 1]
@@ -123,13 +123,14 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     units = catalog.units_of(columns)
     sources = calls.with_populations(selectors, Sources.concatenate(labelled))
     sample = calls.with_populations(selectors, Sources.concatenate(sampled))
+    sample = sample[np.argsort(sample.ids, kind="stable")]  # as if it came from one table
     whole = config.catalog if len(partitions) > 1 else "the catalogue"
     require_unique(sources.ids, f"the spectroscopic rows of {whole}")
 
     notes: list[str] = []
     if len(partitions) == 1:
         require_one_scale(catalog, accept, notes)
-    zero_points = learn_zero_points(spread, accept, notes)
+    zero_points = learn_zero_points(spread, sample, accept, notes)
     if not accept:
         require_plausible(sample, sources, str(whole))
     known = KnownSources.of(sources, catalog.has_ids)

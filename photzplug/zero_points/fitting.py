@@ -20,18 +20,15 @@ _LEAST_OWN_SHIFT = 1.0  # magnitudes. A few hundred adjacent rows are a poor ref
 _MOST_ROWS = 200_000  # of all partitions together
 
 
-def scale_sample(catalog: Catalog, drawn: Sources, n_partitions: int) -> Sources:
+def scale_sample(catalog: Catalog, n_partitions: int) -> Sources:
     """The rows that stand for one partition's scale, once that is seen to be possible.
 
     Args:
         catalog: The partition.
-        drawn: Its rows in the fit's random sample, which serve if it is the only one.
         n_partitions: How many there are.
     """
     sample = sample_of(catalog)
     require_possible(sample, catalog.name)
-    if n_partitions == 1:
-        return drawn
     n_rows = min(len(sample), max(_MOST_ROWS // n_partitions, _LEAST_ANCHOR_ROWS))
     return sample[np.arange(n_rows) * len(sample) // max(n_rows, 1)]
 
@@ -58,12 +55,14 @@ def require_one_scale(catalog: Catalog, accept: bool, notes: list[str]) -> None:
 
 
 def learn_zero_points(
-    samples: Mapping[str, Sources], accept: bool, notes: list[str]
+    samples: Mapping[str, Sources], whole: Sources, accept: bool, notes: list[str]
 ) -> ZeroPoints | None:
     """Learn from the partitions that agree with one another.
 
     Args:
-        samples: Random rows of each partition, by the name that messages give it.
+        samples: The `scale_sample` of each partition, by the name that messages give it.
+        whole: Random rows of the whole catalogue. If all partitions agree, only these are learned
+            from, so that the reference does not depend on where the catalogue is divided.
         accept: Whether to go on if some partitions differ from the rest.
         notes: Gains a sentence for each partition that was accepted, or is suspect.
 
@@ -88,11 +87,13 @@ def learn_zero_points(
     if sum(len(samples[name]) for name in odd) > sum(map(len, samples.values())) / 2:
         odd = unlike(odd)
     rest = [name for name in names if name not in odd]
-    reference = learn(rest)
+    reference = learn(rest) if odd else None
     theirs = rest[0] if len(rest) == 1 else f"{rest[0]} and {len(rest) - 1:,} more"
     findings = {name: judge(reference, samples[name]) for name in odd}
     for name, finding in findings.items():
         settle(finding, name, theirs, accept, notes)
+    if not any(finding.shifts for finding in findings.values()):
+        return ZeroPoints.fit(whole, np.random.default_rng(0))
     if cleared := [name for name in odd if not findings[name].shifts]:
         return learn(rest + cleared)
     return reference

@@ -11,7 +11,7 @@ from in_memory import SETTINGS
 from scipy.stats import multivariate_t
 
 import photzplug
-from photzplug import InputError
+from photzplug import InputError, Sources
 from photzplug.demo import simulate
 from photzplug.inputs.joined_catalog import ReadSettings
 from photzplug.model.migrations import zero_points_of_format_1
@@ -135,11 +135,12 @@ def test_a_coverage_alone_finds_a_gross_shift_and_flags_nothing():
 def test_the_partitions_that_differ_from_most_are_named(wrong):
     samples = {name: survey(200, seed) for seed, name in enumerate("abcde")}
     samples |= {name: shifted(samples[name], dict.fromkeys(IRAC, -1.1)) for name in wrong}
+    whole = Sources.concatenate(list(samples.values()))
     with pytest.raises(
         InputError, match=rf"^{wrong[0]}: .* ch1, ch2, ch3, ch4 are 1\.\d+ mag too b"
     ):
-        learn_zero_points(samples, False, [])
-    reference = learn_zero_points(samples, True, notes := [])
+        learn_zero_points(samples, whole, False, [])
+    reference = learn_zero_points(samples, whole, True, notes := [])
     assert "".join(note[0] for note in notes) == wrong
     assert judge(reference, samples[wrong[0]]).stops
 

@@ -11,6 +11,7 @@ from in_memory import SETTINGS, assert_same
 import photzplug
 from photzplug import ConfigError, Flag, InputError, Job
 from photzplug.demo import simulate
+from photzplug.fitting.training_set import gather
 from photzplug.storage import staging
 
 IRAC = ("ch1", "ch2", "ch3", "ch4")
@@ -134,6 +135,20 @@ def test_a_fit_compares_its_partitions(survey):
         photzplug.fit(QUICK, catalog=survey)
     Job(out := survey.parent / "out", workers=1).run(QUICK, catalog=survey, accept_zero_points=True)
     assert provenance(out)["zero_points"]["t2"]["accepted"]
+
+
+@pytest.mark.parametrize("interleaved", [False, True])
+def test_the_reference_is_the_same_for_any_partitioning(tmp_path, interleaved):
+    table = tile(1, 1500)  # The last part has more rows than are read to judge its scale.
+    if interleaved:
+        table = table[np.random.default_rng(0).permutation(len(table))]
+    for number, rows in enumerate(np.split(np.arange(len(table)), [1, 300])):
+        table[rows].write(tmp_path / f"t{number}.fits")
+    whole, parted = (
+        gather(photzplug.load_config(QUICK, catalog=catalog), np.random.default_rng(0)).zero_points
+        for catalog in (table, tmp_path)
+    )
+    np.testing.assert_equal(vars(parted), vars(whole))
 
 
 @pytest.mark.parametrize("n_rows", [5, 400])
