@@ -9,7 +9,7 @@ from photzplug.model.flags import Flag
 from photzplug.report import drawing
 from photzplug.report.drawing import Style, plain, sheet, start_at_zero, title
 from photzplug.report.overview import Overview
-from photzplug.report.report_data import LEAST_ROWS, MOST_POPULATIONS, OUTPUT_STYLE
+from photzplug.report.report_data import LEAST_IN_PANEL, MOST_POPULATIONS, NO_TREND, OUTPUT_STYLE
 from photzplug.report.section import MissingData, Section, flag_label
 from photzplug.report.statistics import split
 
@@ -20,9 +20,10 @@ _SPREAD_LEGEND = [("median", OUTPUT_STYLE), ("16% to 84%", _SPREAD)]
 def distribution(overview: Overview) -> Section:
     """The sum of the P(z) in `overview`, for all sources and for each population."""
     grid, counts = overview.grid, {n: s @ overview.grid.weights for n, s in overview.stacks.items()}
-    if not counts[ALL]:
-        raise MissingData("It needs sources with a P(z).")
-    names = [name for name in counts if name != ALL and counts[name] >= LEAST_ROWS]
+    names = [name for name in counts if round(counts[name]) >= LEAST_IN_PANEL]
+    if ALL not in names:
+        raise MissingData(f"It needs {LEAST_IN_PANEL} or more sources with a P(z).")
+    names.remove(ALL)
     names = [ALL, *(names[: MOST_POPULATIONS - 1] if len(names) > 1 else [])]
     figure, panels = sheet(len(names), 3, "$z$", "$n(z)$, unit area")
     section = Section(
@@ -84,10 +85,10 @@ def _trends(overview: Overview, quantities: dict[str, np.ndarray], caption: str)
         (quantity, key, bins)
         for quantity, y in quantities.items()
         for key, (_, x) in against.items()
-        if len(bins := split(np.flatnonzero(y > 0), x)) > 1
+        if (bins := split(np.flatnonzero(y > 0), x))
     ]
     if not cells:
-        raise MissingData("It needs more sources with a P(z).")
+        raise MissingData(NO_TREND)
     x_labels, y_labels = [against[key][0] for _, key, _ in cells], [cell[0] for cell in cells]
     figure, panels = sheet(len(cells), 2, x_labels, y_labels, _SPREAD_LEGEND)
     section = Section(caption, figure)
@@ -96,6 +97,7 @@ def _trends(overview: Overview, quantities: dict[str, np.ndarray], caption: str)
         low, median, high = np.transpose([np.quantile(y[rows], [0.16, 0.5, 0.84]) for rows in bins])
         axes.fill_between(x, low, high, color=_SPREAD["color"], linewidth=0)
         axes.plot(x, median, **OUTPUT_STYLE)
+        drawing.span_at_least(axes, "magnitude" if key == "magnitude" else "redshift")
         drawing.log_ticks(axes)
         sizes = [len(rows) for rows in bins]
         title(axes, ALL, sum(sizes))

@@ -5,14 +5,17 @@ from __future__ import annotations
 import numpy as np
 
 from photzplug.contracts import CLASSES
+from photzplug.data.sources import ALL
 from photzplug.metrics import classes as metrics
 from photzplug.metrics.classes import ClassValidation
 from photzplug.report import drawing
 from photzplug.report.drawing import Style, plain, sheet, title
+from photzplug.report.report_data import LEAST_IN_PANEL, LEAST_ROWS, NO_TREND
 from photzplug.report.section import MissingData, Section
+from photzplug.report.statistics import LEAST_BINS, LEAST_IN_TREND, binomial_interval, split_at
 
 MOST_POINTS = 3000
-LEAST_ROWS = 10
+LEAST_POINTS = 10
 N_MAGNITUDE_BINS = 15
 
 _COLOURS = drawing.ORANGE, drawing.BLUE, "#CC79A7"
@@ -41,8 +44,8 @@ def against_magnitude(classes: ClassValidation) -> Section:
     """The share of each of the `classes`, and each source's p_star, by reference magnitude."""
     magnitude, band = classes.sources.magnitude(), classes.sources.reference_band
     rows = np.flatnonzero(np.isfinite(magnitude))
-    if len(rows) < LEAST_ROWS:
-        raise MissingData("It needs a reference_band that detects the sources.")
+    if len(rows) < LEAST_IN_TREND:
+        raise MissingData(f"{NO_TREND} Only those that a reference_band detects count.")
     labels = ["Mean probability", "p_star"]
     figure, (shares, each) = sheet(2, 2, f"{plain(str(band))} (AB mag)", labels, _LEGEND)
     section = Section(
@@ -50,7 +53,7 @@ def against_magnitude(classes: ClassValidation) -> Section:
         "what they are called. Where many lie near the line, stars are hard to tell from the rest.",
         figure,
     )
-    n_bins = int(np.clip(len(rows) // (3 * LEAST_ROWS), 2, N_MAGNITUDE_BINS))
+    n_bins = int(np.clip(len(rows) // LEAST_IN_PANEL, LEAST_BINS, N_MAGNITUDE_BINS))
     bins = np.array_split(rows[np.argsort(magnitude[rows])], n_bins)
     values = np.column_stack([magnitude, classes.probabilities])
     middles, *means = np.transpose([np.average(values[b], 0, classes.weights[b]) for b in bins])
@@ -61,8 +64,9 @@ def against_magnitude(classes: ClassValidation) -> Section:
         own = drawn[classes.verdicts[drawn] == place]
         each.plot(magnitude[own], values[own, 1], color=colour, markersize=1.8, **_DOTS)
     each.axhline(0.5, **drawing.GUIDE)
-    each.set(xlim=_limits(magnitude[rows]), ylim=(-0.03, 1.03))
-    shares.set(ylim=(-0.03, 1.03))
+    for axes, x, n_rows in ((shares, middles, len(rows)), (each, magnitude[drawn], len(drawn))):
+        axes.set(xlim=drawing.holding(x), ylim=(-0.03, 1.03))
+        title(axes, ALL, n_rows)
     return section
 
 
@@ -79,7 +83,7 @@ def colour_plane(classes: ClassValidation) -> Section:
     blue, middle, red = (sources.magnitude(band) for band in bands)
     x, y = blue - middle, middle - red
     rows = np.flatnonzero(np.isfinite(x + y))
-    if len(rows) < LEAST_ROWS:
+    if len(rows) < LEAST_POINTS:
         raise MissingData("It needs more sources that are detected in three bands.")
     names = [plain(band, 12) for band in bands]
     x_label, y_label = (" \N{MINUS SIGN} ".join(names[i : i + 2]) + " (AB mag)" for i in (0, 1))
@@ -90,13 +94,14 @@ def colour_plane(classes: ClassValidation) -> Section:
         figure,
     )
     everyone = _drawn(classes, rows)
-    for place, (axes, name) in enumerate(zip(panels, CLASSES, strict=True)):
-        own = _drawn(classes, rows[classes.verdicts[rows] == place])
+    called = [_drawn(classes, rows[classes.verdicts[rows] == k]) for k in range(len(CLASSES))]
+    shown = np.concatenate([everyone, *called])
+    for place, (axes, name, own) in enumerate(zip(panels, CLASSES, called, strict=True)):
         size = np.clip(40 / np.sqrt(len(own) + 1), 1.4, 3.5)
         axes.plot(x[everyone], y[everyone], color="0.85", markersize=1.4, rasterized=True, **_DOTS)
         axes.plot(x[own], y[own], color=_COLOURS[place], markersize=size, rasterized=True, **_DOTS)
-        axes.set(xlim=_limits(x[rows]), ylim=_limits(y[rows]))
-        title(axes, name)
+        axes.set(xlim=drawing.holding(x[shown]), ylim=drawing.holding(y[shown]))
+        title(axes, name, len(own))
         probability = classes.probabilities[own, place]
         section.add(kind=name, blue_colour=x[own], red_colour=y[own], probability=probability)
     return section
@@ -125,26 +130,23 @@ def reliability(classes: ClassValidation) -> Section:
         )
     figure, panels = sheet(len(decided), 3, "Probability", "Share in the class", square=True)
     section = Section(
-        "Held-out labelled sources, in bins of probability, with 68% intervals. The points should "
-        "follow the diagonal if the labels are a fair sample of the catalogue. They lie above it "
-        "for a class that was favoured for labels.",
+        "Held-out labelled sources, in tenths of probability, with 68% intervals. Sparse bins are "
+        "joined. The points should follow the diagonal if the labels are a fair sample of the "
+        "catalogue. They lie above it for a class that was favoured for labels.",
         figure,
     )
     for axes, (name, (probability, truth)) in zip(panels, decided.items(), strict=True):
-        bins, scores = metrics.reliability(probability, truth), metrics.measure(probability, truth)
-        n, found, colour = bins["n"], bins["found"], _COLOURS[CLASSES.index(name)]
-        # Wilson's interval, which keeps a width where all or none are in the class.
-        centre, half = (
-            (n * found + 0.5) / (n + 1),
-            np.sqrt(n * found * (1 - found) + 0.25) / (n + 1),
-        )
+        bins = split_at(np.arange(len(truth)), probability, np.arange(1, 10) / 10)
+        n = np.array([len(rows) for rows in bins])
+        predicted, found = np.transpose([(probability[b].mean(), truth[b].mean()) for b in bins])
+        scores, colour = metrics.measure(probability, truth), _COLOURS[CLASSES.index(name)]
         axes.plot([0, 1], [0, 1], **drawing.GUIDE)
-        axes.vlines(bins["predicted"], centre - half, centre + half, color=colour, linewidth=1)
-        axes.plot(bins["predicted"], found, color=colour, markersize=4, **_DOTS)
+        axes.vlines(predicted, *binomial_interval(found, n), color=colour, linewidth=1)
+        axes.plot(predicted, found, color=colour, markersize=4, **_DOTS)
         axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
         title(axes, name, len(truth))
         drawing.corner_note(axes, f"Mean gap {scores['calibration_error']:.3f}")
-        section.add(kind=name, **bins)
+        section.add(kind=name, n=n, predicted=predicted, found=found)
     return section
 
 
@@ -152,9 +154,3 @@ def _drawn(classes: ClassValidation, rows: np.ndarray) -> np.ndarray:
     """Some of the `rows`, in the proportions of the catalogue."""
     keys = np.random.default_rng(0).exponential(size=len(rows)) / classes.weights[rows]
     return np.asarray(rows[np.argsort(keys)[:MOST_POINTS]])
-
-
-def _limits(values: np.ndarray) -> tuple[float, float]:
-    low, high = np.quantile(values, [0.005, 0.995])
-    margin = 0.1 * (high - low) + 0.05
-    return low - margin, high + margin

@@ -7,7 +7,7 @@ import numpy as np
 from photzplug.data.sources import ALL
 from photzplug.report import drawing
 from photzplug.report.drawing import OUTLIERS, Style, sheet, start_at_zero, title
-from photzplug.report.report_data import LEAST_ROWS, ReportData
+from photzplug.report.report_data import LEAST_IN_PANEL, LEAST_ROWS, ReportData
 from photzplug.report.section import MissingData, Section
 from photzplug.report.statistics import binomial_interval
 
@@ -39,8 +39,10 @@ def curves(study: ReportData) -> Section:
     for axes, (name, group) in zip(panels, groups.items(), strict=True):
         rows = study.output.among(group)
         title(axes, name, len(rows))
-        if not len(shares := KEPT_SHARES[KEPT_SHARES * len(rows) >= LEAST_ROWS]):
+        if len(rows) < LEAST_IN_PANEL:
+            drawing.leave_blank(axes)
             continue
+        shares = KEPT_SHARES[KEPT_SHARES * len(rows) >= LEAST_ROWS]
         wrong = study.output.is_outlier[rows]
         for cut, doubt in doubts.items():
             limits = np.quantile(doubt[rows], shares, method="higher")
@@ -57,7 +59,7 @@ def curves(study: ReportData) -> Section:
             axes.plot(x, 100 * found["outliers"], clip_on=False, **_UNFLAGGED)
             section.add(population=name, cut="flags = 0", limit=0.0, **found)
         axes.set_xlim(0, 100)
-        start_at_zero(axes, 1)
+        start_at_zero(axes, drawing.LEAST_PERCENT)
     return section
 
 

@@ -34,6 +34,10 @@ MEMBER_COLOURS = (
 )  # fmt: skip
 GUIDE: Style = {"color": "0.4", "linewidth": 0.6, "linestyle": "--"}
 
+# The least that an axis spans, so that noise is not blown up into a trend.
+LEAST_SPANS = {"magnitude": 1.0, "redshift": 0.1, "dex": 0.5}
+LEAST_SCATTER, LEAST_PERCENT = 0.01, 1.0
+
 Z_SPEC, Z_PHOT = r"$z_\mathrm{spec}$", r"$z_\mathrm{phot}$"
 SCATTER, OUTLIERS = r"$\sigma_\mathrm{NMAD}$", "Outliers (%)"
 
@@ -174,6 +178,25 @@ def redshift_ticks(axis: Axis, z_max: float) -> None:
 def start_at_zero(axes: Axes, least_top: float) -> None:
     """Run the y axis of `axes` from 0 to just past the data, and at least to `least_top`."""
     axes.set_ylim(0, max(1.08 * axes.dataLim.y1, least_top))
+
+
+def span_at_least(axes: Axes, quantity: str) -> None:
+    """Widen the x axis of `axes` to the least span for a `quantity`, once the data are drawn."""
+    low, high = axes.get_xlim()
+    extra = max(LEAST_SPANS[quantity] - (high - low), 0) / 2
+    axes.set_xlim(low - extra, high + extra)
+
+
+def holding(values: np.ndarray) -> tuple[float, float]:
+    """The limits of an axis of magnitudes or colours that holds all the `values`."""
+    margin = max(0.04 * np.ptp(values) + 0.05, (LEAST_SPANS["magnitude"] - np.ptp(values)) / 2)
+    return values.min() - margin, values.max() + margin
+
+
+def leave_blank(axes: Axes) -> None:
+    """Say in `axes`, which must keep its place in a grid, that it has too few sources."""
+    axes.set(xticks=[], yticks=[])
+    corner_note(axes, "Too few sources")
 
 
 def log_ticks(axes: Axes) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 from photzplug.report import drawing
 from photzplug.report.drawing import GUIDE, Style, plain, sheet, title, wavelength_ticks
 from photzplug.report.overview import Overview
-from photzplug.report.report_data import OUTPUT_STYLE
+from photzplug.report.report_data import LEAST_ROWS, OUTPUT_STYLE
 from photzplug.report.section import MissingData, Section
+from photzplug.report.statistics import LEAST_BINS
 
 _DIFFERENCE = "Catalogue \N{MINUS SIGN} model (mag)"
 _USED: Style = {"color": drawing.BLACK, "marker": "o", "markersize": 3.5, "linestyle": ""}
@@ -89,9 +90,10 @@ def offset_table(overview: Overview) -> Section:
 
 def residuals(overview: Overview) -> Section:
     """The residuals from each SED model in `overview`, against rest-frame wavelength."""
-    found = {
-        n: fit.residuals for n, fit in overview.fits.items() if len(fit.residuals["count"]) > 1
-    }
+    found = {}
+    for name, fit in overview.fits.items():
+        if (filled := fit.residuals["count"] >= LEAST_ROWS).sum() >= LEAST_BINS:
+            found[name] = {key: values[filled] for key, values in fit.residuals.items()}
     if not found:
         raise MissingData("It needs more sources that are well measured.")
     legend = [("median", OUTPUT_STYLE), ("16% to 84%", _SPREAD)]
@@ -109,6 +111,8 @@ def residuals(overview: Overview) -> Section:
         axes.axhline(0, **GUIDE)
         axes.plot(x, table["median"], **OUTPUT_STYLE)
         wavelength_ticks(axes, x.min(), x.max())
+        low, high = axes.get_ylim()
+        axes.set_ylim(min(low, -0.1), max(high, 0.1))
         title(axes, name)
         section.add(method=name, **table)
     return section

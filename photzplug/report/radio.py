@@ -9,11 +9,12 @@ from photzplug.config.sections import Radio
 from photzplug.data.markers import is_marker
 from photzplug.data.sources import ALL
 from photzplug.metrics import figures as metrics
+from photzplug.report import drawing
 from photzplug.report.drawing import OUTLIERS, SCATTER, plain, sheet, start_at_zero, title
-from photzplug.report.report_data import LEAST_ROWS, ReportData, thin
+from photzplug.report.report_data import LEAST_IN_PANEL, LEAST_ROWS, NO_TREND, ReportData, thin
 from photzplug.report.section import MissingData, Section
-from photzplug.report.statistics import binomial_interval, split
-from photzplug.report.trends import binned_scores, filled_bins, medians
+from photzplug.report.statistics import binomial_interval
+from photzplug.report.trends import binned_scores, curves_in, medians
 
 N_BINS = 7
 _BARS = (
@@ -45,7 +46,9 @@ def subsamples(study: ReportData) -> Section:
         left=1.25, height=0.2 + 0.38 * len(groups),
     )  # fmt: skip
     section = Section(
-        "The radio-detected sources of each population. Smaller is better in every panel.", figure
+        "The radio-detected sources of each population. Smaller is better in every panel. "
+        "Bars are 68% binomial intervals.",
+        figure,
     )
     for place, (name, group) in enumerate(groups.items()):
         for series, shift in zip(study.featured, _shifts(study), strict=True):
@@ -56,13 +59,17 @@ def subsamples(study: ReportData) -> Section:
             crps = series.method.rows["crps"][rows].mean()
             for axes, value in zip(panels, (scatter, 100 * outliers, crps), strict=True):
                 axes.plot(value, place + 0.6 * shift, clip_on=False, **study.marked(series))
+            low, high = binomial_interval(np.array(outliers), np.array(len(rows)))
+            colour = series.style["color"]
+            panels[1].hlines(place + 0.6 * shift, 100 * low, 100 * high, colour, linewidth=0.7)
             section.add(
                 population=name, method=series.name, n=len(rows), sigma_nmad=scatter,
-                outliers=outliers, crps=crps,
+                outliers=outliers, outliers_low=low, outliers_high=high, crps=crps,
             )  # fmt: skip
-    for axes in panels:
+    tops = drawing.LEAST_SCATTER, drawing.LEAST_PERCENT, drawing.LEAST_SCATTER
+    for axes, least in zip(panels, tops, strict=True):
         axes.set_yticks(range(len(groups)), names if axes is panels[0] else [])
-        axes.set(xlim=(0, 1.1 * max(axes.dataLim.x1, 0.01)), ylim=(len(groups) - 0.5, -0.5))
+        axes.set(xlim=(0, 1.1 * max(axes.dataLim.x1, least)), ylim=(len(groups) - 0.5, -0.5))
         axes.hlines(np.arange(1, len(groups)) - 0.5, *axes.get_xlim(), "0.85", linewidth=0.6)
     return section
 
@@ -92,9 +99,9 @@ def against_flux(study: ReportData) -> Section:
 
 def _detections(study: ReportData) -> tuple[np.ndarray, Radio]:
     flux, radio = radio_flux(study), study.validation.radio
-    if radio is None or np.isfinite(flux).sum() < LEAST_ROWS:
+    if radio is None or np.isfinite(flux).sum() < LEAST_IN_PANEL:
         raise MissingData(
-            f"It needs {LEAST_ROWS} or more sources with a redshift and a radio flux."
+            f"It needs {LEAST_IN_PANEL} or more sources with a redshift and a radio flux."
         )
     return flux, radio
 
@@ -106,12 +113,14 @@ def _shifts(study: ReportData) -> np.ndarray:
 
 def _binned(study: ReportData, x: np.ndarray, key: str, x_label: str, caption: str) -> Section:
     detected = thin(np.flatnonzero(np.isfinite(x)))
-    bins = split(detected, x, N_BINS)
-    spread = 0.35 * np.ptp(medians(x, bins)) / len(bins)
+    if not (curves := curves_in(study, detected, x, N_BINS)):
+        raise MissingData(f"{NO_TREND} Only those with a radio flux count.")
+    bins = max(curves.values(), key=len)
+    shifts = 0.35 * np.ptp(medians(x, bins)) / len(bins) * _shifts(study)
     figure, (left, right) = sheet(2, 2, x_label, [SCATTER, OUTLIERS], study.legend(markers=True))
     section = Section(f"{caption} {_BARS}", figure)
-    for series, shift in zip(study.featured, spread * _shifts(study), strict=True):
-        filled = filled_bins(series, bins)
+    for series, filled in curves.items():
+        shift = shifts[study.featured.index(series)]
         centres, scores = medians(x, filled), binned_scores(series, filled)
         del scores["outliers_error"]
         shares = scores["outliers"]
@@ -123,7 +132,8 @@ def _binned(study: ReportData, x: np.ndarray, key: str, x_label: str, caption: s
         section.add(
             method=series.name, **{key: centres}, **scores, outliers_low=low, outliers_high=high
         )
-    for axes, least in ((left, 0.01), (right, 1)):
+    for axes, least in ((left, drawing.LEAST_SCATTER), (right, drawing.LEAST_PERCENT)):
+        drawing.span_at_least(axes, "dex")
         title(axes, "radio sources", len(detected))
         start_at_zero(axes, least)
     return section

@@ -8,7 +8,7 @@ from photzplug.metrics import figures as metrics
 from photzplug.model.flags import Flag
 from photzplug.report import drawing
 from photzplug.report.drawing import plain, sheet, title
-from photzplug.report.report_data import LEAST_ROWS, ReportData
+from photzplug.report.report_data import LEAST_ROWS, NO_TREND, ReportData
 from photzplug.report.section import MissingData, Section, flag_label
 from photzplug.report.single import draw_sources
 from photzplug.report.statistics import split
@@ -27,13 +27,15 @@ def member_shares(study: ReportData) -> Section:
         x, key, x_label = study.magnitude, "magnitude", study.magnitude_label
     except MissingData:
         x, key, x_label = study.z, "z_spec", drawing.Z_SPEC
+    groups = {n: split(study.output.among(rows), x) for n, rows in study.trend_groups.items()}
+    if not (groups := {name: bins for name, bins in groups.items() if bins}):
+        raise MissingData(NO_TREND)
     legend = [(plain(s.name), {"color": s.style["color"], "linewidth": 6}) for s in members]
-    figure, panels = sheet(len(study.broad_groups), 2, x_label, "Mean share", legend)
+    figure, panels = sheet(len(groups), 2, x_label, "Mean share", legend)
     section = Section(
         "Each member's share in the output. It counts as 0 where the member has no P(z).", figure
     )
-    for axes, (name, group) in zip(panels, study.broad_groups.items(), strict=True):
-        bins = split(study.output.among(group), x)
+    for axes, (name, bins) in zip(panels, groups.items(), strict=True):
         centres, sizes = medians(x, bins), np.array([len(rows) for rows in bins], int)
         starts = np.array([x[rows[0]] for rows in bins])
         below, widths = np.zeros(len(bins)), np.array([np.ptp(x[rows]) for rows in bins])
@@ -47,7 +49,7 @@ def member_shares(study: ReportData) -> Section:
                 section.add(
                     population=name, method=series.name, **{key: centres}, n=sizes, share=means
                 )
-        title(axes, name, len(group))
+        title(axes, name, sizes.sum())
         axes.set_ylim(0, 1)
     return section
 

@@ -18,12 +18,14 @@ from photzplug.plugin_host.registry import registry
 from photzplug.report import drawing
 from photzplug.report.drawing import Legend, Style, plain
 from photzplug.report.section import MissingData
+from photzplug.report.statistics import LEAST_BINS, LEAST_IN_TREND, LEAST_PER_BIN
 
 MOST_ROWS = 50_000  # per panel; more would change nothing that the eye can see
 MOST_POPULATIONS = 6
 MOST_FEATURED = 6
-LEAST_ROWS = 20  # behind any point or curve that sums sources up
+LEAST_ROWS = LEAST_PER_BIN  # behind any point or curve that sums sources up
 LEAST_IN_PANEL = 30
+NO_TREND = f"It needs {LEAST_IN_TREND} or more sources, to fill {LEAST_BINS} bins of {LEAST_ROWS}."
 _NO_BANDS = "It needs a field configuration with [bands]."
 
 OUTPUT_STYLE: Style = {"color": drawing.BLACK, "linewidth": 1.4}
@@ -140,6 +142,12 @@ class ReportData:
         union = np.any([self.masks[name] for name in selected], axis=0)
         name = " or ".join(selected) if len(selected) == 2 else "all but galaxies"
         return self._groups({name: union, GALAXY: ~union})
+
+    @cached_property
+    def trend_groups(self) -> Groups:
+        """The `broad_groups` that are large enough for a trend, or else all rows together."""
+        large = {n: rows for n, rows in self.broad_groups.items() if len(rows) >= LEAST_IN_TREND}
+        return large or self._groups({})
 
     def _groups(self, masks: dict[str, np.ndarray], least: int = LEAST_IN_PANEL) -> Groups:
         groups = {name: np.flatnonzero(mask) for name, mask in masks.items()}

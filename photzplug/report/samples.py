@@ -11,7 +11,7 @@ from photzplug.metrics.validation import subsets
 from photzplug.report import drawing
 from photzplug.report.drawing import FONT_SIZE, Style, plain, sheet, title
 from photzplug.report.radio import radio_flux
-from photzplug.report.report_data import LEAST_ROWS, ReportData, thin
+from photzplug.report.report_data import LEAST_IN_PANEL, ReportData, thin
 from photzplug.report.section import MissingData, Section
 
 MOST_OVERLAPS = 14
@@ -75,7 +75,8 @@ def weighting(study: ReportData) -> Section:
         theirs = sample.magnitude(band)[subsets(sample)[name]]
         seen, theirs = np.isfinite(ours), theirs[np.isfinite(theirs)]
         title(axes, name, seen.sum())
-        if min(seen.sum(), len(theirs)) < LEAST_ROWS:
+        if min(seen.sum(), len(theirs)) < LEAST_IN_PANEL:
+            drawing.leave_blank(axes)
             continue
         low, high = np.quantile(np.r_[ours[seen], theirs], [0.002, 0.998])
         edges = np.linspace(low - 0.1, high + 0.1, int(np.clip(seen.sum() ** 0.45, 6, 40)))
@@ -115,14 +116,13 @@ def colours(study: ReportData) -> Section:
         rows = thin(rows[np.isfinite(colour[rows])], MOST_POINTS)
         title(axes, name, len(rows))
         if not len(rows):
+            drawing.leave_blank(axes)
             continue
         thirds = np.array_split(rows[np.argsort(magnitude[rows])], 3)
         size = np.clip(50 / np.sqrt(len(rows)), 1.8, 3.5)
         for third, shade in zip(thirds, _THIRDS.values(), strict=True):
             axes.plot(study.z[third], colour[third], color=shade, markersize=size, **dots)
-        low, high = colour[rows].min(), colour[rows].max()
-        margin = 0.04 * (high - low) + 0.05
-        axes.set(xlim=(0, study.z_limit(rows)), ylim=(low - margin, high + margin))
+        axes.set(xlim=(0, study.z_limit(rows)), ylim=drawing.holding(colour[rows]))
         section.add(
             population=name, bands=label, z_spec=study.z[rows], colour=colour[rows],
             magnitude=magnitude[rows],

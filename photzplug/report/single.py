@@ -106,12 +106,13 @@ def draw_sources(
             seen = scaled > _VISIBLE
             section.add(id=source, curve=label, z=z[seen], density=pdfs.values[row, seen])
             if style is not _PRIOR:
-                reach.append(z[scaled > 5 * _VISIBLE][-1])
+                reach += [z[scaled > 5 * _VISIBLE][-1], summary["z1_median"][row]]
                 marker = {**_PEAK, "color": style["color"]}
                 axes.plot(np.log1p(summary["z1_median"][row]), 1.08, **marker)
         for peak in ("z1", "z2"):
             if np.isfinite(median := peaks[f"{peak}_median"][row]):
                 limits = np.log1p([peaks[f"{peak}_min"][row], peaks[f"{peak}_max"][row]])
+                reach.append(median)
                 axes.axvspan(*limits, color=_SHADE, linewidth=0, zorder=0)
                 axes.plot(np.log1p(median), 1.08, mfc="white" if peak == "z2" else None, **_PEAK)
         if np.isfinite(z_spec[row]):

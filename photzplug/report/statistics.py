@@ -7,11 +7,12 @@ import numpy as np
 from photzplug.metrics import figures as metrics
 
 N_RESAMPLES, MOST_RESAMPLED = 100, 500
-LEAST_PER_BIN, MOST_BINS = 20, 12
+LEAST_PER_BIN, LEAST_BINS, MOST_BINS = 20, 3, 12
+LEAST_IN_TREND = LEAST_BINS * LEAST_PER_BIN
 
 
 def split(rows: np.ndarray, x: np.ndarray, most_bins: int = MOST_BINS) -> list[np.ndarray]:
-    """Share rows among equal bins. A sparse bin is joined to its neighbour.
+    """Share rows among the equal bins of a trend. A sparse bin is joined to its neighbour.
 
     Args:
         rows: Row numbers. Those with no finite `x` are left out.
@@ -19,15 +20,22 @@ def split(rows: np.ndarray, x: np.ndarray, most_bins: int = MOST_BINS) -> list[n
         most_bins: How many there are before any are joined.
 
     Returns:
-        The rows of each bin, in order of `x`.
+        The rows of each bin, in order of `x`. No bins at all if there would be under `LEAST_BINS`.
     """
     rows = rows[np.isfinite(x[rows])]
-    if not len(rows):
+    if len(rows) < LEAST_IN_TREND:
         return []
-    rows = rows[np.argsort(x[rows])]
     low, high = np.quantile(x[rows], [0.002, 0.998])
-    edges = np.linspace(low, high, most_bins + 1)[1:-1]
-    starts = [0]
+    bins = split_at(rows, x, np.linspace(low, high, most_bins + 1)[1:-1])
+    if len(bins) < LEAST_BINS:  # A long tail leaves most rows in one bin, so go by their ranks.
+        ranks = np.arange(1, LEAST_BINS) * len(rows) // LEAST_BINS
+        bins = split_at(rows, x, np.sort(x[rows])[ranks])
+    return bins if len(bins) >= LEAST_BINS else []
+
+
+def split_at(rows: np.ndarray, x: np.ndarray, edges: np.ndarray) -> list[np.ndarray]:
+    """The `rows` in order of `x`, parted at those of the `edges` that leave no bin sparse."""
+    rows, starts = rows[np.argsort(x[rows])], [0]
     for start in np.searchsorted(x[rows], edges):
         if min(start - starts[-1], len(rows) - start) >= LEAST_PER_BIN:
             starts.append(start)

@@ -7,12 +7,14 @@ import numpy as np
 from photzplug.metrics import figures as metrics
 from photzplug.report import drawing
 from photzplug.report.drawing import OUTLIERS, SCATTER, log_ticks, sheet, start_at_zero, title
-from photzplug.report.report_data import LEAST_ROWS, ReportData, Series
-from photzplug.report.section import Section
-from photzplug.report.statistics import binomial_interval, bootstrap, split
+from photzplug.report.report_data import LEAST_ROWS, NO_TREND, ReportData, Series
+from photzplug.report.section import MissingData, Section
+from photzplug.report.statistics import LEAST_BINS, MOST_BINS, binomial_interval, bootstrap, split
 
 _BANDS = "Bands are 68% intervals: from the bootstrap for the scatter, and binomial for outliers."
-_LEAST_SCATTER = 1e-4  # keeps a logarithmic axis finite
+_LEAST_WIDTH = 1e-4  # keeps a logarithmic axis finite
+
+Curves = dict[Series, list[np.ndarray]]
 
 
 def against_redshift(study: ReportData) -> Section:
@@ -38,7 +40,8 @@ def against_magnitude(study: ReportData) -> Section:
 
 def peak_widths(study: ReportData) -> Section:
     """The upper width of the primary peak in `study`, in bins of the reference magnitude."""
-    groups, magnitude = study.broad_groups, study.magnitude
+    magnitude = study.magnitude
+    groups = _curves_by_group(study, magnitude)
     y_label = r"$z_{1,\mathrm{max}} - z_{1,\mathrm{median}}$"
     figure, panels = sheet(len(groups), 2, study.magnitude_label, y_label, study.legend())
     section = Section(
@@ -46,24 +49,48 @@ def peak_widths(study: ReportData) -> Section:
         "Where it grows to the width of the prior, the photometry has little to say.",
         figure,
     )
-    for axes, (name, group) in zip(panels, groups.items(), strict=True):
-        bins = split(group, magnitude)
-        for series in study.featured:
+    for axes, (name, curves) in zip(panels, groups.items(), strict=True):
+        for series, filled in curves.items():
             width = series.method.rows["z1_max"] - series.method.rows["z1_median"]
-            filled = filled_bins(series, bins)
             x, y = medians(magnitude, filled), medians(width, filled)
-            axes.plot(x, np.maximum(y, _LEAST_SCATTER), marker=".", markersize=4, **series.style)
+            axes.plot(x, np.maximum(y, _LEAST_WIDTH), marker=".", markersize=4, **series.style)
             section.add(
                 population=name, method=series.name, magnitude=x, n=_sizes(filled), upper_width=y
             )
-        title(axes, name, len(group))
+        title(axes, name, len(study.trend_groups[name]))
+        drawing.span_at_least(axes, "magnitude")
         log_ticks(axes)
     return section
 
 
-def filled_bins(series: Series, bins: list[np.ndarray]) -> list[np.ndarray]:
-    """The rows that `series` has a P(z) for, in those of the `bins` where there are enough."""
-    return [rows for rows in map(series.among, bins) if len(rows) >= LEAST_ROWS]
+def curves_in(
+    study: ReportData, group: np.ndarray, x: np.ndarray | None, most_bins: int = MOST_BINS
+) -> Curves:
+    """Bin a group for each featured method that has a P(z) for enough of it to show a trend.
+
+    Args:
+        study: Whose methods.
+        group: Row numbers.
+        x: What to bin by, for every row. Without it, each method's own `z1_median`.
+        most_bins: As for `split`.
+
+    Returns:
+        For each method, its rows in each bin where it has enough.
+    """
+    curves = {}
+    for series in study.featured:
+        bins = split(group, series.method.rows["z1_median"] if x is None else x, most_bins)
+        filled = [rows for rows in map(series.among, bins) if len(rows) >= LEAST_ROWS]
+        if len(filled) >= LEAST_BINS:
+            curves[series] = filled
+    return curves
+
+
+def _curves_by_group(study: ReportData, x: np.ndarray | None) -> dict[str, Curves]:
+    groups = {name: curves_in(study, group, x) for name, group in study.trend_groups.items()}
+    if not any(groups.values()):
+        raise MissingData(NO_TREND)
+    return {name: curves for name, curves in groups.items() if curves}
 
 
 def medians(values: np.ndarray, bins: list[np.ndarray]) -> np.ndarray:
@@ -92,14 +119,13 @@ def _trend(
     study: ReportData, shared: np.ndarray | None, key: str, x_label: str, caption: str
 ) -> Section:
     """Against a quantity that is `shared` by the methods, or else each one's `z1_median`."""
-    groups = study.broad_groups
+    groups = _curves_by_group(study, shared)
     labels = [SCATTER, OUTLIERS] * len(groups)
     figure, panels = sheet(len(labels), 2, [x_label] * len(labels), labels, study.legend())
     section = Section(caption, figure)
-    for left, right, (name, group) in zip(panels[::2], panels[1::2], groups.items(), strict=True):
-        for series in study.featured:
+    for left, right, (name, curves) in zip(panels[::2], panels[1::2], groups.items(), strict=True):
+        for series, filled in curves.items():
             x = series.method.rows["z1_median"] if shared is None else shared
-            filled = filled_bins(series, split(group, x))
             centres, scores = medians(x, filled), binned_scores(series, filled)
             section.add(population=name, method=series.name, **{key: centres}, **scores)
             scatter = scores["sigma_nmad"] + np.outer([0, -1, 1], scores["sigma_nmad_error"])
@@ -108,9 +134,8 @@ def _trend(
                 axes.plot(centres, y, marker=".", markersize=4, **series.style)
                 colour = series.style["color"]
                 axes.fill_between(centres, low, high, color=colour, alpha=0.15, lw=0)
-                if len(centres) == 1:
-                    axes.vlines(centres, low, high, colour, alpha=0.25, lw=4)
-        for axes, least in ((left, 0.01), (right, 1)):
-            title(axes, name, len(group))
+        for axes, least in ((left, drawing.LEAST_SCATTER), (right, drawing.LEAST_PERCENT)):
+            title(axes, name, len(study.trend_groups[name]))
+            drawing.span_at_least(axes, "magnitude" if key == "magnitude" else "redshift")
             start_at_zero(axes, least)
     return section
