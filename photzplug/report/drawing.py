@@ -161,9 +161,8 @@ def title(axes: Axes, name: str, n_rows: int | None = None) -> None:
 def corner_note(axes: Axes, text: str) -> None:
     """Write `text` in the top left corner of `axes`."""
     backing = {"facecolor": "white", "alpha": 0.8, "edgecolor": "none", "pad": 1}
-    axes.text(
-        0.04, 0.96, text, transform=axes.transAxes, va="top", size=FONT_SIZE - 1.5, bbox=backing
-    )
+    note = axes.text(0.04, 0.96, text, transform=axes.transAxes, va="top", size=FONT_SIZE - 1.5)
+    note.set(bbox=backing, zorder=1.5)  # under the points: the worst outliers lie in this corner
 
 
 def redshift_ticks(axis: Axis, z_max: float) -> None:
