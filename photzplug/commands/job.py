@@ -22,7 +22,7 @@ from photzplug.inputs.joined_catalog import Partition, ReadSettings
 from photzplug.inputs.partitions import find_partitions
 from photzplug.model import other_columns, saving
 from photzplug.model.chunks import rows_per_chunk
-from photzplug.model.grid_choice import members_and_grid, probe_readers, reach_of_members, resolved
+from photzplug.model.grid_choice import members_and_grid, reach_of_members, resolved
 from photzplug.model.model import Model
 from photzplug.output.hats import Hats
 from photzplug.output.manifest import describe_run, model_digest
@@ -135,10 +135,10 @@ class Job:
         with self._stage(output, partitions, manifest, [], config.to_dict()) as stage:
             if stage.published:
                 return
-            readers, grid_used = members_and_grid(partitions, config.grid)
+            readers, grid_used, probe = members_and_grid(partitions, config.grid)
             ((name, reader),) = readers.items()
             if config.grid.step is None:
-                grid_used = resolved(grid_used, probe_readers([reader]))
+                grid_used = resolved(grid_used, probe)
             converter = Converter(grid_used)
             attributes = converter.attributes_of(reader, config.external[name])
             chunk_rows = self.chunk_rows or rows_per_chunk(converter.grid)

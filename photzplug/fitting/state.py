@@ -134,12 +134,13 @@ class Fit:
 
     def probe(self, rows: np.ndarray, grid: Grid) -> Iterator[tuple[str, RawPz, np.ndarray]]:
         """Each member's P(z) for these training rows or, with none, for a few of the others."""
-        model, (sample, joined) = replace(self.model, grid=grid), self.data.unlabelled
+        model = replace(self.model, grid=grid)
         if len(rows):
             blocks = (block for _, block in self.blocks(rows, model))
         else:
             blocks = (
                 block
+                for sample, joined in self.data.unlabelled
                 for block in model.blocks(
                     sample, np.full(len(sample), NO_MATCH), joined, np.arange(len(sample))
                 )

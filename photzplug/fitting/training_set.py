@@ -39,9 +39,9 @@ from photzplug.model.grid_choice import (
     PROBED_ROWS,
     Probe,
     members_and_grid,
-    probe_readers,
     reach_of_partitions,
     reach_of_spectra,
+    spread,
 )
 from photzplug.plugin_host import calls
 from photzplug.zero_points import (
@@ -61,8 +61,8 @@ class TrainingSet:
 
     Each entry of `joins` has the external members of the rows of `sources` from its first number
     to its second, numbered from 0. `originals` has the first row of each row's source.
-    `unlabelled` is a few rows with no spectrum, and their external members. With no catalogue, a
-    `probe` reads the members instead.
+    `unlabelled` has a few rows with no spectrum, by partition, and their external members. With no
+    catalogue, a `probe` reads the members instead.
     """
 
     spec: CatalogSpec
@@ -71,7 +71,7 @@ class TrainingSet:
     sample: Sources
     known: KnownSources
     originals: np.ndarray
-    unlabelled: tuple[Sources, dict[str, Joined]]
+    unlabelled: list[tuple[Sources, dict[str, Joined]]]
     joins: list[tuple[int, int, dict[str, Joined]]]
     members: list[MemberInfo]
     selectors: dict[str, Selector]
@@ -102,13 +102,13 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     accept = config.accept_zero_points
     reading = ReadSettings(spec, list(dict.fromkeys(columns + radio)), accept_zero_points=accept)
 
-    labelled, sampled, joins, unlabelled, spread = [], [], [], [], {}
+    labelled, sampled, joins, unlabelled, scaled = [], [], [], [], {}
     n_labelled = n_rows = 0
     for partition, drawn in zip(partitions, _draw_sample(partitions, reading, rng), strict=True):
         opened = partition.open(reading)
         sample, drawn = _read_in_order_of_id(opened, drawn)
         sampled.append(sample)
-        spread[opened.catalog.name] = scale_sample(opened.catalog, len(partitions))
+        scaled[opened.catalog.name] = scale_sample(opened.catalog, len(partitions))
         n_rows += len(opened)
         few = np.flatnonzero(np.isnan(sample.z_spec))
         few = few[:: len(few) // PROBED_ROWS + 1]
@@ -130,7 +130,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     notes: list[str] = []
     if len(partitions) == 1:
         require_one_scale(catalog, accept, notes)
-    zero_points = learn_zero_points(spread, sample, accept, notes)
+    zero_points = learn_zero_points(scaled, sample, accept, notes)
     if not accept:
         require_plausible(sample, sources, str(whole))
     known = KnownSources.of(sources, catalog.has_ids)
@@ -171,7 +171,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         sample=sample,
         known=known,
         originals=originals,
-        unlabelled=(calls.with_populations(selectors, few_sources), few_joins),
+        unlabelled=_probed(unlabelled, [len(part) for part in sampled], selectors),
         joins=joins,
         members=describe_members(config, readers, sources, originals),
         selectors=selectors,
@@ -189,7 +189,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
 def gather_nothing(config: Config) -> TrainingSet:
     """For a merge with no catalogue: the members, and no rows to fit on."""
     partitions = find_partitions(None, config.external, False)
-    readers, grid = members_and_grid(partitions, config.grid)
+    readers, grid, probe = members_and_grid(partitions, config.grid)
     empty = calls.with_populations({}, Sources.from_ids(np.zeros(0, np.int64)))
     no_rows = np.zeros(0, int)
     return TrainingSet(
@@ -199,7 +199,7 @@ def gather_nothing(config: Config) -> TrainingSet:
         sample=empty,
         known=KnownSources.of(empty, False),
         originals=no_rows,
-        unlabelled=(empty, {}),
+        unlabelled=[],
         joins=[],
         members=describe_members(config, readers, empty, no_rows),
         selectors={},
@@ -207,8 +207,22 @@ def gather_nothing(config: Config) -> TrainingSet:
         grid=grid,
         notes=[],
         files=FieldFiles.named_in(config.to_dict()),
-        probe=probe_readers([*readers.values()]),
+        probe=probe,
     )
+
+
+def _probed(
+    parts: Sequence[leaks.WithMembers], sizes: Sequence[int], selectors: Mapping[str, Selector]
+) -> list[tuple[Sources, dict[str, Joined]]]:
+    """Of each partition's few rows, as many as its size calls for."""
+    probed = []
+    for (sources, joined), wanted in zip(parts, map(len, spread(sizes)), strict=True):
+        if n_rows := min(wanted, len(sources)):
+            rows = np.arange(n_rows) * len(sources) // n_rows
+            probed.append(
+                (calls.with_populations(selectors, sources[rows]), _restricted(joined, rows))
+            )
+    return probed
 
 
 def _reader_in(joined: Mapping[str, Joined], name: str) -> PzReader | None:

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
+from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ from photzplug.inputs.joined_catalog import Partition, open_first
 from photzplug.plugin_host import calls
 
 PROBED_ROWS = 400
+_PROBED_PARTITIONS = 50
 _ENDS = (8, 9, 10, 11, 12, 14, 16, 18, 20, 25, 30)
 _SCANNED_ROWS = 50_000
 _LEAST_RESOLVED = 0.8  # the width, in steps, below which scatter and calibration suffer
@@ -33,6 +35,7 @@ _FEW_SHARP = 0.005  # as a share of the sources
 
 # For a grid: each member's P(z) for some sources, with those sources' redshifts or NaN.
 Probe = Callable[[Grid], Iterable[tuple[str, RawPz, np.ndarray]]]
+Opener = Callable[[], PzReader | None]
 
 
 def reach_of_spectra(z: np.ndarray) -> float:
@@ -75,7 +78,7 @@ def reach_of_reader(reader: PzReader) -> float:
     return max((reach_of_densities(_read(reader, at, at + size)) for at in starts), default=0.0)
 
 
-def reach_of_partitions(readers_of: Sequence[Callable[[], PzReader | None]]) -> float:
+def reach_of_partitions(readers_of: Sequence[Opener]) -> float:
     """One member's reach. The partitions of a run share their grid, if they have one."""
     reach = 0.0
     for reader in filter(None, (open_reader() for open_reader in readers_of)):
@@ -86,35 +89,57 @@ def reach_of_partitions(readers_of: Sequence[Callable[[], PzReader | None]]) -> 
 
 
 def reach_of_members(partitions: Sequence[Partition]) -> float:
-    def open_reader(candidates: Sequence[External]) -> PzReader | None:
-        return open_first(candidates)[1] if candidates else None
-
-    by_member = zip(*(partition.external.values() for partition in partitions), strict=True)
-    reaches = (reach_of_partitions([partial(open_reader, c) for c in own]) for own in by_member)
-    return max(reaches, default=0.0)
+    return max(map(reach_of_partitions, _openers(partitions)), default=0.0)
 
 
 def members_and_grid(
     partitions: Sequence[Partition], settings: GridSettings
-) -> tuple[dict[str, PzReader], Grid]:
-    """With no catalogue: the first partition's readers, and a grid that reaches all P(z)."""
+) -> tuple[dict[str, PzReader], Grid, Probe]:
+    """With no catalogue: the first partition's readers, and a grid and a probe for all the P(z)."""
     first, *rest = partitions
     readers = {name: without_ids(open_first(files)[1]) for name, files in first.external.items()}
     reach = max(*map(reach_of_reader, readers.values()), reach_of_members(rest))
-    return readers, settings.build(reach)
-
-
-def probe_readers(readers: Sequence[PzReader]) -> Probe:
-    spread = [np.unique(np.linspace(0, len(r) - 1, PROBED_ROWS).astype(np.int64)) for r in readers]
-    read = [
-        (calls.read_rows(r, rows), len(rows))
-        for r, rows in zip(readers, spread, strict=True)
-        if len(r)
+    others = _openers(rest[:: len(rest) // _PROBED_PARTITIONS + 1])
+    members = [
+        [lambda r=reader: r, *own]
+        for reader, own in zip_longest(readers.values(), others, fillvalue=())
     ]
+    return readers, settings.build(reach), probe_members(members)
+
+
+def probe_members(members: Sequence[Sequence[Opener]]) -> Probe:
+    """Each member has an opener for each partition. No file is read until it is probed."""
+
+    @cache
+    def read() -> list[tuple[str, Densities, int]]:
+        return [
+            (str(place), calls.read_rows(reader, rows), len(rows))
+            for place, openers in enumerate(members)
+            for opener, rows in zip(openers, spread([len(o() or ()) for o in openers]), strict=True)
+            if len(rows) and (reader := opener())
+        ]
+
     return lambda grid: (
-        (str(place), RawPz(densities, grid, n_rows), np.full(n_rows, np.nan))
-        for place, (densities, n_rows) in enumerate(read)
+        (name, RawPz(densities, grid, n_rows), np.full(n_rows, np.nan))
+        for name, densities, n_rows in read()
     )
+
+
+def spread(sizes: Sequence[int]) -> list[np.ndarray]:
+    """The rows to probe in partitions of these `sizes`: the same as if they were one table."""
+    starts = np.cumsum([0, *sizes])
+    rows = np.unique(np.linspace(0, starts[-1] - 1, PROBED_ROWS).astype(np.int64))
+    return [rows[(start <= rows) & (rows < stop)] - start for start, stop in pairwise(starts)]
+
+
+def _openers(partitions: Sequence[Partition]) -> list[list[Opener]]:
+    """For each member, one for each partition."""
+
+    def open_reader(candidates: Sequence[External]) -> PzReader | None:
+        return open_first(candidates)[1] if candidates else None
+
+    by_member = zip(*(partition.external.values() for partition in partitions), strict=True)
+    return [[partial(open_reader, candidates) for candidates in own] for own in by_member]
 
 
 def resolved(grid: Grid, probe: Probe) -> Grid:

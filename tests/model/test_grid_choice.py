@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from astropy.table import Table
 from merging_helpers import bells, summary
 from scipy.stats import norm
 
@@ -55,6 +56,25 @@ def test_a_later_partition_may_reach_further(cli, tmp_path):
         (tmp_path / f"tile{tile}.csv").write_text(f"id,z_phot,z_phot_err\n{tile},{z},0.3\n")
     cli("convert", tmp_path / "tile*.csv", "-o", tmp_path / "out")
     assert summary(tmp_path / "out/parts/tile2")["z_median"] == pytest.approx(12, abs=0.01)
+
+
+@pytest.mark.parametrize("command", ["convert", "merge", "merge --field"])
+def test_a_later_partition_may_be_sharper(cli, tmp_path, command):
+    z = np.random.default_rng(0).uniform(0.1, 2, 200)
+    for folder in ("a", "b", "catalog"):
+        (tmp_path / folder).mkdir()
+        for tile, sigma in ((1, 0.1), (2, 0.001)):
+            rows = {"id": 1000 * tile + np.arange(200)}
+            own = {"z_phot": z + (folder == "b") * sigma / 10, "z_phot_err": np.full(200, sigma)}
+            rows |= {"r": 20 + z, "e_r": z / 10} if folder == "catalog" else own
+            Table(rows).write(tmp_path / folder / f"tile{tile}.csv")
+    keys = 'catalog = "catalog"\nid = "id"\nbands.r = { mag = "r", err = "e_r" }'
+    (tmp_path / "field.toml").write_text(keys)
+    members = [tmp_path / "a", tmp_path / "b"][: 1 + (command != "convert")]
+    options = ["--field", tmp_path / "field.toml", "--no-report"] if "field" in command else []
+    cli(command.split()[0], *members, *options, "-o", tmp_path / "out")
+    found = summary(tmp_path / "out/parts/tile2")
+    assert np.median(found["z_u68"] - found["z_l68"]) < 0.003
 
 
 def field(z):

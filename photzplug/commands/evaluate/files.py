@@ -19,7 +19,7 @@ from photzplug.data.pdfs import PDFs
 from photzplug.errors import InputError
 from photzplug.inputs.external import External, read_pz
 from photzplug.inputs.join import Joined
-from photzplug.model.grid_choice import probe_readers, reach_of_reader, resolved
+from photzplug.model.grid_choice import probe_members, reach_of_reader, resolved
 from photzplug.storage.listing import files_of
 from photzplug.storage.names import PARTS, output_folder, pz_name
 
@@ -72,7 +72,7 @@ class Candidate:
             grid = first.grid
         else:
             z_max = max(USUAL_Z_MAX, 1.2 * np.nanmax(truth.z), reach_of_reader(reader))
-            grid = resolved(Grid.uniform(0, z_max, FINE_STEP), probe_readers([reader]))
+            grid = resolved(Grid.uniform(0, z_max, FINE_STEP), probe_members([[lambda: reader]]))
         notes = [f"{name}: read as {joined.describe()}: {joined.n_matched:,} rows matched."]
         if isinstance(first, PDFs) and first.likelihood:
             notes.append(f"{name} holds likelihoods, which were scored with a flat prior.")
