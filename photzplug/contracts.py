@@ -12,6 +12,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -572,11 +573,13 @@ class TableReader(ABC):
     Attributes:
         columns: Their names.
         units: An entry for each column whose unit the file states.
+        descriptions: The same for each column that the file describes. It may be left empty.
         n_rows: How many rows it has.
     """
 
     columns: Sequence[str]
     units: Mapping[str, str]
+    descriptions: Mapping[str, str] = MappingProxyType({})
     n_rows: int
 
     @abstractmethod

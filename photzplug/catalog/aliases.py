@@ -52,7 +52,10 @@ class _Aliased(TableReader):
         self._table, self._aliases, self._where = table, aliases, where
         self.columns = [*(name for name in table.columns if name not in aliases), *aliases]
         sources = {name: aliases.get(name, [name])[0] for name in self.columns}
-        self.units = {name: table.units[own] for name, own in sources.items() if own in table.units}
+        self.units, self.descriptions = (
+            {name: stated[own] for name, own in sources.items() if own in stated}
+            for stated in (table.units, table.descriptions)
+        )
         self.n_rows = table.n_rows
 
     def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:

@@ -22,7 +22,7 @@ class _MaskedTable(TableReader):
         self._table, self._masked = table, masked
         masks = {name + _SUFFIX for name in masked}
         self.columns = [name for name in table.columns if name not in masks]
-        self.units, self.n_rows = table.units, table.n_rows
+        self.units, self.descriptions, self.n_rows = table.units, table.descriptions, table.n_rows
 
     def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
         masks = {name: name + _SUFFIX for name in columns if name in self._masked}

@@ -23,6 +23,7 @@ class MemoryTable(TableReader):
     def __init__(self, table: Any) -> None:
         self._table = table
         self.units: dict[str, str] = {}
+        self.descriptions: dict[str, str] = {}
         self._ranges: dict[str, range] = {}
         if hasattr(type(table), "colnames"):
             keys = self._adopt(table.columns)
@@ -34,8 +35,9 @@ class MemoryTable(TableReader):
             self._ranges = _pandas_ranges(table)
             keys, self.n_rows = [*self._ranges, *table.column_names], table.num_rows
             for field in table.schema:
-                if unit := (field.metadata or {}).get(b"unit"):
-                    self.units[field.name] = unit.decode(errors="replace")
+                for key, stated in ((b"unit", self.units), (b"description", self.descriptions)):
+                    if text := (field.metadata or {}).get(key):
+                        stated[field.name] = text.decode(errors="replace")
         elif isinstance(table, Mapping):
             keys = self._adopt(table)
         elif isinstance(table, np.ndarray) and table.dtype.names:
@@ -80,6 +82,8 @@ class MemoryTable(TableReader):
                     raise InputError(f"{IN_MEMORY}: {key!r} has rows of unequal length") from None
             elif unit := str(getattr(values, "unit", None) or ""):
                 self.units[str(key)] = unit
+            if text := getattr(values, "description", None):
+                self.descriptions[str(key)] = str(text)
         return list(self._table)
 
 

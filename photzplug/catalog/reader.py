@@ -20,6 +20,7 @@ from photzplug.catalog.sky import Sky
 from photzplug.catalog.spec import CatalogSpec, RedshiftSpec
 from photzplug.catalog.tables import find_column, has_column
 from photzplug.catalog.tally import Tally
+from photzplug.contracts import OutputColumn
 from photzplug.data.ids import Ids, as_ids, narrowed, require_unique
 from photzplug.data.sources import Cell, Sources
 from photzplug.errors import ConfigError, InputError
@@ -107,6 +108,13 @@ class Catalog:
     def units_of(self, columns: Iterable[str]) -> dict[str, str]:
         """The units that the file states, for those of these columns that it has."""
         return {c: unit for c in columns if c in self._extra and (unit := self.unit_of(c))}
+
+    def describe(self, column: str) -> OutputColumn:
+        """One of the columns of its sources, with any unit and description from the file."""
+        if column not in self._extra:
+            return OutputColumn(column)
+        text = self._table.descriptions.get(self._extra[column], "")
+        return OutputColumn(column, self.unit_of(column), text)
 
     def require_units(self, expected: Mapping[str, str]) -> None:
         """Columns are learned from as bare numbers, so another unit would mislead the model."""

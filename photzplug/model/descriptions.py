@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 
 from photzplug.contracts import OutputColumn
 from photzplug.model.flags import Flag
@@ -46,14 +47,14 @@ _POSITIONS = {"ra": "Right ascension", "dec": "Declination"}
 
 
 def describe(
-    populations: Iterable[str], kept: Mapping[str, str], extra: Mapping[str, OutputColumn]
+    populations: Iterable[str], kept: Iterable[OutputColumn], extra: Mapping[str, OutputColumn]
 ) -> dict[str, OutputColumn]:
-    """Every column of a summary. `kept` has the unit of each of the catalogue's, or ""."""
+    """Every column of a summary. `kept` are the catalogue's, as it describes them."""
     columns = [
-        OutputColumn(name, "deg", _POSITIONS[name], ucd=f"pos.eq.{name};meta.main")
-        if name in _POSITIONS
-        else OutputColumn(name, unit, "From the input catalogue")
-        for name, unit in kept.items()
+        OutputColumn(own.name, "deg", _POSITIONS[own.name], ucd=f"pos.eq.{own.name};meta.main")
+        if own.name in _POSITIONS
+        else replace(own, description=own.description or "From the input catalogue")
+        for own in kept
     ]
     columns += [
         OutputColumn(name, "", "Whether the source is in this population", ucd="meta.code.member")

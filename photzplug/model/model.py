@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from photzplug.catalog import CatalogSpec
+from photzplug.catalog import Catalog, CatalogSpec
 from photzplug.catalog.tables import path_of
 from photzplug.config.field import Config, ConfigLike
 from photzplug.config.sections import GridSettings
@@ -279,7 +279,7 @@ class Model:
         sources, tally = opened.read(start, stop)
         sources = calls.with_populations(self.selectors, sources)
         n_rows, known = len(sources), self.folds.known.rows_of(sources, opened.catalog.has_ids)
-        kept, extra = _kept(sources, opened.catalog.spec.keep), self.extra_columns
+        kept, extra = _kept(sources, opened.catalog), self.extra_columns
         results = {name: Result.blank(self.working_grid, sources, kept, extra) for name in names}
         counts = dict.fromkeys((member.name for member in self.members), 0)
         rows, shifts = start + np.arange(n_rows), opened.finding.shifts if opened.finding else None
@@ -350,8 +350,9 @@ class Model:
         return vars(self) | {"validation": None, "class_validation": None}
 
 
-def _kept(sources: Sources, keep: Sequence[str]) -> list[str]:
-    return [name for name in dict.fromkeys(("ra", "dec", *keep)) if name in sources.columns]
+def _kept(sources: Sources, catalog: Catalog) -> list[OutputColumn]:
+    names = dict.fromkeys(("ra", "dec", *catalog.spec.keep))
+    return [catalog.describe(name) for name in names if name in sources.columns]
 
 
 def _as_slice(rows: np.ndarray) -> np.ndarray | slice:

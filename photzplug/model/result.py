@@ -92,7 +92,11 @@ class Result:
 
     @classmethod
     def blank(
-        cls, grid: Grid, sources: Sources, kept: Sequence[str], extra: Mapping[str, OutputColumn]
+        cls,
+        grid: Grid,
+        sources: Sources,
+        kept: Sequence[OutputColumn],
+        extra: Mapping[str, OutputColumn],
     ) -> Result:
         """The catalogue's columns, and room for those that `fill` must supply for every row."""
         n_rows = len(sources)
@@ -106,13 +110,12 @@ class Result:
             "z_best": np.empty(n_rows),
             **{name: np.empty(n_rows, column.dtype) for name, column in extra.items()},
             **{
-                name: sources.columns[name]
-                for name in kept
-                if name.casefold() not in ("id", "z_spec")
+                own.name: sources.columns[own.name]
+                for own in kept
+                if own.name.casefold() not in ("id", "z_spec")
             },
         }
-        units = {name: sources.units.get(name, "") for name in kept}
-        described = describe(sources.populations, units, extra)
+        described = describe(sources.populations, kept, extra)
         described = {name: described[name] for name in columns if name in described}
         return cls(PDFs(grid, values, present, grid.z_range), columns, described=described)
 

@@ -42,6 +42,7 @@ class FitsTable(TableReader):
         self._is_ascii = header["XTENSION"] == "TABLE"
         self.columns: list[str] = []
         self.units: dict[str, str] = {}
+        self.descriptions: dict[str, str] = {}
         self._fields: dict[str, _Field] = {}
         end = 0
         for n, column in enumerate(hdu.columns, 1):
@@ -60,6 +61,8 @@ class FitsTable(TableReader):
             self.columns.append(name)
             if unit := str(column.unit or "").strip():
                 self.units[name] = unit
+            if text := header.get(f"TCOMM{n}"):
+                self.descriptions[name] = str(text)
         if end != self._width and not self._is_ascii:
             raise ValueError(f"its columns fill {end} bytes of a {self._width}-byte row")
 

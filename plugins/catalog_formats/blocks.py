@@ -116,6 +116,7 @@ class _Stack(TableReader):
         self._path, self._parts = path, [part for part in parts if part.n_rows] or parts
         self._starts = [0, *accumulate(part.n_rows for part in self._parts)]
         self.columns, self.units, self.n_rows = parts[0].columns, parts[0].units, self._starts[-1]
+        self.descriptions = parts[0].descriptions
 
     def read(self, columns: Sequence[str], start: int, stop: int) -> Block:
         parts = []

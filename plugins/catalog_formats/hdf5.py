@@ -16,7 +16,7 @@ from photzplug.plugins._io.content import HDF5, first_bytes, reading
 from photzplug.plugins._io.hdf5 import open_node, require_room
 from photzplug.toolkit import open_hdf5, suggest
 
-from .astropy_header import stated_units
+from .astropy_header import stated
 
 _ASTROPY_HEADER = ".__table_column_meta__"
 _Tables = dict[str, tuple[int, frozenset[str]]]  # the number of rows and the columns, by path
@@ -74,7 +74,8 @@ class Hdf5Table(TableReader):
             if not data.is_virtual:
                 require_room(data, path.stat().st_size)
         if (described := node.file.get(node.name + _ASTROPY_HEADER)) is not None:
-            self.units = stated_units(described[:])
+            self.units = stated("unit", described[:])
+            self.descriptions = stated("description", described[:])
 
     def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
         names = list(dict.fromkeys(columns))

@@ -12,7 +12,7 @@ from photzplug import CatalogFormat, TableReader, open_table
 from photzplug.plugins._io.content import first_bytes, reading
 from photzplug.toolkit import limits
 
-from .astropy_header import stated_units
+from .astropy_header import stated
 from .blocks import Block, BlockTable
 
 _BATCH_ROWS = 1 << 15
@@ -44,10 +44,11 @@ class ParquetTable(BlockTable):
             self._metadata, self._schema = file.metadata, file.schema_arrow
         self.n_rows = self._metadata.num_rows
         self._no_rows = open_table(pa.Table.from_batches([], self._schema))
-        self.units = dict(self._no_rows.units)
+        self.units, self.descriptions = dict(self._no_rows.units), dict(self._no_rows.descriptions)
         metadata = self._schema.metadata or {}
         if described := metadata.get(b"table_meta_yaml"):
-            self.units |= stated_units(described.splitlines())
+            self.units |= stated("unit", described.splitlines())
+            self.descriptions |= stated("description", described.splitlines())
         groups = [
             self._metadata.row_group(n).num_rows for n in range(self._metadata.num_row_groups)
         ]

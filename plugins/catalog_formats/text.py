@@ -78,7 +78,11 @@ class Ecsv(CatalogFormat):
                     layout.words = [*layout.words, column.name]
                 if all(column.shape or [0]) and re.match("bool|u?int|float", column.subtype or ""):
                     layout.vectors[column.name] = column.subtype, column.shape
-            return TextTable(content, layout)
+            table = TextTable(content, layout)
+        table.descriptions = {
+            c.name: str(t) for c in header.cols if (t := getattr(c, "description", 0))
+        }
+        return table
 
 
 def _head(path: Path) -> bytes:

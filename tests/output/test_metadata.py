@@ -47,6 +47,20 @@ def test_every_column_and_flag_is_explained(demo_model, tmp_path, summary):
     assert all(flags[f"FLAG{flag.value}"].startswith(flag.name) for flag in Flag)
 
 
+@pytest.mark.parametrize("form", ["memory", "fits", "parquet", "ecsv", "hdf5", "vot"])
+def test_a_kept_column_keeps_its_description(demo_model, tmp_path, form):
+    catalog, path = Table(NEW, descriptions={"radio_flux": "Peak flux"}), tmp_path / f"in.{form}"
+    if form == "fits":
+        hdu = fits.table_to_hdu(catalog)
+        hdu.header[f"TCOMM{catalog.colnames.index('radio_flux') + 1}"] = "Peak flux"
+        hdu.writeto(path)
+    elif form != "memory":
+        options = {"hdf5": {"path": "t", "serialize_meta": True}, "vot": {"format": "votable"}}
+        catalog.write(path, **options.get(form, {}))
+    summary = demo_model.predict(catalog if form == "memory" else path).summary
+    assert summary["radio_flux"].description == "Peak flux"
+
+
 def test_users_text_stays_text(tmp_path):
     text = "</DESCRIPTION><a href='x'> & \u00b5Jy"
     columns, described = {"id": np.array(["007"])}, {"id": OutputColumn("id", "", text + "\x07")}
