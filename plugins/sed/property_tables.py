@@ -73,7 +73,7 @@ class PropertyTables:
         blocks = slice(nodes.start // LANES, nodes.stop // LANES)
         fine = model.tables.fine[: n_components * n_nodes // LANES]
         cells = _unblocked(fine.reshape(n_components, -1, *fine.shape[1:])[:, blocks])
-        counts = _unblocked(weighted_counts(projection, parameters)[0][:, blocks])
+        counts = _unblocked(weighted_counts(projection, parameters, blocks)[0])
         slopes = [self._slopes(model, k, nodes, cells[k]) for k in range(n_components)]
         for table, values in zip(
             (self.cells, self.ln_counts, self.slopes),

@@ -123,13 +123,14 @@ class Tables:
 
 
 def weighted_counts(
-    projection: Projection, parameters: Parameters
+    projection: Projection, parameters: Parameters, blocks: slice = slice(None)
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The projection's `ln_counts` and `star_ln_counts`, with the survey's selection."""
+    """The projection's `ln_counts` in some `blocks`, and `star_ln_counts`, with the selection."""
     classes = projection.population.classes
     own, of_stars = np.split(parameters.component_weights, [len(classes)])
     weights = own[:, None] + parameters.redshift_weights[classes]
-    counts = projection.ln_counts + weights.reshape(len(classes), -1, 1, LANES).astype("f4")
+    weights = weights.reshape(len(classes), -1, 1, LANES)[:, blocks]
+    counts = projection.ln_counts[:, blocks] + weights.astype("f4")
     counts += parameters.luminosity_weights[classes, None, :, None].astype("f4")
     return counts, projection.star_ln_counts + of_stars.reshape(-1, 1, LANES).astype("f4")
 
