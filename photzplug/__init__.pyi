@@ -56,6 +56,7 @@ from .errors import ConfigError as ConfigError
 from .errors import InputError as InputError
 from .errors import MissingExtraError as MissingExtraError
 from .errors import ModelError as ModelError
+from .errors import NoRowsError as NoRowsError
 from .errors import OutputError as OutputError
 from .errors import PhotzplugError as PhotzplugError
 from .errors import PluginError as PluginError

@@ -23,6 +23,10 @@ class CompanionError(InputError):
     """A file is one of a code's outputs, but not the one that holds its P(z)."""
 
 
+class NoRowsError(InputError):
+    """A P(z) file is sound, but holds no source. Among partitions, that is no fault."""
+
+
 class TooFewRowsError(InputError):
     """There are too few rows to fit on. An estimator that raises this is left out."""
 

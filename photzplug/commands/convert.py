@@ -38,6 +38,8 @@ class Converter:
         self, opened: JoinedCatalog, start: int, stop: int, names: Sequence[str]
     ) -> dict[str, Result]:
         sources, tally = opened.read(start, stop)
+        if not opened.joined:  # an empty partition
+            return {names[0]: Result.of(PDFs.absent(self.grid, 0), sources.ids)}
         ((name, joined),) = opened.joined.items()
         estimate = joined.read(start + np.arange(len(sources)), self.grid)
         pdfs = estimate.broadened(None, None) if estimate else PDFs.absent(self.grid, len(sources))

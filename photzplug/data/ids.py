@@ -198,6 +198,19 @@ class IdIndex:
             rows[found != NO_MATCH] = own[found[found != NO_MATCH]]
         return rows
 
+    def pair_with(self, ids: Ids, where: str) -> np.ndarray:
+        """As `rows_of`, for the unique `ids` of `where`, no two of which may share a row."""
+        rows = self.rows_of(ids)
+        if _is_text(ids) and not _is_text(self._ids):
+            counts = np.bincount(rows[rows != NO_MATCH], minlength=1)
+            if counts.max() > 1:
+                one, other = ids[np.flatnonzero(rows == counts.argmax())[:2]].tolist()
+                raise InputError(
+                    f"{where} has the ids {one!r} and {other!r}, which are one number in "
+                    f"{self._where}. Give both files the same ids, as text"
+                )
+        return rows
+
     def _rows_by_hash(self, block: np.ndarray) -> np.ndarray:
         keys, rows = hash_ids(block) & ~self._row_mask, np.empty(len(block), self._row_type)
         # Searches in increasing order find most of what they need in the cache.

@@ -15,7 +15,7 @@ from photzplug.config.field import Config
 from photzplug.data.ids import ID_NAMES
 from photzplug.data.sources import GALAXY
 from photzplug.errors import ConfigError, InputError
-from photzplug.inputs.joined_catalog import open_first
+from photzplug.inputs.joined_catalog import open_if_rows
 from photzplug.inputs.partitions import find_partitions
 from photzplug.model.outliers import P_OUTLIER
 from photzplug.model.result import OWN_COLUMNS
@@ -80,7 +80,8 @@ def _require_exists(path: Path, key: str) -> None:
 def _require_safe_pairing(config: Config) -> None:
     """Without `id`, rows are paired by position. Refuse that where ids could contradict it."""
     first = find_partitions(config.catalog, config.external, False)[0]
-    readers = {name: open_first(candidates)[1] for name, candidates in first.external.items()}
+    opened = {name: open_if_rows(candidates) for name, candidates in first.external.items()}
+    readers = {name: found[1] for name, found in opened.items() if found}
     listed = [(name, reader.ids) for name, reader in readers.items() if reader.ids is not None]
     if not listed:
         return

@@ -114,21 +114,16 @@ class Fit:
     ) -> Iterator[tuple[np.ndarray, Block]]:
         """Out-of-fold blocks of training rows, each with its places in `rows`."""
         for inside, joined, at in self.data.split(rows):
-            start, kept = rows[inside[0]] - at[0], self._predicted[rows[inside]]
-            folds = np.where(kept, self.folds[rows[inside]], UNSEEN)
+            # The estimators' P(z) follow all the sources, and these are numbered anew.
+            known, kept = rows[inside], self._predicted[rows[inside]]
+            folds = np.where(kept, self.folds[known], UNSEEN)
             for fold in np.unique(folds).tolist():
-                places, saved = (
-                    inside[folds == fold],
-                    {} if fold == UNSEEN else self._predictions[fold],
-                )
-                members = joined | {
-                    name: replace(join, rows=join.rows[start:])
-                    for name, join in saved.items()
-                    if join.rows is not None
-                }
-                known = rows[places]
+                chosen, saved = folds == fold, {} if fold == UNSEEN else self._predictions[fold]
+                places, own = inside[chosen], known[chosen]
+                members = {name: join.restricted_to(at[chosen]) for name, join in joined.items()}
+                members |= {name: join.restricted_to(own) for name, join in saved.items()}
                 for block in (model or self.model).blocks(
-                    self.data.sources[known], known, members, known - start, False
+                    self.data.sources[own], own, members, np.arange(len(own)), False
                 ):
                     yield places[block.places], block
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -15,7 +15,7 @@ from photzplug.catalog.redshifts import HIGHEST, LOWEST
 from photzplug.config.field import Config
 from photzplug.config.method import PluginSpec
 from photzplug.config.sections import Radio
-from photzplug.contracts import PzReader, Selector
+from photzplug.contracts import Selector
 from photzplug.data.grid import Grid
 from photzplug.data.ids import require_unique
 from photzplug.data.sources import Sources
@@ -39,7 +39,7 @@ from photzplug.model.grid_choice import (
     PROBED_ROWS,
     Probe,
     members_and_grid,
-    reach_of_partitions,
+    reach_of_reader,
     reach_of_spectra,
     spread,
 )
@@ -59,8 +59,8 @@ SAMPLE_ROWS = 100_000
 class TrainingSet:
     """`sources` have spectra. `extra` are those of other catalogues, which only estimators see.
 
-    Each entry of `joins` has the external members of the rows of `sources` from its first number
-    to its second, numbered from 0. `originals` has the first row of each row's source.
+    Each entry of `joins` has one partition's rows of `sources`, in order, and their external
+    members, which number them from 0. `originals` has the first row of each row's source.
     `unlabelled` has a few rows with no spectrum, by partition, and their external members. With no
     catalogue, a `probe` reads the members instead.
     """
@@ -72,7 +72,7 @@ class TrainingSet:
     known: KnownSources
     originals: np.ndarray
     unlabelled: list[tuple[Sources, dict[str, Joined]]]
-    joins: list[tuple[int, int, dict[str, Joined]]]
+    joins: list[tuple[np.ndarray, dict[str, Joined]]]
     members: list[MemberInfo]
     selectors: dict[str, Selector]
     columns: list[str]
@@ -87,9 +87,17 @@ class TrainingSet:
 
     def split(self, rows: np.ndarray) -> Iterator[tuple[np.ndarray, dict[str, Joined], np.ndarray]]:
         """For each partition: which of `rows` are in it, its joins, and their places in those."""
-        for start, stop, joined in self.joins:
-            if len(inside := np.flatnonzero((start <= rows) & (rows < stop))):
-                yield inside, joined, rows[inside] - start
+        partitions = self._partitions[rows]
+        for number in np.unique(partitions):
+            (own, joined), inside = self.joins[number], np.flatnonzero(partitions == number)
+            yield inside, joined, own.searchsorted(rows[inside])
+
+    @cached_property
+    def _partitions(self) -> np.ndarray:
+        numbers = np.empty(len(self.sources), np.int32)
+        for number, (own, _) in enumerate(self.joins):
+            numbers[own] = number
+        return numbers
 
 
 def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
@@ -102,7 +110,7 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
     accept = config.accept_zero_points
     reading = ReadSettings(spec, list(dict.fromkeys(columns + radio)), accept_zero_points=accept)
 
-    labelled, sampled, joins, unlabelled, scaled = [], [], [], [], {}
+    labelled, sampled, parts, unlabelled, scaled = [], [], [], [], {}
     n_labelled = n_rows = 0
     for partition, drawn in zip(partitions, _draw_sample(partitions, reading, rng), strict=True):
         opened = partition.open(reading)
@@ -116,14 +124,20 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         sources, rows = _read_in_order_of_id(opened, opened.catalog.rows_with_spectra())
         labelled.append(sources[~sources.excluded])
         rows = rows[~sources.excluded]
-        joins.append((n_labelled, n_labelled + len(rows), _restricted(opened.joined, rows)))
+        parts.append((n_labelled + np.arange(len(rows)), _restricted(opened.joined, rows)))
         n_labelled += len(rows)
-    require_matches(config.external, (joined for *_, joined in joins))
+    require_matches(config.external, (joined for _, joined in parts))
     catalog = opened.catalog
     units = catalog.units_of(columns)
     sources = calls.with_populations(selectors, Sources.concatenate(labelled))
     sample = calls.with_populations(selectors, Sources.concatenate(sampled))
-    sample = sample[np.argsort(sample.ids, kind="stable")]  # as if it came from one table
+    # Both are put in the order that they would have had in one table.
+    sample, order = sample[np.argsort(sample.ids, kind="stable")], np.argsort(sources.ids)
+    sources, places = sources[order], np.argsort(order)
+    joins = [
+        (np.sort(places[own]), _restricted(joined, np.argsort(places[own])))
+        for own, joined in parts
+    ]
     whole = config.catalog if len(partitions) > 1 else "the catalogue"
     require_unique(sources.ids, f"the spectroscopic rows of {whole}")
 
@@ -150,20 +164,17 @@ def gather(config: Config, rng: np.random.Generator) -> TrainingSet:
         )
 
     few_sources, few_joins = max(unlabelled, key=lambda part: len(part[0]))
-    readers = {name: join.reader for *_, joined in joins for name, join in joined.items()}
-    reaches = [
-        reach_of_partitions([partial(_reader_in, joined, name) for *_, joined in joins])
-        for name in readers
-    ]
+    readers = {name: join.reader for _, joined in joins for name, join in joined.items()}
+    reaches = [reach_of_reader(join.reader) for _, joined in joins for join in joined.values()]
     originals = originals_of(sources, known)
     learned = _learned_columns(config)
     grid = config.grid.build(
         max(reach_of_spectra(np.r_[sources.z_spec, extra.z_spec]), *reaches, 0)
     )
-    start, stop, most_joins = max(joins, key=lambda part: part[1] - part[0])
+    most_rows, most_joins = max(joins, key=lambda part: len(part[0]))
     leaks.require_honest_columns(learned, radio, sources, sample, n_rows)
     leaks.require_pure_spectra(partition.catalog, spec)
-    leaks.require_free_members((sources[start:stop], most_joins), (few_sources, few_joins), grid)
+    leaks.require_free_members((sources[most_rows], most_joins), (few_sources, few_joins), grid)
     return TrainingSet(
         spec=spec.keeping(config.radio.flux) if config.radio else spec,
         sources=sources,
@@ -223,10 +234,6 @@ def _probed(
                 (calls.with_populations(selectors, sources[rows]), _restricted(joined, rows))
             )
     return probed
-
-
-def _reader_in(joined: Mapping[str, Joined], name: str) -> PzReader | None:
-    return joined[name].reader if name in joined else None
 
 
 def _restricted(joined: Mapping[str, Joined], rows: np.ndarray) -> dict[str, Joined]:

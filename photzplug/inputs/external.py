@@ -6,7 +6,6 @@ import dataclasses
 import os
 import re
 from collections.abc import Collection, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from difflib import get_close_matches
 from pathlib import Path
@@ -22,7 +21,7 @@ from photzplug.data.ids import as_ids
 from photzplug.data.masked import unmasked
 from photzplug.data.panel import MemberKind
 from photzplug.data.pdfs import PDFs
-from photzplug.errors import CompanionError, ConfigError, InputError
+from photzplug.errors import CompanionError, ConfigError, InputError, NoRowsError
 from photzplug.inputs.seen_spectra import SeenSpectra
 from photzplug.plugin_host import calls, options
 from photzplug.plugin_host.detect import as_input_error, identify, is_pz, open_as
@@ -175,9 +174,13 @@ def sole_run(folder: Path) -> Path | None:
         return None
     runs: dict[Path, PzReader] = {}
     for path in filter(is_pz, entries):
-        with suppress(CompanionError):
+        try:
             reader = read_pz(path)
-            runs[reader.files[0]] = reader
+        except CompanionError:
+            continue
+        except NoRowsError:  # Only a partition may be empty.
+            return None
+        runs[reader.files[0]] = reader
         if len(runs) > 1:
             _require_partitions(*runs.values())
             return None

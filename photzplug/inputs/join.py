@@ -77,7 +77,7 @@ class Joined:
             return cls(reader, None, n_rows, by_position=True)
         if same_ids(own_ids, ids):
             return cls(reader, None, n_rows)
-        rows = IdIndex(own_ids, label).rows_of(ids)
+        rows = IdIndex(own_ids, label).pair_with(ids, to)
         n_matched = int((rows != NO_MATCH).sum())
         _refuse_row_numbers((label, own_ids), (to, ids), n_matched)
         if n_matched or not n_rows:
@@ -180,10 +180,14 @@ class Union:
 
     def _rows_in(self, index: IdIndex, ids: Ids) -> np.ndarray:
         """An integer 7 that became the text "7" must still match "007"."""
-        rows = index.rows_of(ids)
+        rows = index.pair_with(ids, self._label_of_ids)
         again = self._were_integers[rows[self._were_integers] == NO_MATCH]
         rows[again] = index.rows_of(ids[again].astype(np.int64))
         return rows
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self._files)
 
     def __len__(self) -> int:
         return len(next(iter(self._files.values()))[1] if self.ids is None else self.ids)

@@ -13,7 +13,7 @@ from photzplug.catalog import Catalog, CatalogSpec, Tally
 from photzplug.contracts import PzReader, TableReader
 from photzplug.data.ids import Ids
 from photzplug.data.sources import Sources
-from photzplug.errors import CompanionError, ConfigError, InputError, suggest
+from photzplug.errors import CompanionError, ConfigError, InputError, NoRowsError, suggest
 from photzplug.inputs.column_scales import ColumnScale, require_scales
 from photzplug.inputs.external import External
 from photzplug.inputs.join import Joined, Union
@@ -161,7 +161,10 @@ class Partition:
     def _open_members(self, reading: ReadSettings) -> JoinedCatalog:
         union = Union()
         for name, candidates in self.external.items():
-            union.add(name, *open_first(candidates))
+            if opened := (open_if_rows if self.key else open_first)(candidates):
+                union.add(name, *opened)
+        if not union.has_files:
+            return JoinedCatalog(Catalog(_IdTable(np.arange(0)), CatalogSpec()), reading, {})
         table = _IdTable(np.arange(len(union)) if union.ids is None else union.ids)
         spec = CatalogSpec(id=None if union.ids is None else "id")
         return JoinedCatalog(Catalog(table, spec), reading, union.joins())
@@ -175,6 +178,14 @@ class _IdTable(TableReader):
 
     def read(self, columns: Sequence[str], start: int, stop: int) -> dict[str, np.ndarray]:
         return dict.fromkeys(columns, self._ids[start:stop])
+
+
+def open_if_rows(candidates: Sequence[External]) -> tuple[str, PzReader] | None:
+    """As `open_first`, for a partition, which may be empty."""
+    try:
+        return open_first(candidates) if candidates else None
+    except NoRowsError:
+        return None
 
 
 def open_first(candidates: Sequence[External]) -> tuple[str, PzReader]:

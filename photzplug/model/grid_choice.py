@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from copy import copy
 from functools import cache, partial
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -17,11 +18,10 @@ from photzplug.data.pdfs import PDFs
 from photzplug.data.raw import RawPz, probability_above
 from photzplug.inputs.external import External
 from photzplug.inputs.join import without_ids
-from photzplug.inputs.joined_catalog import Partition, open_first
+from photzplug.inputs.joined_catalog import Partition, open_first, open_if_rows
 from photzplug.plugin_host import calls
 
 PROBED_ROWS = 400
-_PROBED_PARTITIONS = 50
 _ENDS = (8, 9, 10, 11, 12, 14, 16, 18, 20, 25, 30)
 _SCANNED_ROWS = 50_000
 _LEAST_RESOLVED = 0.8  # the width, in steps, below which scatter and calibration suffer
@@ -35,7 +35,7 @@ _FEW_SHARP = 0.005  # as a share of the sources
 
 # For a grid: each member's P(z) for some sources, with those sources' redshifts or NaN.
 Probe = Callable[[Grid], Iterable[tuple[str, RawPz, np.ndarray]]]
-Opener = Callable[[], PzReader | None]
+Part = tuple[int, Callable[[], PzReader | None]]  # a partition's length, and what opens it
 
 
 def reach_of_spectra(z: np.ndarray) -> float:
@@ -78,45 +78,40 @@ def reach_of_reader(reader: PzReader) -> float:
     return max((reach_of_densities(_read(reader, at, at + size)) for at in starts), default=0.0)
 
 
-def reach_of_partitions(readers_of: Sequence[Opener]) -> float:
-    """One member's reach. The partitions of a run share their grid, if they have one."""
-    reach = 0.0
-    for reader in filter(None, (open_reader() for open_reader in readers_of)):
-        reach = max(reach, reach_of_reader(reader))
-        if has_own_grid(reader):
-            break
-    return reach
-
-
 def reach_of_members(partitions: Sequence[Partition]) -> float:
-    return max(map(reach_of_partitions, _openers(partitions)), default=0.0)
+    readers = (_open(files) for partition in partitions for files in partition.external.values())
+    return max(map(reach_of_reader, filter(None, readers)), default=0.0)
 
 
 def members_and_grid(
     partitions: Sequence[Partition], settings: GridSettings
 ) -> tuple[dict[str, PzReader], Grid, Probe]:
-    """With no catalogue: the first partition's readers, and a grid and a probe for all the P(z)."""
-    first, *rest = partitions
-    readers = {name: without_ids(open_first(files)[1]) for name, files in first.external.items()}
-    reach = max(*map(reach_of_reader, readers.values()), reach_of_members(rest))
-    others = _openers(rest[:: len(rest) // _PROBED_PARTITIONS + 1])
-    members = [
-        [lambda r=reader: r, *own]
-        for reader, own in zip_longest(readers.values(), others, fillvalue=())
-    ]
-    return readers, settings.build(reach), probe_members(members)
+    """With no catalogue: each member's first reader, and a grid and a probe for all the P(z)."""
+    firsts, members, reach = dict[str, PzReader](), [], 0.0
+    for name, first_files in partitions[0].external.items():
+        members.append(parts := list[Part]())
+        for files in (partition.external[name] for partition in partitions):
+            if reader := _open(files):
+                first = firsts.setdefault(name, without_ids(reader))
+                parts.append(
+                    (len(reader), partial(_open, files) if parts else partial(copy, first))
+                )
+                reach = max(reach, reach_of_reader(reader))
+        if name not in firsts:
+            firsts[name] = open_first(first_files)[1]  # which says what is wrong with it
+    return firsts, settings.build(reach), probe_members(members)
 
 
-def probe_members(members: Sequence[Sequence[Opener]]) -> Probe:
-    """Each member has an opener for each partition. No file is read until it is probed."""
+def probe_members(members: Sequence[Sequence[Part]]) -> Probe:
+    """No partition of a member is opened unless it is probed."""
 
     @cache
     def read() -> list[tuple[str, Densities, int]]:
         return [
             (str(place), calls.read_rows(reader, rows), len(rows))
-            for place, openers in enumerate(members)
-            for opener, rows in zip(openers, spread([len(o() or ()) for o in openers]), strict=True)
-            if len(rows) and (reader := opener())
+            for place, parts in enumerate(members)
+            for (_, open_part), rows in zip(parts, spread([n for n, _ in parts]), strict=True)
+            if len(rows) and (reader := open_part())
         ]
 
     return lambda grid: (
@@ -132,14 +127,8 @@ def spread(sizes: Sequence[int]) -> list[np.ndarray]:
     return [rows[(start <= rows) & (rows < stop)] - start for start, stop in pairwise(starts)]
 
 
-def _openers(partitions: Sequence[Partition]) -> list[list[Opener]]:
-    """For each member, one for each partition."""
-
-    def open_reader(candidates: Sequence[External]) -> PzReader | None:
-        return open_first(candidates)[1] if candidates else None
-
-    by_member = zip(*(partition.external.values() for partition in partitions), strict=True)
-    return [[partial(open_reader, candidates) for candidates in own] for own in by_member]
+def _open(candidates: Sequence[External]) -> PzReader | None:
+    return opened[1] if (opened := open_if_rows(candidates)) else None
 
 
 def resolved(grid: Grid, probe: Probe) -> Grid:

@@ -114,6 +114,7 @@ def _read(folder: Path, most_rows: int | None = None) -> Iterator[Result]:
             if reader.ids is None
             else reader.ids[start:stop]
         )
-        if not np.array_equal(as_ids(columns["id"], str(folder)), ids):
+        # Some rows of a column of text may all spell integers.
+        if not np.array_equal(as_ids(columns["id"], str(folder)), as_ids(ids, str(folder))):
             raise InputError(changed)
         yield Result(pdfs, columns)

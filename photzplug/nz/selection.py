@@ -33,7 +33,9 @@ _ALLOWED = (
 )
 
 
-def _evaluate(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
+def _evaluate(
+    text: str, columns: Mapping[str, np.ndarray], fill: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
     """The value of an expression for each row. Names match `columns` in any letter case."""
     if len(text) > _LONGEST:
         raise InputError(f"an expression may have {_LONGEST:,} characters, not {len(text):,}")
@@ -49,12 +51,12 @@ def _evaluate(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
             f"{text!r} mixes text with numbers, or has & or | between numbers that are not whole. "
             "Join conditions with `and` or `or`"
         ) from None
-    return np.broadcast_to(_filled(values), len(next(iter(columns.values()))))
+    return np.broadcast_to(fill(values), len(next(iter(columns.values()))))
 
 
 def numbers(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
     """The value of a column or a formula for each row, with NaN for an empty cell."""
-    values = _evaluate(text, columns)
+    values = _evaluate(text, columns, _as_numbers)
     if values.dtype.kind not in "biuf":
         raise InputError(f"{text!r} is text, so it cannot be binned")
     return values
@@ -62,7 +64,7 @@ def numbers(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
 
 def select(text: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
     """Whether each row meets a condition. A comparison with an empty cell is false."""
-    values = _evaluate(text, columns)
+    values = _evaluate(text, columns, _filled)
     if values.dtype != bool:
         raise InputError(f"{text!r} is not a condition: compare it with something, as in `x > 0`")
     return values
@@ -87,7 +89,9 @@ def _value(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         return _filled(np.multiply(values, 1.0))
 
     def truth(part: ast.expr) -> np.ndarray:
-        if np.result_type(values := _value(part, columns)).kind not in "biu":
+        if np.result_type(values := _value(part, columns)).kind not in "biu" or (
+            not np.ndim(values) and np.result_type(values).kind != "b"  # as in `x == 1 or 2`
+        ):
             raise InputError(f"{ast.unparse(part)} is not a condition")
         return _filled(np.not_equal(values, 0))
 
@@ -106,7 +110,8 @@ def _value(node: ast.expr, columns: Mapping[str, np.ndarray]) -> np.ndarray:
         case ast.UnaryOp(op=ast.Not(), operand=part):
             return np.logical_not(truth(part))
         case ast.UnaryOp(op=ast.Invert(), operand=part):
-            return np.invert(_value(part, columns))
+            values = _value(part, columns)
+            return np.invert(_filled(values) if np.result_type(values).kind == "b" else values)
         case ast.UnaryOp(op=op, operand=part):
             return _ARITHMETIC[type(op)](number(part))
         case ast.BinOp(left=left, op=op, right=right) if type(op) in _BITS:
@@ -134,7 +139,7 @@ def _bitwise(node: ast.BinOp, left: np.ndarray, right: np.ndarray) -> np.ndarray
 
 
 def _compare(node: ast.Compare, columns: Mapping[str, np.ndarray]) -> np.ndarray:
-    if any(isinstance(p, ast.BinOp) and type(p.op) in _BITS for p in node.comparators[:-1]):
+    if any(isinstance(p, ast.BinOp) and type(p.op) in _BITS for p in node.comparators):
         raise InputError(_BRACKETS)
     terms = [_value(part, columns) for part in (node.left, *node.comparators)]
     if any(isinstance(p, ast.Constant) and p.value == "" for p in (node.left, *node.comparators)):
@@ -148,9 +153,12 @@ def _compare(node: ast.Compare, columns: Mapping[str, np.ndarray]) -> np.ndarray
 
 def _filled(values: np.ndarray) -> np.ndarray:
     """An empty cell is a false condition, or a number that is NaN."""
-    if not np.ma.isMaskedArray(values) or values.dtype.kind == "U":
-        return values
-    return np.ma.filled(values, False) if values.dtype == bool else unmasked(values)
+    is_condition = np.result_type(values).kind == "b"
+    return np.ma.filled(values, False) if is_condition else _as_numbers(values)
+
+
+def _as_numbers(values: np.ndarray) -> np.ndarray:
+    return unmasked(values) if np.ma.isMaskedArray(values) and values.dtype.kind != "U" else values
 
 
 def _column(name: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
@@ -161,6 +169,8 @@ def _column(name: str, columns: Mapping[str, np.ndarray]) -> np.ndarray:
             f"catalogue. There are {', '.join(columns)}"
         )
     cells = np.asanyarray(columns[name if name in matches else matches[0]])
+    if cells.ndim > 1:
+        raise InputError(f"{name} has several values in each row")
     if cells.dtype.kind in "SUO":
         return np.ma.masked_equal(np.strings.strip(np.ma.filled(cells, "").astype(str)), "")
     # Whole numbers stay masked, as floats cannot tell long ids apart.

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from photzplug import InputError
+from photzplug import InputError, NoRowsError
 from photzplug.toolkit import ID_NAMES, Ids, limits, pack_ids, suggest
 
 from .stored import Stored
@@ -51,7 +51,9 @@ class Archive(ABC):
         if (name := name or self._id_name(group)) is None:
             return None
         array = self.array(name)
-        if array.shape not in [(n_rows,), (n_rows, 1)] or not n_rows:
+        if not (n_rows or math.prod(array.shape)):
+            raise NoRowsError("it has no rows")
+        if array.shape not in [(n_rows,), (n_rows, 1)]:
             raise InputError(
                 f"it has {n_rows:,} rows of P(z), but the ids have shape {array.shape}"
             )

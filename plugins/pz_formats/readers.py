@@ -11,7 +11,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from photzplug import Densities, Grid, InputError, MemberKind, PDFs, PzReader
+from photzplug import Densities, Grid, InputError, MemberKind, NoRowsError, PDFs, PzReader
 from photzplug._ext import pzrows
 from photzplug.plugins._io.content import reading
 from photzplug.plugins._io.stored import LoadedArray, Stored
@@ -178,7 +178,7 @@ def require_rows(n_rows: int, other: Path | str, n_other: int) -> None:
 
 def _count_rows(values: Stored, ids: Ids | None) -> int:
     if not values.shape[0]:
-        raise InputError("it has no rows")
+        raise NoRowsError("it has no rows")
     if ids is not None:
         require_rows(values.shape[0], "its list of ids", len(ids))
     return values.shape[0]

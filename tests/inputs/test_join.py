@@ -102,6 +102,13 @@ def test_files_that_share_ids_only_through_a_third_are_joined():
     assert_paired(photzplug.merge(parts).columns, Z[[0, 1, 3, 4, 2]], [2, 2, 2, 2, 1])
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_spellings_of_a_number_do_not_share_its_row(order):
+    members = [member(Z[:3], ids=["007", "7", "8"]), member(Z[1:3], ids=[7, 8])]
+    with pytest.raises(InputError, match="7"):
+        photzplug.merge(members[::order])
+
+
 def test_ids_keep_their_spelling():
     assert as_ids([b" 12", b"-3"], "").tolist() == [12, -3]
     assert as_ids([1.0, 2.0], "").dtype == np.int64

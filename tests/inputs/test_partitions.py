@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from astropy.table import Table
+from in_memory import QUICK_MIXTURE
 from job_helpers import (
     assert_same,
     external_options,
@@ -124,3 +125,30 @@ def test_a_merge_drops_no_partition(tiles, tmp_path):
     members = tiles[1]
     with pytest.raises(InputError, match=r"no partition to pair with .*tile2"):
         Job(tmp_path / "out").merge([members["stellar"] / "tile1*.pz", members["active"]])
+
+
+@pytest.mark.parametrize("command", ["merge", "convert"])
+def test_a_member_may_have_empty_partitions(demo_model, demo_field, cli, tmp_path, command):
+    catalog = Table.read(demo_field.with_name("catalog.fits"))
+    (tmp_path / "in").mkdir()
+    for number, rows in enumerate([slice(0), slice(30), slice(0), slice(30, 50)]):
+        catalog[rows].write(tmp_path / f"in/tile{number}.fits")
+    Job(tmp_path / "first", workers=1).predict(demo_model, tmp_path / "in")
+    assert "50 of 50 sources" in cli(command, tmp_path / "first", "-o", tmp_path / "out").out
+    assert (
+        "no rows"
+        in cli(command, tmp_path / "first/parts/tile0", "-o", tmp_path / "no", expect=2).err
+    )
+
+
+def test_a_fit_is_the_same_for_tiles_whose_ids_interleave(demo_field, tmp_path):
+    catalog = Table.read(demo_field.with_name("catalog.fits"))
+    (tmp_path / "in").mkdir()
+    for number in range(3):
+        catalog[number::3].write(tmp_path / f"in/tile{number}.fits")
+    quick = {"external": {}, "fitting": {"folds": 2}, "estimators": QUICK_MIXTURE, "workers": 1}
+    one, tiled = (
+        photzplug.fit(demo_field, catalog=source, **quick).predict(catalog).columns["z_median"]
+        for source in (catalog, tmp_path / "in")
+    )
+    np.testing.assert_allclose(tiled, one, atol=1e-4)

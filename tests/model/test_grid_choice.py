@@ -58,6 +58,17 @@ def test_a_later_partition_may_reach_further(cli, tmp_path):
     assert summary(tmp_path / "out/parts/tile2")["z_median"] == pytest.approx(12, abs=0.01)
 
 
+def test_any_partition_may_have_a_longer_grid(cli, tmp_path):
+    (tmp_path / "in").mkdir()
+    for tile, z in enumerate([1.0, 1.0, 7.2]):
+        pdfs = Gaussians([z], [0.3]).on(Grid.uniform(0, 12 if z > 6 else 6, 0.01))
+        member = photzplug.InMemory(pdfs, [tile])
+        photzplug.Job(tmp_path / str(tile)).convert(member, {"z_max": pdfs.grid.z[-1]})
+        (tmp_path / f"{tile}/pz.hdf5").rename(tmp_path / f"in/tile{tile}.hdf5")
+    cli("merge", tmp_path / "in", "-o", tmp_path / "out")
+    assert summary(tmp_path / "out/parts/tile2")["z_median"] == pytest.approx(7.2, abs=0.01)
+
+
 @pytest.mark.parametrize("command", ["convert", "merge", "merge --field"])
 def test_a_later_partition_may_be_sharper(cli, tmp_path, command):
     z = np.random.default_rng(0).uniform(0.1, 2, 200)

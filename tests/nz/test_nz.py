@@ -218,6 +218,12 @@ def test_partitions_add_up(tmp_path):
     assert twice.stack == pytest.approx(2 * once.stack)
 
 
+def test_ids_may_mix_numbers_and_text(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("id,z_phot,z_phot_err\n12,1,0.1\n12B,1,0.1\n")
+    cli("convert", tmp_path / "a.csv", "-o", tmp_path / "out")
+    assert photzplug.infer_nz(tmp_path / "out").summary["n_sources"][0] == 2
+
+
 def test_an_output_is_never_replaced_and_a_sorted_summary_is_refused(cli, tmp_path):
     out = shutil.copytree(RELEASED / "output", tmp_path / "out")
     assert "another command's" in cli("nz", out, "-o", out, "--overwrite", expect=2).err

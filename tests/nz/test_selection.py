@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from photzplug import InputError
-from photzplug.nz.selection import select
+from photzplug.nz.selection import numbers, select
 
 COLUMNS = {
     "id": np.array([2**60, 2**60 + 1, 3, 4]),
@@ -16,6 +16,7 @@ COLUMNS = {
     "long": np.ma.array(2**60 + np.arange(4), mask=[0, 0, 0, 1]),
     "ok": np.ma.array([True, False, True, False], mask=[0, 0, 1, 1]),
     "field": np.ma.array(["n", "s", "", "x"], mask=[0, 0, 0, 1]),
+    "vector": np.ones((4, 2)),
     "listed": [1.0, 2.0, 3.0, 4.0],
 }
 
@@ -41,6 +42,7 @@ COLUMNS = {
         ("count + 1 != 2", [2, 3]),
         ("ok == False", [1]),
         ("ok", [0]),
+        ("~ok", [1, 2, 3]),
         ("ok | (z > 2)", [0, 3]),
         ("field != 'n'", [1]),
         ("field == ''", [2, 3]),
@@ -69,6 +71,9 @@ def test_a_condition_picks_these_rows(text, rows):
         ("flags == 0 & galaxy", "join conditions"),
         ("flags & 3 == 0 | count", "join conditions"),
         ("count & flags == 0", "join conditions"),
+        ("count == 1 | 2", "join conditions"),
+        ("count == 1 or 2", "2 is not a condition"),
+        ("vector > 1", "several values"),
         ("tile > 1", "mixes text"),
         ("-" * 1500 + "z", "not an expression"),
     ],
@@ -78,3 +83,7 @@ def test_anything_else_is_refused(text, message, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=message):
         select(text, COLUMNS)
     assert not list(tmp_path.iterdir())
+
+
+def test_an_empty_cell_falls_in_no_bin():
+    np.testing.assert_array_equal(numbers("ok", COLUMNS), [1, 0, np.nan, np.nan])

@@ -226,10 +226,10 @@ def test_input_that_changes_during_the_run_is_not_published(demo_field, tmp_path
 
 def test_long_work_outlives_a_faulty_partition(commands, demo_field, cli, tmp_path, monkeypatch):
     members = write_partitions(demo_field, tmp_path, ["a.fits", "b.fits", "c.fits"])[1]
-    job, faulty = photzplug.Job(tmp_path / "out", workers=1), members["active"] / "c.pz"
+    job, faulty = photzplug.Job(tmp_path / "out", workers=1), members["active"] / "c.zout"
     whole = faulty.read_bytes()
-    faulty.write_bytes(whole[:-100])
-    with pytest.raises(InputError, match=r"c\.pz is damaged, cut short"):
+    faulty.write_bytes(whole.replace(b"\n599 ", b"\n600 "))  # which shows only in the join
+    with pytest.raises(InputError, match="600"):
         job.merge(members)
     assert not list(tmp_path.glob("*out*"))
     monkeypatch.setattr(staging, "WORTH_KEEPING_SECONDS", 0)

@@ -72,7 +72,9 @@ class Candidate:
             grid = first.grid
         else:
             z_max = max(USUAL_Z_MAX, 1.2 * np.nanmax(truth.z), reach_of_reader(reader))
-            grid = resolved(Grid.uniform(0, z_max, FINE_STEP), probe_members([[lambda: reader]]))
+            grid = resolved(
+                Grid.uniform(0, z_max, FINE_STEP), probe_members([[(len(reader), lambda: reader)]])
+            )
         notes = [f"{name}: read as {joined.describe()}: {joined.n_matched:,} rows matched."]
         if isinstance(first, PDFs) and first.likelihood:
             notes.append(f"{name} holds likelihoods, which were scored with a flat prior.")
