@@ -231,7 +231,8 @@ class Outcome:
         columns: Their columns of photoz.fits so far: the peaks, `flags`, `z_best`, the estimators'
             and those of earlier derivers.
         panel: The calibrated members and the prior.
-        estimators: The fitted estimators behind those members, by name.
+        estimators: By name, as fitted on all the spectra. Every fold gets these, so that derived
+            values are on one scale.
     """
 
     sources: Sources

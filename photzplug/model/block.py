@@ -97,7 +97,6 @@ class Block:
         extra |= self.class_columns
         for deriver in self.model.derivers.values():
             columns = {**summary, **extra}
-            extra |= calls.derive(
-                deriver, Outcome(sources, pdfs, columns, panel, self.chain.estimators)
-            )
+            outcome = Outcome(sources, pdfs, columns, panel, self.model.final_chain.estimators)
+            extra |= calls.derive(deriver, outcome)
         return extra

@@ -32,7 +32,7 @@ LEAST_COVERED = 0.999  # of a filter's response, by the population's wavelengths
 LIKELY = 0.5
 LN_ZERO_POINT = np.float32(AB_ZERO_POINT / MAGS_PER_LN_FLUX)
 
-# Each fold's tables are built on first use, and go when its model does.
+# The tables are built on first use, and go when their model does.
 _tables: WeakKeyDictionary[SedModel, dict[Any, PropertyTables]] = WeakKeyDictionary()
 _building = Lock()
 

@@ -92,7 +92,7 @@ def surprises(rows: Rows, tables: Tables, cells: np.ndarray, settings: Settings)
 
 def _ln_odds_of_bad(n_colours: np.ndarray, settings: Settings) -> np.ndarray:
     """A bad cell's rate and density, and the change in the normalisation of Student's t."""
-    freedom = settings.freedom
+    freedom, counts = settings.freedom, np.arange(n_colours.max(initial=0) + 1)
     ln_gamma = np.vectorize(math.lgamma, otypes=[float])  # SciPy's is slow to import
-    change = ln_gamma((freedom + n_colours - 1) / 2) - ln_gamma((freedom + n_colours) / 2)
-    return np.asarray(np.log(settings.bad_cell_rate * np.sqrt(np.pi * freedom)) + change)
+    change = ln_gamma((freedom + counts - 1) / 2) - ln_gamma((freedom + counts) / 2)
+    return np.asarray(np.log(settings.bad_cell_rate * np.sqrt(np.pi * freedom)) + change[n_colours])
