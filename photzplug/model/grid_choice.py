@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import cache, partial
 from itertools import pairwise
@@ -16,6 +17,7 @@ from photzplug.data.forms import Densities, Histograms
 from photzplug.data.grid import Grid
 from photzplug.data.pdfs import PDFs
 from photzplug.data.raw import RawPz, probability_above
+from photzplug.errors import InputError
 from photzplug.inputs.external import External
 from photzplug.inputs.join import without_ids
 from photzplug.inputs.joined_catalog import Partition, open_first, open_if_rows
@@ -79,8 +81,12 @@ def reach_of_reader(reader: PzReader) -> float:
 
 
 def reach_of_members(partitions: Sequence[Partition]) -> float:
-    readers = (_open(files) for partition in partitions for files in partition.external.values())
-    return max(map(reach_of_reader, filter(None, readers)), default=0.0)
+    """A faulty file is reported with its partition, unless that has no sources to need it."""
+    reach = 0.0
+    for files in (files for partition in partitions for files in partition.external.values()):
+        with suppress(InputError):
+            reach = max(reach, reach_of_reader(reader) if (reader := _open(files)) else 0)
+    return reach
 
 
 def members_and_grid(
@@ -92,10 +98,9 @@ def members_and_grid(
         members.append(parts := list[Part]())
         for files in (partition.external[name] for partition in partitions):
             if reader := _open(files):
-                first = firsts.setdefault(name, without_ids(reader))
-                parts.append(
-                    (len(reader), partial(_open, files) if parts else partial(copy, first))
-                )
+                again = partial(_open, files) if parts else partial(copy, reader)
+                parts.append((len(reader), again))
+                firsts.setdefault(name, reader)
                 reach = max(reach, reach_of_reader(reader))
         if name not in firsts:
             firsts[name] = open_first(first_files)[1]  # which says what is wrong with it
@@ -128,7 +133,7 @@ def spread(sizes: Sequence[int]) -> list[np.ndarray]:
 
 
 def _open(candidates: Sequence[External]) -> PzReader | None:
-    return opened[1] if (opened := open_if_rows(candidates)) else None
+    return without_ids(opened[1]) if (opened := open_if_rows(candidates)) else None
 
 
 def resolved(grid: Grid, probe: Probe) -> Grid:

@@ -143,12 +143,22 @@ def test_a_member_may_have_empty_partitions(demo_model, demo_field, cli, tmp_pat
 
 def test_a_fit_is_the_same_for_tiles_whose_ids_interleave(demo_field, tmp_path):
     catalog = Table.read(demo_field.with_name("catalog.fits"))
-    (tmp_path / "in").mkdir()
-    for number in range(3):
-        catalog[number::3].write(tmp_path / f"in/tile{number}.fits")
-    quick = {"external": {}, "fitting": {"folds": 2}, "estimators": QUICK_MIXTURE, "workers": 1}
-    one, tiled = (
-        photzplug.fit(demo_field, catalog=source, **quick).predict(catalog).columns["z_median"]
-        for source in (catalog, tmp_path / "in")
-    )
+    z = Table.read(demo_field.with_name("truth.fits"))["z_true"]
+    noisy = z + np.random.default_rng(0).normal(0, 0.1, len(z))
+    member = Table({"id": catalog["id"], "z_phot": noisy, "z_phot_err": np.full(len(z), 0.1)})
+    for name, table in {"catalog": catalog, "member": member}.items():
+        table.write(tmp_path / f"{name}.fits")
+        (tmp_path / name).mkdir()
+        for number in range(3):
+            table[number::3].write(tmp_path / f"{name}/tile{number}.fits")
+
+    def redshifts(end):
+        inputs = {
+            "catalog": tmp_path / f"catalog{end}",
+            "external": {"m": tmp_path / f"member{end}"},
+        }
+        model = photzplug.fit(demo_field, fitting={"folds": 2}, estimators=QUICK_MIXTURE, **inputs)
+        return model.predict(catalog, {"m": tmp_path / "member.fits"}).columns["z_median"]
+
+    one, tiled = redshifts(".fits"), redshifts("")
     np.testing.assert_allclose(tiled, one, atol=1e-4)
