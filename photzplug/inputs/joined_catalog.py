@@ -163,6 +163,7 @@ class Partition:
         for name, candidates in self.external.items():
             if opened := (open_if_rows if self.key else open_first)(candidates):
                 union.add(name, *opened)
+            del opened  # with its ids, before the next file's are read
         if not union.has_files:
             return JoinedCatalog(Catalog(_IdTable(np.arange(0)), CatalogSpec()), reading, {})
         table = _IdTable(np.arange(len(union)) if union.ids is None else union.ids)
