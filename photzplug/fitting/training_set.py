@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -33,7 +32,7 @@ from photzplug.inputs.field_files import FieldFiles
 from photzplug.inputs.identity import KnownSources, originals_of
 from photzplug.inputs.join import Joined, require_matches
 from photzplug.inputs.joined_catalog import JoinedCatalog, Partition, ReadSettings
-from photzplug.inputs.partitions import find_partitions
+from photzplug.inputs.partitions import find_partitions, rows_by_partition
 from photzplug.model.chain import MemberInfo
 from photzplug.model.grid_choice import (
     PROBED_ROWS,
@@ -244,9 +243,9 @@ def _draw_sample(
     partitions: Sequence[Partition], reading: ReadSettings, rng: np.random.Generator
 ) -> list[np.ndarray]:
     """Each partition's rows in one random sample of the whole catalogue."""
-    starts = np.cumsum([0, *(reading.open(partition.catalog).n_rows for partition in partitions)])
-    drawn = np.sort(rng.choice(starts[-1], min(starts[-1], SAMPLE_ROWS), replace=False))
-    return [drawn[(drawn >= start) & (drawn < stop)] - start for start, stop in pairwise(starts)]
+    sizes = [reading.open(partition.catalog).n_rows for partition in partitions]
+    drawn = rng.choice(sum(sizes), min(sum(sizes), SAMPLE_ROWS), replace=False)
+    return rows_by_partition(np.sort(drawn), sizes)
 
 
 def _read_in_order_of_id(opened: JoinedCatalog, rows: np.ndarray) -> tuple[Sources, np.ndarray]:

@@ -6,10 +6,13 @@ import glob
 import os
 import re
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from photzplug.catalog import open_table
 from photzplug.errors import InputError
@@ -167,3 +170,9 @@ def _words(text: str) -> list[str]:
 
 def _numbers(key: str) -> tuple[int, ...]:
     return tuple(int(digits) for digits in re.findall(r"\d+", key))
+
+
+def rows_by_partition(rows: np.ndarray, sizes: Sequence[int]) -> list[np.ndarray]:
+    """`rows` of the whole catalogue, as those of each of its partitions, which have these sizes."""
+    starts = np.cumsum([0, *sizes])
+    return [rows[(start <= rows) & (rows < stop)] - start for start, stop in pairwise(starts)]

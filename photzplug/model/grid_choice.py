@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cache, partial
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +20,7 @@ from photzplug.errors import InputError
 from photzplug.inputs.external import External
 from photzplug.inputs.join import without_ids
 from photzplug.inputs.joined_catalog import Partition, open_first, open_if_rows
+from photzplug.inputs.partitions import rows_by_partition
 from photzplug.plugin_host import calls
 
 PROBED_ROWS = 400
@@ -127,9 +127,8 @@ def probe_members(members: Sequence[Sequence[Part]]) -> Probe:
 
 def spread(sizes: Sequence[int]) -> list[np.ndarray]:
     """The rows to probe in partitions of these `sizes`: the same as if they were one table."""
-    starts = np.cumsum([0, *sizes])
-    rows = np.unique(np.linspace(0, starts[-1] - 1, PROBED_ROWS).astype(np.int64))
-    return [rows[(start <= rows) & (rows < stop)] - start for start, stop in pairwise(starts)]
+    rows = np.unique(np.linspace(0, sum(sizes) - 1, PROBED_ROWS).astype(np.int64))
+    return rows_by_partition(rows, sizes)
 
 
 def _open(candidates: Sequence[External]) -> PzReader | None:
